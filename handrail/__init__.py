@@ -1,0 +1,1 @@
+"""Learned control from simulation to robots. docs/stability.md names the public surface."""

@@ -1,0 +1,59 @@
+"""The JSON that a policy file keeps under the ONNX metadata key `handrail`. docs/policy-file.md describes it."""
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from handrail.formats.errors import UserError
+from handrail.formats.files import require_format
+from handrail.formats.settings import Settings, as_data, parse, setting
+from handrail.formats.signals import Signal
+
+KEY = "handrail"
+FORMAT = 1
+MEMORY, NEXT_MEMORY = "memory", "next_memory"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probes(Settings):
+    """A batch of inputs and the outputs that training's own code gave for them, by name."""
+
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyMetadata(Settings):
+    robot: str
+    task: str
+    period_s: float = setting(above=0)
+    inputs: tuple[Signal, ...]
+    outputs: tuple[Signal, ...]
+    probes: Probes
+    trained_on: dict[str, Any] = field(default_factory=dict)
+    """The robot file of the training run, with its randomisation. Only simulations fall back on it."""
+    training: dict[str, Any] = field(default_factory=dict)
+    """Settings, seed, command and learning curve."""
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return tuple(signal for signal in self.inputs if signal.name != MEMORY)
+
+    @property
+    def commands(self) -> tuple[Signal, ...]:
+        return tuple(signal for signal in self.outputs if signal.name != NEXT_MEMORY)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **as_data(self)}, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> "PolicyMetadata":
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError):
+            data = None
+        if not isinstance(data, dict):
+            raise UserError("its metadata is not a JSON object")
+        require_format(data.get("format"), FORMAT)
+        # Later releases may add keys within a format.
+        return parse(cls, {spec.name: data[spec.name] for spec in fields(cls) if spec.name in data}, path="metadata")

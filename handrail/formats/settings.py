@@ -1,0 +1,138 @@
+"""Frozen dataclasses as the one definition of a settings file: its keys, types, bounds and comments."""
+
+import dataclasses
+import json
+import typing
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, NamedTuple, TypeVar
+
+from handrail.formats.errors import UserError, unknown
+from handrail.formats.numbers import parse_number
+
+S = TypeVar("S", bound="Settings")
+
+
+class Range(NamedTuple):
+    """Written `[low, high]`, or as one number for both."""
+
+    low: float
+    high: float
+
+
+def setting(
+    default: Any = MISSING,
+    doc: str = "",
+    *,
+    above: float | None = None,
+    least: float | None = None,
+    most: float | None = None,
+    choices: tuple[str, ...] = (),
+) -> Any:
+    """A dataclass field with a comment for its file, and bounds that hold for each number in it."""
+    return field(default=default, metadata=dict(doc=doc, above=above, least=least, most=most, choices=choices))  # noqa: C408
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checks every field's bounds, however the object was made."""
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value, rule = getattr(self, spec.name), spec.metadata
+            if rule.get("choices") and value not in rule["choices"]:
+                raise unknown(spec.name, value, rule["choices"])
+            if isinstance(value, Range) and value.low > value.high:
+                raise UserError(f"{spec.name} must be [low, high], not {list(value)}")
+            for number in value if isinstance(value, tuple) else (value,):
+                if rule.get("above") is not None and not number > rule["above"]:
+                    raise UserError(f"{spec.name} must be above {rule['above']:g}, not {number:g}")
+                if rule.get("least") is not None and not number >= rule["least"]:
+                    raise UserError(f"{spec.name} must be at least {rule['least']:g}, not {number:g}")
+                if rule.get("most") is not None and not number <= rule["most"]:
+                    raise UserError(f"{spec.name} must be at most {rule['most']:g}, not {number:g}")
+
+
+def parse(cls: type[S], data: Any, base: S | None = None, path: str = "") -> S:
+    """Build `cls` from a mapping. A key that is left out keeps its value in `base`, or else its default."""
+    where = f"{path}: " if path else ""
+    if not isinstance(data, Mapping):
+        raise UserError(f"{where}expected `key: value` lines")
+    specs, types = {spec.name: spec for spec in fields(cls)}, typing.get_type_hints(cls)
+    values = {}
+    for key, raw in data.items():
+        if key not in specs:
+            raise UserError(f"{where}{unknown('key', key, specs)}")
+        inherited = getattr(base, key) if base else specs[key].default
+        values[key] = _convert(types[key], raw, inherited, f"{path}.{key}" if path else key)
+        if specs[key].metadata.get("choices"):
+            values[key] = values[key].lower().replace("-", "_")
+    required = [name for name, spec in specs.items() if spec.default is MISSING and spec.default_factory is MISSING]
+    if base is None and (missing := [name for name in required if name not in values]):
+        raise UserError(f"{where}missing {', '.join(missing)}")
+    try:
+        return dataclasses.replace(base, **values) if base else cls(**values)
+    except UserError as error:
+        raise UserError(f"{where}{error}") from None
+
+
+def _convert(kind: Any, raw: Any, inherited: Any, path: str) -> Any:
+    if isinstance(kind, type) and issubclass(kind, Settings):
+        # A section whose keys are all commented out reads as empty text.
+        return parse(kind, {} if raw == "" else raw, None if inherited is MISSING else inherited, path)
+    if typing.get_origin(kind) is dict:
+        if not isinstance(raw, dict):
+            raise UserError(f"{path}: expected `key: value` lines")
+        return raw
+    if kind is Range:
+        return Range(*_convert(tuple[float, float], raw if isinstance(raw, list) else [raw, raw], MISSING, path))
+    if typing.get_origin(kind) is tuple:
+        items = typing.get_args(kind)
+        if isinstance(raw, list) and items[-1] is ...:
+            items = items[:1] * len(raw)
+        if not isinstance(raw, list) or len(raw) != len(items):
+            count = "values" if items[-1] is ... else f"{len(items)} values"
+            raise UserError(f"{path}: expected a list of {count} in [brackets], with points as decimal marks")
+        return tuple(_convert(item, value, MISSING, path) for item, value in zip(items, raw, strict=True))
+    if not isinstance(raw, str | int | float):
+        raise UserError(f"{path}: expected a single value")
+    try:
+        return _scalar(kind, str(raw).strip())
+    except ValueError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _scalar(kind: type, text: str) -> Any:
+    if kind is str:
+        return text
+    if kind is bool:
+        words = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+        if text.lower() not in words:
+            raise ValueError(f"{text[:40]!r} is not one of {', '.join(words)}")
+        return words[text.lower()]
+    number = parse_number(text)
+    if kind is int and not number.is_integer():
+        raise ValueError(f"{text[:40]!r} is not a whole number")
+    return kind(number)
+
+
+def as_data(value: Any) -> Any:
+    """Settings as dicts, lists and scalars: what JSON can hold and `parse` reads back."""
+    if isinstance(value, Settings):
+        return {spec.name: as_data(getattr(value, spec.name)) for spec in fields(value)}
+    return [as_data(item) for item in value] if isinstance(value, tuple) else value
+
+
+def as_yaml(settings: Settings) -> str:
+    """Settings as YAML, each key with its comment."""
+    return "".join(f"{line}\n" for line in _lines(settings, ""))
+
+
+def _lines(settings: Settings, indent: str) -> Iterator[str]:
+    for spec in sorted(fields(settings), key=lambda spec: isinstance(getattr(settings, spec.name), Settings)):
+        value, doc = getattr(settings, spec.name), spec.metadata.get("doc")
+        if isinstance(value, Settings):
+            yield from ("", f"{indent}{spec.name}:" + (f"  # {doc}" if doc else ""), *_lines(value, indent + "  "))
+        else:
+            line = f"{indent}{spec.name}: {json.dumps(as_data(value), ensure_ascii=False)}"
+            yield f"{line:<38}  # {doc}" if doc else line

@@ -1,0 +1,48 @@
+"""Reading YAML. Every scalar stays text, and `settings.parse` gives it the type that its key calls for.
+
+So `1e-3` is a number, `010` is ten, and a robot may be named `no`, none of which holds in plain YAML 1.1.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from handrail.formats.errors import UserError
+from handrail.formats.files import MEGABYTE, read_text
+
+SIZE_LIMIT = MEGABYTE
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        mapping = {}
+        for key_node, value_node in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise UserError(f"line {line}: a key must be a name")
+            key = re.sub(r"[\s-]+", "_", key_node.value.strip().lower())
+            if key in mapping:
+                raise UserError(f"line {line}: {key!r} is given twice")
+            mapping[key] = self.construct_object(value_node, deep=True)
+        return mapping
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The file's mapping, with keys in lower case and underscores for hyphens and spaces."""
+    text = read_text(path, SIZE_LIMIT).expandtabs(4)
+    try:
+        documents = [document for document in yaml.load_all(text, _Loader) if document]
+    except yaml.MarkedYAMLError as error:
+        line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
+        raise UserError(f"{path}:{line} not valid YAML: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise UserError(f"{path}: nested too deeply") from None
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise UserError(f"{path}: expected one YAML document of `key: value` lines")
+    return documents[0]

@@ -1,0 +1,67 @@
+"""The classical `base` policy: a geometric controller after Lee, Leok and McClamroch, with integral action."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from handrail.formats.arrays import Array, constant, dot, namespace, shorten
+from handrail.formats.signals import Signals
+from handrail.robots.quadrotor.description import GRAVITY
+from handrail.robots.quadrotor.steering import turn_towards
+from handrail.robots.rotations import RotationMatrix
+
+if TYPE_CHECKING:
+    from handrail.robots.quadrotor.robot import Quadrotor
+
+
+@dataclass(frozen=True)
+class Gains:
+    """Pairs are (level, vertical). `benchmarks/track.py` searches these."""
+
+    position: tuple[float, float] = (6.0, 20.0)
+    velocity: tuple[float, float] = (3.5, 7.0)
+    integral: tuple[float, float] = (2.0, 20.0)
+    attitude: float = 8.0
+    rate_damping: float = 0.3
+    feed_forward: float = 1.0
+    integral_band: float = 0.15
+    """m. Larger errors are cut to this before they are integrated, so that a jump of the goal winds nothing up."""
+
+
+class GeometricController:
+    memory_size = 3
+    """The integral term, m/s² in the world frame."""
+
+    def __init__(self, robot: "Quadrotor", like: Array, gains: Gains | None = None) -> None:
+        self.gains = gains = gains or Gains()
+        self.position_gain, self.velocity_gain, self.integral_gain = (
+            constant([level, level, vertical], like)
+            for level, vertical in (gains.position, gains.velocity, gains.integral)
+        )
+        self.gravity = constant([0, 0, GRAVITY], like)
+        self.drag = constant([drag / robot.body.mass for drag in robot.body.drag], like)
+        self.low, _, self.high = (constant(values, like) for values in robot.thrust_and_rates_range)
+        self.lean = math.tan(0.75 * robot.limits.tilt)
+        self.period, self.steering, self.rotation = robot.period, robot.steering(like), RotationMatrix(like)
+
+    def step(self, signals: Signals, memory: Array) -> tuple[Array, Array]:
+        xp, gains = namespace(memory), self.gains
+        error = signals["goal_position"] - signals["position"]
+        goal_velocity, rates_b = signals.get("goal_velocity", 0.0), signals["angular_velocity"]
+        force_w = (
+            self.position_gain * error
+            + self.velocity_gain * (goal_velocity - signals["linear_velocity"])
+            + gains.feed_forward * signals.get("goal_acceleration", 0.0)
+            + self.drag * goal_velocity
+            + memory
+            + self.gravity
+        )
+        upward = force_w[:, 2:].clip(0.3 * GRAVITY, 2 * GRAVITY)
+        force_w = xp.concatenate([shorten(force_w[:, :2], self.lean * upward), upward], -1)
+
+        rotation = self.rotation(signals["orientation"])
+        thrust = dot(force_w, rotation[:, :, 2])
+        rates = gains.attitude * turn_towards(rotation, force_w) - gains.rate_damping * rates_b
+        wanted = xp.concatenate([thrust, rates], -1).clip(self.low, self.high)
+        integral = memory + self.period * self.integral_gain * error.clip(-gains.integral_band, gains.integral_band)
+        return self.steering.to_command(wanted, rates_b), integral.clip(-5.0, 5.0)

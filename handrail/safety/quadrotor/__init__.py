@@ -1,0 +1,1 @@
+"""The quadrotor's backup."""

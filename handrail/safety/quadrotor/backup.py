@@ -1,0 +1,113 @@
+"""The quadrotor's backup: a velocity controller that brakes, hovers and lands."""
+
+from types import MappingProxyType
+
+from handrail.formats.arrays import Array, constant, namespace, norm, shorten
+from handrail.formats.signals import Signals
+from handrail.robots.quadrotor.description import GRAVITY
+from handrail.robots.quadrotor.robot import Quadrotor
+from handrail.robots.quadrotor.steering import turn_towards
+from handrail.safety.backup import Backup, Memory
+from handrail.safety.ladder import Rung
+from handrail.safety.quadrotor import estimator
+from handrail.safety.quadrotor.estimator import Craft, Estimator
+from handrail.safety.quadrotor.stopping import HAND_BACK, StoppingModel
+
+REST_GAP = 0.15
+"""m beyond the allowance at which goals and hover points are kept, so that a craft at rest there has a margin."""
+CRUISE = 0.4
+"""The share of the speed limit at which the backup flies, or lets a filtered craft glide."""
+STOPPED_SPEED = 0.3
+"""m/s under which a braking craft fixes its hover point."""
+GROUND_BAND, STILL_SPEED, STILL_TIME = 0.2, 0.15, 0.3
+"""A landing craft this low (m) and this slow (m/s) for this long (s) has touched down."""
+RATE_DAMPING = 0.2
+"""On the rates that were sent. Measured rates arrive late, and would excite a rate loop that rings."""
+
+
+class QuadrotorBackup(Backup[Craft]):
+    limits = MappingProxyType(HAND_BACK)
+    without = MappingProxyType(
+        {"linear_velocity": Rung.BLIND, "position": Rung.BLIND, "angular_velocity": Rung.CUT, "orientation": Rung.CUT}
+    )
+    memory = MappingProxyType({**estimator.MEMORY, "anchor": 3, "anchored": 1, "still": 1})
+
+    def __init__(self, robot: Quadrotor, like: Array) -> None:
+        self._period, self._limits, self._envelope = robot.period, robot.limits, robot.envelope
+        self._estimator, self._steering = Estimator(robot, like), robot.steering(like)
+        self._stopping = StoppingModel(robot, like, self._estimator)
+
+        low, high, allowance = constant(robot.fence.low, like), constant(robot.fence.high, like), robot.limits.allowance
+        self._goal_box = low - allowance, high + allowance
+        self._rest_box = low + (allowance + REST_GAP), high - (allowance + REST_GAP)
+        self._command_low, _, self._command_high = (constant(values, like) for values in robot.command_range)
+        self._least, _, self._most = (constant(values, like) for values in robot.thrust_and_rates_range)
+        self._thrust_range, self._own_rate_limit = robot.thrust_range, 2 * robot.thrust_and_rates_range.high[1]
+        self._velocity_gains = constant(robot.envelope.velocity_gains, like)
+        self._position_gain = 0.3 * robot.envelope.velocity_gains[0]
+
+    def admit(self, goal: Signals) -> tuple[Signals, Array]:
+        if "goal_position" not in goal:
+            return goal, True
+        wanted, (low, high) = goal["goal_position"], self._goal_box
+        position = wanted.clip(*self._rest_box)
+        # Along an axis where the goal was stopped, its velocity and acceleration stop too.
+        rates = {
+            name: (position == wanted) * goal[name] for name in goal.keys() & {"goal_velocity", "goal_acceleration"}
+        }
+        return {**goal, **rates, "goal_position": position}, ((wanted > low) & (wanted < high)).all(-1)[:, None]
+
+    def estimate(self, memory: Memory, state: Signals, ages: Signals) -> Craft:
+        return self._estimator.correct(memory, state, ages)
+
+    def limit(self, estimate: Craft, command: Array) -> Array:
+        wanted = self._steering.from_command(command.clip(self._command_low, self._command_high), estimate.rates_b)
+        return self._steering.to_command(wanted.clip(self._least, self._most), estimate.rates_b)
+
+    def margins(self, estimate: Craft, command: Array) -> Array:
+        return self._stopping.margins(estimate, self._steering.from_command(command, estimate.rates_b))
+
+    def command(self, estimate: Craft, rung: Array) -> Array:
+        xp, craft, envelope = namespace(rung), estimate, self._envelope
+        acceleration = self._velocity_gains * (self._wanted_velocity(craft, rung) - craft.velocity)
+
+        # The lean is one that the weakest craft can hold; the thrust is free to use all that this craft has.
+        level, upward = shorten(acceleration[:, :2] - craft.push, envelope.sideways), GRAVITY + acceleration[:, 2:]
+        direction_w = xp.concatenate([level, upward.clip(GRAVITY - envelope.downward, GRAVITY + envelope.upward)], -1)
+        rates = envelope.attitude_gain * turn_towards(craft.rotation, direction_w) - RATE_DAMPING * craft.sent_rates
+        upright = craft.rotation[:, 2:, 2]
+        thrust = (upright > 0) * (upward - craft.drag[:, 2:]) / upright.clip(0.5, None)
+
+        thrust = (xp.where(craft.oriented, thrust, GRAVITY) / craft.lift).clip(*self._thrust_range)
+        wanted = xp.concatenate([thrust, craft.oriented * shorten(rates, self._own_rate_limit)], -1)
+        return (rung < Rung.CUT) * self._steering.to_command(wanted, craft.rates_b)
+
+    def parked(self, estimate: Craft) -> Array:
+        return estimate.memory["still"] >= STILL_TIME
+
+    def remember(self, estimate: Craft, sent: Array, rung: Array) -> Memory:
+        xp, craft, still = namespace(sent), estimate, estimate.memory["still"]
+        stopped = (craft.memory["anchored"] > 0) | (norm(craft.velocity[:, :2]) < STOPPED_SPEED)
+        grounded = (rung >= Rung.PARK) & (craft.position[:, 2:] < GROUND_BAND) & (norm(craft.velocity) < STILL_SPEED)
+        return {
+            **self._estimator.predict(craft, self._steering.from_command(sent, craft.rates_b)),
+            "anchor": self._anchor(craft),
+            "anchored": xp.where((rung >= Rung.HOLD) & stopped, xp.ones_like(still), 0.0),
+            # Only a measurement can show a touchdown: dead reckoning must never cut the motors.
+            "still": xp.where(craft.located, grounded * (still + self._period), still),
+        }
+
+    def _wanted_velocity(self, craft: Craft, rung: Array) -> Array:
+        xp = namespace(rung)
+        # A craft that is only being filtered glides on, at a speed that suits the room ahead.
+        ahead = (craft.position + craft.velocity / self._position_gain).clip(*self._rest_box)
+        target = xp.where(rung < Rung.HOLD, ahead, self._anchor(craft))
+        wanted = shorten(self._position_gain * (target - craft.position), CRUISE * self._limits.speed)
+        # Dead reckoning that has passed the ground presses ever harder, so a blind descent cannot end in a hover.
+        sink = craft.position[:, 2:].clip(-5.0, 0.0) - self._limits.landing_speed
+        return xp.concatenate([wanted[:, :2], xp.where(rung >= Rung.PARK, sink, wanted[:, 2:])], -1)
+
+    def _anchor(self, craft: Craft) -> Array:
+        """The point to hover at. It moves with the craft until that has stopped, so braking is never relaxed."""
+        here = craft.position.clip(*self._rest_box)
+        return namespace(here).where(craft.memory["anchored"] > 0, craft.memory["anchor"], here)

@@ -1,0 +1,110 @@
+"""The backup's picture of the craft: measured where it can be, dead-reckoned where it cannot.
+
+A craft may lift a quarter more or less than it is told to. Watching that all the time, also while the policy
+flies, lets the backup hover without sagging and descend blind at about the speed that it means to.
+"""
+
+from typing import NamedTuple
+
+from handrail.formats.arrays import Array, constant, dot, namespace
+from handrail.formats.signals import Signals
+from handrail.robots.quadrotor.description import GRAVITY
+from handrail.robots.quadrotor.robot import Quadrotor
+from handrail.robots.rotations import RotationMatrix, to_body, to_world
+from handrail.safety.backup import Memory
+
+BANDWIDTH = 3.0
+"""1/s. Faster, and the unknown rotor lag and the velocity's noise leak into the estimates."""
+
+MEMORY = {"position": 3, "velocity": 3, "tracking": 1, "extra_lift": 1, "push": 2, "extra_thrust": 1, "sent_rates": 3}
+
+
+class Craft(NamedTuple):
+    position: Array
+    velocity: Array
+    rotation: Array
+    rates_b: Array
+    located: Array
+    """(batch, 1) whether position and velocity were just measured."""
+    oriented: Array
+    """(batch, 1) whether orientation and rates are recent enough to steer by."""
+    lift: Array
+    """(batch, 1) true acceleration over commanded thrust."""
+    push: Array
+    """(batch, 2) m/s² of level force that the model does not explain: mostly wind."""
+    drag: Array
+    """(batch, 3) m/s² in still air."""
+    thrust: Array
+    """(batch, 1) the commanded thrust as far as the rotors have followed it."""
+    sent_rates: Array
+    """(batch, 3) the commanded rates, averaged over the time that they take to act."""
+    memory: Memory
+
+
+class Estimator:
+    def __init__(self, robot: Quadrotor, like: Array) -> None:
+        ranges = robot.randomisation
+        self._period, self._rotation = robot.period, RotationMatrix(like)
+        self._steer_age = (robot.timeouts.state_periods - 0.75) * robot.period
+        self._lift_range = 0.85 * ranges.lift.low, 1.15 * ranges.lift.high
+        self._thrust_blend = robot.period / (robot.period + (sum(ranges.rotor_lag) + sum(ranges.delay)) / 2)
+        self._rate_blend = robot.period / robot.envelope.turn_time * 2
+        self._drag = constant([drag / robot.body.mass for drag in robot.body.drag], like)
+        self._gravity = constant([0, 0, GRAVITY], like)
+        self._level = constant([[1, 0, 0], [0, 1, 0]], like)
+
+    def correct(self, memory: Memory, state: Signals, ages: Signals) -> Craft:
+        xp = namespace(memory["position"])
+        age = xp.maximum(ages["position"], ages["linear_velocity"])
+        located = age < 1.5 * self._period
+        oriented = xp.maximum(ages["orientation"], ages["angular_velocity"]) < self._steer_age
+        velocity = xp.where(located, state["linear_velocity"], memory["velocity"])
+        position = xp.where(located, state["position"] + age * velocity, memory["position"])
+        rotation = self._rotation(state["orientation"])
+
+        # Hard turns saturate the rotors and cost thrust. That passes, so it must not be learned as a weak craft.
+        calm = 1 / (1 + 0.25 * dot(state["angular_velocity"], state["angular_velocity"]))
+        surprise = BANDWIDTH * calm * memory["tracking"] * (velocity - memory["velocity"])
+        lift = (1 + memory["extra_lift"] + surprise[:, 2:] / GRAVITY).clip(*self._lift_range)
+        push = (memory["push"] + surprise[:, :2] - surprise[:, 2:] * rotation[:, :2, 2]).clip(-3.0, 3.0)
+        return Craft(
+            position=position,
+            velocity=velocity,
+            rotation=rotation,
+            rates_b=oriented * state["angular_velocity"],
+            located=located,
+            oriented=oriented,
+            lift=lift,
+            push=push,
+            drag=-to_world(rotation, self._drag * to_body(rotation, velocity)),
+            thrust=GRAVITY + memory["extra_thrust"],
+            sent_rates=memory["sent_rates"],
+            memory=memory,
+        )
+
+    def acceleration(self, craft: Craft, thrust: Array, axis_w: Array) -> Array:
+        return craft.lift * thrust * axis_w + craft.push @ self._level + craft.drag - self._gravity
+
+    def follow(self, craft: Craft, thrust_and_rates: Array) -> tuple[Array, Array]:
+        """`thrust` and `sent_rates` one period after this is sent."""
+        return (
+            craft.thrust + self._thrust_blend * (thrust_and_rates[:, :1] - craft.thrust),
+            craft.sent_rates + self._rate_blend * (thrust_and_rates[:, 1:] - craft.sent_rates),
+        )
+
+    def predict(self, craft: Craft, thrust_and_rates: Array) -> Memory:
+        """The memory one period after this is sent."""
+        xp = namespace(thrust_and_rates)
+        thrust, sent_rates = self.follow(craft, thrust_and_rates)
+        velocity = craft.velocity + self._period * self.acceleration(craft, thrust, craft.rotation[:, :, 2])
+        # After a gap the surprise is the dead reckoning's drift, and says little about the present forces.
+        tracking = xp.where(craft.located, 1.0, 0.5 * craft.memory["tracking"])
+        return {
+            "position": craft.position + self._period * velocity,
+            "velocity": velocity,
+            "tracking": tracking,
+            "extra_lift": craft.lift - 1,
+            "push": craft.push,
+            "extra_thrust": thrust - GRAVITY,
+            "sent_rates": sent_rates,
+        }

@@ -1,0 +1,97 @@
+"""How much room a quadrotor has left, if the backup takes over after the next command.
+
+The model is a point mass that keeps accelerating for a reaction time and then brakes as the weakest craft can.
+Its times come from the robot file. The factors on them were fitted to simulated stops from reckless flight, and
+are held to closed-loop flight at the corners of the ranges by tests/test_guard.py and benchmarks/guard.py.
+"""
+
+from handrail.formats.arrays import Array, constant, dot, namespace, norm
+from handrail.robots.quadrotor.description import GRAVITY
+from handrail.robots.quadrotor.robot import Quadrotor
+from handrail.robots.rotations import to_world
+from handrail.safety.quadrotor.estimator import Craft, Estimator
+
+HAND_BACK = {"spin": 0.6, "speed": 0.1, "tilt": 0.05, "ceiling": 0.03, "floor": 0.03, "fence": 0.03}
+"""The limits, and the margin that each must regain: a share of the limit, m/s, rad, and m for the last three."""
+
+SPIN_LIMIT = 2.5
+"""Times the rate limit. A craft that turns faster is ringing, and no prediction holds for it."""
+LIFT_DOUBT = 2.5
+"""m/s² by which the estimate of the vertical acceleration may be wrong."""
+TURNING_SAG = 5.0
+"""m/s² of thrust that saturated rotors may lose while the craft turns at the rate limit."""
+
+
+class StoppingModel:
+    def __init__(self, robot: Quadrotor, like: Array, estimator: Estimator) -> None:
+        envelope, fence = robot.envelope, robot.fence
+        self._limits, self._estimator, self._envelope = robot.limits, estimator, envelope
+        self._most_thrust, self._rate_limit = robot.thrust_and_rates_range.high[:2]
+        spin_up = self._rate_limit / robot.body.agility
+
+        self._likely_turn_time = envelope.turn_time + 6 * spin_up
+        self._worst_turn_time = 1.6 * envelope.turn_time + 10 * spin_up
+        level_time = 1.1 * (envelope.dead_time + 1 / envelope.attitude_gain) + 7 * spin_up
+        vertical_time = 1.2 * envelope.thrust_time + 3 * spin_up
+        self._reaction = constant([level_time, level_time, vertical_time], like)
+        # The backup eases off as the craft slows, which adds a little distance for each m/s.
+        self._easing = 0.25 / constant(envelope.velocity_gains, like)
+
+        # Arrays (2, 1, 3) hold the upper and the lower face of the fence on each axis.
+        level = envelope.sideways - envelope.wind_push
+        self._braking = constant([[[level, level, envelope.downward]], [[level, level, envelope.upward]]], like)
+        self._outwards, self._faces = constant([[[1]], [[-1]]], like), constant([[fence.high], [fence.low]], like)
+        self._doubt = constant([0, 0, LIFT_DOUBT], like)
+        self._sag = constant([[[0, 0, 0]], [[0, 0, TURNING_SAG]]], like)
+        self._level = constant([1, 1, 0], like)
+        self._rates_to_swing = constant([[0, -1, 0], [1, 0, 0], [0, 0, 0]], like)
+
+    def margins(self, craft: Craft, thrust_and_rates: Array) -> Array:
+        """(batch, 6) in the order of `HAND_BACK`."""
+        xp, limits = namespace(thrust_and_rates), self._limits
+        thrust, sent_rates = self._estimator.follow(craft, thrust_and_rates)
+        spin, sent_spin = craft.rates_b[:, :2] / self._rate_limit, sent_rates[:, :2] / self._rate_limit
+        spin_squared = dot(spin, spin)
+
+        # The thrust axis goes on swinging after the backup has taken over.
+        swing_w = to_world(craft.rotation, (craft.rates_b + sent_rates) / 2 @ self._rates_to_swing)
+        likely_axis = _unit(craft.rotation[:, :, 2] + self._likely_turn_time * swing_w)
+        worst_axis = _unit(craft.rotation[:, :, 2] + self._worst_turn_time * swing_w)
+        acceleration = self._estimator.acceleration(craft, thrust, likely_axis)
+
+        travel = self._travel(craft, thrust, worst_axis, (spin_squared + dot(sent_spin, sent_spin)) / 2)
+        upper, lower = self._outwards * (self._faces - craft.position) - travel - limits.allowance
+        columns = [
+            1 - spin_squared**0.5 / SPIN_LIMIT,
+            limits.speed - norm(craft.velocity + self._envelope.turn_time * acceleration),
+            limits.tilt - xp.arccos(likely_axis[:, 2:].clip(-1.0, 1.0)),
+            upper[:, 2:],
+            lower[:, 2:],
+            xp.amin(xp.minimum(upper, lower)[:, :2], -1)[:, None],
+        ]
+        return xp.concatenate(columns, -1)
+
+    def _travel(self, craft: Craft, thrust: Array, axis_w: Array, agitation: Array) -> Array:
+        """(2, batch, 3) m that the craft may still move towards each face."""
+        xp, outwards, reaction = namespace(thrust), self._outwards, self._reaction
+        peak = craft.velocity + reaction * self._estimator.acceleration(craft, thrust, axis_w)
+        force = craft.lift * thrust
+
+        # The backup's thrust acts before its turn does, and more thrust while still leaning out pushes out.
+        upward = GRAVITY - self._envelope.velocity_gains[2] * peak[:, 2:].clip(None, 0.0)
+        backup_force = xp.minimum(upward / axis_w[:, 2:].clip(0.5, None), craft.lift * self._most_thrust)
+        boost = 1.5 * (backup_force - force).clip(0.0, None) * axis_w * self._level
+        # A turn away from a face is not counted on until it has happened.
+        unturned = force * (craft.rotation[:, :, 2] - axis_w)
+        worse = (outwards * boost).clip(0.0, None) + (outwards * unturned).clip(0.0, None)
+        approach = outwards * peak + reaction * (worse + self._doubt + self._sag * agitation)
+
+        # Level braking is shared between x and y, so the whole level speed sets how long it takes.
+        level_speed = norm((peak + reaction * boost)[:, :2])
+        speed = xp.concatenate([level_speed, level_speed, abs(peak[:, 2:])], -1)
+        braking = approach.clip(0.0, None) * (speed / (2 * self._braking) + self._easing)
+        return ((outwards * craft.velocity + approach) / 2 * reaction + braking).clip(0.0, None)
+
+
+def _unit(vector: Array) -> Array:
+    return vector / norm(vector).clip(1e-6, None)

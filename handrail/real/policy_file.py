@@ -1,0 +1,112 @@
+"""Loading, checking and running a policy file, with numpy and onnxruntime alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from handrail.formats import metadata
+from handrail.formats.arrays import Array
+from handrail.formats.errors import UserError
+from handrail.formats.files import MEGABYTE, read_bytes
+from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata
+from handrail.formats.signals import Signal, Signals, echoes, join
+from handrail.robots.robot import Robot
+from handrail.robots.robot_file import load_robot, robot_from_data
+from handrail.zoo import locate
+
+SIZE_LIMIT = 1024 * MEGABYTE
+TOLERANCE = 1e-4
+"""How far a runtime's outputs may be from training's, as a share of each output's size (or of 1, if that is more)."""
+
+
+class PolicyFile:
+    """A policy file that has reproduced the outputs stored in it. `source` is a path or `zoo:TASK`."""
+
+    def __init__(self, source: str | Path, content: bytes | None = None) -> None:
+        self.source = str(source)
+        content = read_bytes(locate(source), SIZE_LIMIT) if content is None else content
+        options = onnxruntime.SessionOptions()
+        # A second thread only spins, and takes time from the guard.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            stored = self._session.get_modelmeta().custom_metadata_map
+        except Exception as error:  # onnxruntime's errors share no narrower base class.
+            detail = str(error).split(" : ")[-1].strip()[:200]
+            raise UserError(f"{source}: cut off, damaged or not an ONNX file ({detail})") from None
+        if metadata.KEY not in stored:
+            raise UserError(f"{source}: an ONNX file, but no Handrail policy: it lacks the metadata {metadata.KEY!r}")
+        try:
+            self.metadata = PolicyMetadata.from_json(stored[metadata.KEY])
+            self._output_names = [signal.name for signal in self.metadata.outputs]
+            self._signals, self._commands = self.metadata.signals, self.metadata.commands
+            self._verify()
+        except UserError as error:
+            raise UserError(f"{source}: {error}") from None
+        self.memory_size = next(signal.size for signal in self.metadata.inputs if signal.name == MEMORY)
+
+    def run(self, inputs: Signals) -> Signals:
+        """Every output by name, from every input by name. Each has a leading batch axis; extra names are ignored."""
+        feed = {signal.name: np.asarray(inputs[signal.name], np.float32) for signal in self.metadata.inputs}
+        return dict(zip(self._output_names, self._session.run(self._output_names, feed), strict=True))
+
+    def step(self, signals: Signals, memory: Array) -> tuple[Array, Array]:
+        """The command, its parts side by side, and the next memory."""
+        outputs = self.run({**signals, MEMORY: memory})
+        return join(outputs, self._commands), outputs[NEXT_MEMORY]
+
+    def trained_robot(self) -> Robot:
+        try:
+            return robot_from_data(self.metadata.trained_on)
+        except UserError as error:
+            raise UserError(f"{self.source}: its record of the robot is unusable ({error}). Give --robot") from None
+
+    def simulated_robot(self, choice: str | None) -> Robot:
+        """The robot for a simulation: the user's `choice`, or else the one from training."""
+        return load_robot(choice) if choice else self.trained_robot()
+
+    def require_fit(self, robot: Robot, goals: Sequence[Signal] | None = None) -> None:
+        """Refuse, with every reason, a robot that this policy cannot drive. Without `goals`, any goal is granted."""
+        problems = []
+        if abs(self.metadata.period_s - robot.period) > 1e-9:
+            problems.append(f"it runs every {self.metadata.period_s:g} s and the robot every {robot.period:g} s")
+        if self._commands != robot.commands:
+            problems.append(f"it commands {_names(self._commands)} and the robot takes {_names(robot.commands)}")
+        offered = (*robot.signals, *echoes(robot.commands), *(self.goals if goals is None else goals))
+        if missing := [signal for signal in self._signals if signal not in offered]:
+            problems.append(f"it needs {_names(missing)}, which the robot and task do not give")
+        if problems:
+            raise UserError(f"{self.source} does not fit the robot {robot.name!r}: {'; '.join(problems)}")
+
+    @property
+    def goals(self) -> tuple[Signal, ...]:
+        return tuple(signal for signal in self._signals if signal.name.startswith("goal_"))
+
+    def _verify(self) -> None:
+        described, session = self.metadata, self._session
+        for signals, ports, memory in (
+            (described.inputs, session.get_inputs(), MEMORY),
+            (described.outputs, session.get_outputs(), NEXT_MEMORY),
+        ):
+            shapes = {signal.name: signal.shape for signal in signals}
+            if memory not in shapes or shapes != {port.name: tuple(port.shape[1:]) for port in ports}:
+                raise UserError("its metadata does not describe its inputs and outputs")
+        try:
+            found = self.run(described.probes.inputs)
+            wrong = [name for name in found if not agrees(found[name], np.array(described.probes.outputs[name]))]
+        except Exception as error:
+            raise UserError(f"damaged: its stored test inputs cannot be run ({str(error)[:200]})") from None
+        if wrong:
+            raise UserError(f"damaged: it no longer gives the {', '.join(wrong)} that it gave when it was exported")
+
+
+def agrees(found: Array, expected: Array) -> bool:
+    scale = max(1.0, float(abs(expected).max()))
+    return found.shape == expected.shape and bool((abs(found - expected) <= TOLERANCE * scale).all())
+
+
+def _names(signals: Sequence[Signal]) -> str:
+    return ", ".join(f"{signal.name} ({signal.unit})" for signal in signals)

@@ -1,0 +1,1 @@
+"""Batched worlds, and adapters to other people's simulators."""

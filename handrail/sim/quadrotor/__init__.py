@@ -1,0 +1,1 @@
+"""Quadrotor worlds."""

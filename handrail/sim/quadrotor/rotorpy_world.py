@@ -1,0 +1,68 @@
+"""RotorPy's stock Crazyflie as a world: someone else's physics, to check that a policy has not learned ours."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from handrail.formats.errors import UserError
+from handrail.formats.signals import Signal, Signals, join, split
+from handrail.robots.quadrotor.builtin import CRAZYFLIE
+from handrail.robots.quadrotor.robot import STATE, Quadrotor
+from handrail.sim.quadrotor.world import substeps
+from handrail.sim.world import World
+
+_KEYS = ("x", "q", "v", "w")
+"""RotorPy's names for `STATE`. Its frames, quaternion order and rotor order are ours."""
+
+
+class RotorPyWorld(World):
+    """One craft at a time on the CPU, with RotorPy's own parameters and no wind, noise or delay."""
+
+    draws = 0
+
+    def __init__(self, robot: Quadrotor, count: int, device: torch.device) -> None:
+        super().__init__()
+        try:
+            from rotorpy.vehicles.crazyflie_params import quad_params
+            from rotorpy.vehicles.multirotor import Multirotor
+        except ImportError:
+            raise UserError("--sim rotorpy needs RotorPy: pip install 'rotorpy>=3,<4'") from None
+        self._motor_control = robot.control == "motor_speeds"
+        if self._motor_control and robot.body.rotor_speed != CRAZYFLIE.body.rotor_speed:
+            raise UserError(f"--sim rotorpy flies a Crazyflie, which cannot take the motor speeds of {robot.name!r}")
+        abstraction = "cmd_motor_speeds" if self._motor_control else "cmd_ctbr"
+        self._vehicle = Multirotor(quad_params, control_abstraction=abstraction, enable_ground=True)
+        # RotorPy closes its rate loop once a call, and diverges if that is only every 10 ms.
+        self._substeps = substeps(robot.period)
+        self._dt = robot.period / self._substeps
+        self._states: list[dict[str, np.ndarray]] = [{} for _ in range(count)]
+
+        layout = (*STATE, Signal("touchdown_speed", (1,)))
+        self.rows = nn.Buffer(torch.zeros(count, sum(signal.size for signal in layout), device=device))
+        self.truth = split(self.rows, layout)
+        self.measured = split(self.rows, STATE)
+
+    def reset(self, mask: Tensor, start: Signals, draws: Tensor, seeds: Tensor) -> None:
+        hover = np.sqrt(self._vehicle.mass * self._vehicle.g / (4 * self._vehicle.k_eta))
+        for index in mask.nonzero()[:, 0].tolist():
+            motion = {key: start[s.name][index].double().numpy() for key, s in zip(_KEYS, STATE, strict=True)}
+            self._states[index] = {**motion, "wind": np.zeros(3), "rotor_speeds": np.full(4, hover)}
+        self.rows[mask] = nn.functional.pad(join(start, STATE), (0, 1))[mask]
+
+    def step(self, command: Tensor) -> None:
+        rows = self.rows.numpy()
+        for index, numbers in enumerate(command.double().numpy()):
+            if not np.isfinite(numbers).all() or not np.isfinite(rows[index]).all():
+                rows[index] = np.nan  # RotorPy's integrator would not return.
+                continue
+            if self._motor_control:
+                control = {"cmd_motor_speeds": numbers}
+            else:
+                control = {"cmd_thrust": self._vehicle.mass * numbers[0], "cmd_w": numbers[1:]}
+            state = self._states[index]
+            for _ in range(self._substeps):
+                before, state = state, self._vehicle.step(state, control, self._dt)
+                if state["x"][2] <= 0 < before["x"][2]:
+                    rows[index, -1] = max(rows[index, -1], np.linalg.norm(before["v"]))
+            self._states[index] = state
+            rows[index, :-1] = np.concatenate([state[key] for key in _KEYS])

@@ -1,0 +1,100 @@
+"""A task in its world, with or without the guard. One period is `sense`, the policy, then `step`."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from handrail.formats.signals import Signals, echoes, split
+from handrail.robots.robot import Robot
+from handrail.safety.guard import Guard, Report
+from handrail.safety.ladder import Rung
+from handrail.sim.world import make_world
+from handrail.tasks.task import Task
+
+
+class Purpose(IntEnum):
+    """Each has its own random streams, so no seed makes an evaluation repeat episodes from training."""
+
+    TRAINING = 0
+    EVALUATION = 1
+
+
+def seeded_generator(purpose: Purpose, *seed: int, device: torch.device | str = "cpu") -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(np.random.SeedSequence([purpose, *seed]).generate_state(1)[0]))
+
+
+class Step(NamedTuple):
+    truth: Signals
+    """The world's truth and the goal. Views that the next step overwrites."""
+    breached: Tensor
+    timed_out: Tensor
+    report: Report | None
+
+
+class Env(nn.Module):
+    """Nothing resets by itself, so after an episode's last step `sense` still gives its true last observation."""
+
+    def __init__(self, task: Task, guard: bool = False, simulator: str = "builtin") -> None:
+        super().__init__()
+        robot: Robot = task.robot
+        count, device = task.count, task.device
+        self.task, self.world = task, make_world(robot, count, device, simulator)
+        self.captured = device.type == "cuda"
+        """Whether steps may be replayed from a graph. If not, a reset of no robot is skipped."""
+        self.steps = nn.Buffer(torch.zeros(count, dtype=torch.int64, device=device))
+        self.last_step = nn.Buffer(torch.full_like(self.steps, task.episode_steps))
+        self.difficulty = nn.Buffer(torch.ones((), device=device))
+        self._rest = torch.tensor(robot.command_range.rest, device=device)
+        self.sent = nn.Buffer(self._rest.repeat(count, 1))
+        self._echoes = split(self.sent, echoes(robot.commands))
+        self._not_parking = torch.zeros(count, dtype=torch.bool, device=device)
+
+        self.guard = Guard(robot, task.goals, self._rest) if guard else None
+        self._guard_memory = self.guard.new_memory(count) if self.guard else {}
+        for name, value in self._guard_memory.items():
+            self.register_buffer(f"guard_{name}", value)
+        self._admitted = self._guard_memory
+
+    def reset(self, mask: Tensor | None = None) -> None:
+        """Begin new episodes where `mask` (count,) is set, or everywhere."""
+        mask = ~self._not_parking if mask is None else mask
+        if not self.captured and not mask.any():
+            return
+        task = self.task
+        draws = 0.5 + 0.5 * self.difficulty * task.uniform(self.world.draws)
+        seeds = torch.randint(2**31 - 1, mask.shape, generator=task.generator, device=task.device)
+        self.world.reset(mask, task.reset(mask, self.difficulty), draws, seeds)
+        self.steps.masked_fill_(mask, 0)
+        self.last_step.masked_fill_(mask, task.episode_steps)
+        self.sent.copy_(torch.where(mask[:, None], self._rest, self.sent))
+        for value in self._guard_memory.values():
+            value.masked_fill_(mask[:, None], 0.0)
+
+    def stagger(self) -> None:
+        """Cut the running episodes to random lengths, so that a rollout holds every phase of an episode."""
+        self.last_step.random_(1, self.task.episode_steps + 1, generator=self.task.generator)
+
+    def sense(self) -> Signals:
+        """What the policy may see now. Calling it again before `step` changes nothing."""
+        signals = {**self.world.measured, **self.task.goal(self.steps), **self._echoes}
+        if self.guard:
+            self._admitted, signals = self.guard.admit(self._guard_memory, signals)
+        return signals
+
+    def truth(self) -> Signals:
+        return {**self.world.truth, **self.task.goal(self.steps)}
+
+    def step(self, command: Tensor) -> Step:
+        report, parking = None, self._not_parking
+        if self.guard:
+            memory, command, report = self.guard.check(self._admitted, command)
+            torch._foreach_copy_(list(self._guard_memory.values()), [memory[name] for name in self._guard_memory])
+            parking = report.rung >= Rung.PARK
+        self.sent.copy_(command)
+        self.world.step(command)
+        self.steps.add_(1)
+        truth = self.truth()
+        return Step(truth, self.task.robot.breached(truth, parking), self.steps >= self.last_step, report)

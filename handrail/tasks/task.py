@@ -1,0 +1,123 @@
+"""What a task must say. docs/adding-a-task.md walks through one."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from handrail.formats import plugins
+from handrail.formats.arrays import Array
+from handrail.formats.errors import UserError, unknown
+from handrail.formats.signals import Signal, Signals, echoes
+from handrail.formats.training import TrainSettings
+from handrail.robots.robot import Robot
+
+
+class Metric(NamedTuple):
+    """One value for each episode, and how they are summed up: `reduce(values, axis=-1)`."""
+
+    values: Array
+    reduce: Callable[..., Any] = np.mean
+
+
+class Score(NamedTuple):
+    success: Array
+    """(episodes,) An episode with a violation is counted as failed whatever this says."""
+    metrics: dict[str, Metric]
+
+
+class Task(nn.Module, ABC):
+    """`count` copies of one task.
+
+    Keep state in buffers, change them in place, and never branch on a tensor's values: that is what makes
+    checkpoints, CUDA graphs and export work without further code.
+    """
+
+    summary: ClassVar[str]
+    default_robot: ClassVar[str]
+    training: ClassVar[TrainSettings] = TrainSettings()
+    inputs: ClassVar[tuple[str, ...]]
+    """The signals and goals that the actor reads; they become the inputs of the policy file."""
+    goals: ClassVar[tuple[Signal, ...]] = ()
+    seconds: float
+    """The length of an episode."""
+
+    def __init__(self, robot: Robot, count: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.robot, self.count, self.generator, self.device = robot, count, generator, generator.device
+        self.notes: list[str] = []
+        """What a user should know in order to read this task's scores."""
+        expected = plugins.load("robots", self.default_robot).kind
+        if robot.kind != expected:
+            raise UserError(f"this task needs a {expected}, and {robot.name!r} is a {robot.kind}")
+        available = {signal.name: signal for signal in (*robot.signals, *self.goals, *echoes(robot.commands))}
+        for name in self.inputs:
+            if name not in available:
+                raise UserError(
+                    f"the actor may read only what the robot can measure: {unknown('input', name, available)}"
+                )
+        self.input_signals = tuple(available[name] for name in self.inputs)
+        low, self._rest, high = (torch.tensor(values, device=self.device) for values in robot.command_range)
+        self._above, self._below = high - self._rest, self._rest - low
+
+    @property
+    def episode_steps(self) -> int:
+        return math.ceil(self.seconds / self.robot.period - 1e-6)
+
+    def uniform(self, *shape: int) -> Tensor:
+        """(count, *shape) between -1 and 1, from the run's own generator."""
+        return torch.empty(self.count, *shape, device=self.device).uniform_(-1, 1, generator=self.generator)
+
+    def follow(self, reference: str, columns: tuple[str, ...]) -> None:
+        """Use the user's file of waypoints instead of generated goals."""
+        raise UserError("--reference: this task follows no path")
+
+    # The episode.
+
+    @abstractmethod
+    def reset(self, mask: Tensor, difficulty: Tensor) -> Signals:
+        """Draw new goals where `mask` is set, and return a start for every robot. `difficulty` is 0 to 1."""
+
+    def goal(self, step: Tensor) -> Signals:
+        """The `goals` at each robot's `step` (count,) of its episode."""
+        return {}
+
+    # The policy's fixed stages. These go into the policy file, so they may use nothing but their arguments.
+
+    def error(self, signals: Signals) -> Tensor:
+        """(batch, k) what the policy's memory integrates over time. The integral is cut to ±1."""
+        return signals[self.inputs[0]][:, :0]
+
+    @abstractmethod
+    def observe(self, signals: Signals, integral: Tensor) -> Tensor:
+        """(batch, features) from the `inputs`, scaled to about ±1."""
+
+    def command(self, action: Tensor) -> Tensor:
+        """The command for an action between -1 and 1. Zero leaves the nominal robot at rest."""
+        return torch.addcmul(self._rest, action, torch.where(action > 0, self._above, self._below))
+
+    # Learning and scoring, from the world's truth and the goal.
+
+    def privileged(self, truth: Signals) -> Tensor:
+        """(count, k) what the critic sees besides the actor's features."""
+        return truth["hidden"]
+
+    @abstractmethod
+    def reward(self, truth: Signals, breached: Tensor) -> Tensor:
+        """(count,) for the step that led here. In training, a breach of a safety limit ends the episode."""
+
+    @abstractmethod
+    def measure(self, truth: Signals) -> Tensor:
+        """(count, ...) what `score` needs from each step."""
+
+    @abstractmethod
+    def score(self, measures: Array) -> Score:
+        """Judge whole episodes from `measures` (steps, count, ...), in numpy."""
+
+
+def find_task(name: str) -> type[Task]:
+    return plugins.load("tasks", name)

@@ -1,0 +1,65 @@
+"""Checkpoints: one safetensors file with the run's whole state, and JSON that says which run it is. No pickle."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from handrail.formats.errors import UserError
+from handrail.formats.files import require_format, write_atomically
+from handrail.formats.settings import as_data, parse
+from handrail.formats.training import TrainSettings
+from handrail.robots.robot import Robot
+from handrail.robots.robot_file import robot_as_data, robot_from_data
+
+FORMAT = 1
+KEY = "handrail"
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything that decides the outcome of a training run."""
+
+    task: str
+    robot: Robot
+    settings: TrainSettings
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: Run
+    device_type: str
+    tensors: dict[str, Tensor]
+    curve: list[dict[str, float]]
+    train_seconds: float
+
+    def save(self, path: Path) -> None:
+        record = {
+            "format": FORMAT,
+            "task": self.run.task,
+            "robot": robot_as_data(self.run.robot),
+            "settings": as_data(self.run.settings),
+            "device_type": self.device_type,
+            "curve": self.curve,
+            "train_seconds": self.train_seconds,
+        }
+        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in self.tensors.items()}
+        write_atomically(path, safetensors.torch.save(tensors, {KEY: json.dumps(record)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                record: dict[str, Any] = json.loads(file.metadata()[KEY])
+                require_format(record["format"], FORMAT)
+                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            run = Run(record["task"], robot_from_data(record["robot"]), parse(TrainSettings, record["settings"]))
+            return cls(run, record["device_type"], tensors, record["curve"], record["train_seconds"])
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from None
+        except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{path}: cut off, damaged or not a Handrail checkpoint ({error})") from None

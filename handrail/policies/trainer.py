@@ -1,0 +1,99 @@
+"""One training run in memory: iterate, save, restore, export."""
+
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from handrail.formats.errors import UserError
+from handrail.formats.settings import as_data
+from handrail.policies.capture import Captured
+from handrail.policies.checkpoint import Checkpoint, Run
+from handrail.policies.policy import Policy
+from handrail.policies.ppo import PPO
+from handrail.tasks.env import Env, Purpose, seeded_generator
+from handrail.tasks.task import find_task
+
+CURVE_POINTS = 400
+"""The learning curve is thinned to half whenever it passes this length."""
+
+
+class Progress(NamedTuple):
+    statistics: dict[str, float]
+    faults: dict[str, list[int]]
+    """For each term that was not finite, the worlds where it was not."""
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    valid = ["cpu", *["cuda"] * torch.cuda.is_available(), *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+    if name not in valid:
+        raise UserError(f"--device {name} is not available here. Valid: auto, {', '.join(valid)}")
+    return torch.device("cuda:0" if name == "cuda" else name)
+
+
+class Trainer:
+    def __init__(self, run: Run, device: torch.device) -> None:
+        self.run, settings = run, run.settings
+        self._generator = seeded_generator(Purpose.TRAINING, settings.seed, device=device)
+        task = find_task(run.task)(run.robot, settings.ppo.worlds, self._generator)
+        self.policy = Policy(task, settings.policy)
+        self.learner = PPO(Env(task, settings.guard), self.policy, settings.ppo)
+        self._iterate = Captured(self.learner.iterate, self._generator)
+        self.steps, self.train_seconds = 0, 0.0
+        self.curve: list[dict[str, float]] = []
+
+    def iterate(self) -> Progress:
+        started = time.perf_counter()
+        result = self._iterate()
+        # One read from the device for the whole iteration.
+        flags = [worlds.any() for worlds in result.faults.values()]
+        numbers = torch.stack([value.float() for value in (*result.statistics.values(), *flags)]).tolist()
+        statistics = dict(zip(result.statistics, numbers, strict=False))
+        flagged = zip(result.faults.items(), numbers[len(statistics) :], strict=True)
+        faults = {term: worlds.nonzero()[:, 0].tolist() for (term, worlds), found in flagged if found}
+
+        self.steps += self.run.settings.ppo.batch
+        self.train_seconds += time.perf_counter() - started
+        self._extend_curve(statistics)
+        return Progress(statistics, faults)
+
+    def _extend_curve(self, statistics: dict[str, float]) -> None:
+        curve = self.curve
+        spacing = curve[1]["steps"] - curve[0]["steps"] if len(curve) > 1 else 0
+        if not curve or self.steps >= curve[-1]["steps"] + spacing:
+            curve.append({"steps": self.steps, "reward": float(f"{statistics['reward']:.4g}")})
+        if len(curve) > CURVE_POINTS:
+            self.curve = curve[::2]
+
+    def checkpoint(self) -> Checkpoint:
+        tensors = {**self.learner.state_dict(), "generator": self._generator.get_state()}
+        return Checkpoint(self.run, self._generator.device.type, tensors, self.curve, self.train_seconds)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        tensors = dict(checkpoint.tensors)
+        try:
+            random_state = tensors.pop("generator")
+            self.learner.load_state_dict(tensors)
+        except (KeyError, RuntimeError) as error:
+            raise UserError(f"the checkpoint does not fit the task {self.run.task!r} as it is now: {error}") from None
+        self.steps, self.train_seconds = int(self.learner.steps), checkpoint.train_seconds
+        self.curve = list(checkpoint.curve)
+        if checkpoint.device_type == self._generator.device.type:
+            self._generator.set_state(random_state)
+        else:  # The CPU's and CUDA's generators cannot read each other's state.
+            self._generator.manual_seed(self._generator.initial_seed() + self.steps)
+
+    def export(self, path: Path, notes: dict[str, Any]) -> None:
+        from handrail.policies import export  # Slow to import, and not needed before the end.
+
+        run = self.run
+        task = find_task(run.task)(
+            run.robot, export.TRIAL_WORLDS, seeded_generator(Purpose.TRAINING, run.settings.seed)
+        )
+        policy = Policy(task, run.settings.policy)
+        policy.load_state_dict(self.policy.state_dict())
+        record = {"seed": run.settings.seed, "steps": self.steps, "settings": as_data(run.settings), **notes}
+        export.export(policy, task, run.task, {**record, "curve": self.curve}, path)

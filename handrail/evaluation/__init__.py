@@ -1,0 +1,1 @@
+"""Scores, fault injection and reports. All of it runs the exported file, never the torch module."""

@@ -1,0 +1,116 @@
+"""Running whole episodes in closed loop, many at a time. An episode runs to its end even after a violation."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from handrail.evaluation.flight import Flight
+from handrail.evaluation.subject import Subject
+from handrail.formats.arrays import Array
+from handrail.robots.robot import Controller
+from handrail.tasks.env import Env
+from handrail.tasks.task import Metric
+
+BATCH = 2000
+BATCH_STEPS = 20_000_000
+"""Long episodes run in smaller batches, which bounds the memory."""
+RECORDED = 8
+LOST = 1e3
+"""What a measure counts as once it is no longer finite: bad, but it leaves means and medians defined."""
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Each array holds one value an episode."""
+
+    success: Array
+    violated: Array
+    intervention_share: Array
+    least_clearance: Array
+    metrics: dict[str, Metric]
+    causes: Counter[str]
+    """Steps in which the guard stepped in, by cause."""
+    flights: list[Flight]
+    """The first few episodes in full."""
+
+
+def run_episodes(
+    subject: Subject,
+    count: int,
+    seed: int,
+    guard: bool = True,
+    simulator: str = "builtin",
+    advance: Callable[[float], None] = lambda episodes: None,
+) -> Episodes:
+    """The same `count` and `seed` give the same starts, crafts, wind and noise, whatever the policy."""
+    size = max(1, min(BATCH, BATCH_STEPS // subject.make_task(1, seed).episode_steps))
+    batches = []
+    for first in range(0, count, size):
+        worlds = min(size, count - first)
+        env = Env(subject.make_task(worlds, seed, first), guard, simulator)
+        batches.append(run_batch(env, subject.make_controller(worlds, seed, first), advance))
+
+    def gather(name: str) -> Array:
+        return np.concatenate([getattr(batch, name) for batch in batches])
+
+    metrics = {
+        name: Metric(np.concatenate([batch.metrics[name].values for batch in batches]), metric.reduce)
+        for name, metric in batches[0].metrics.items()
+    }
+    return Episodes(
+        success=gather("success"),
+        violated=gather("violated"),
+        intervention_share=gather("intervention_share"),
+        least_clearance=gather("least_clearance"),
+        metrics=metrics,
+        causes=sum((batch.causes for batch in batches), Counter()),
+        flights=batches[0].flights,
+    )
+
+
+@torch.inference_mode()
+def run_batch(env: Env, controller: Controller, advance: Callable[[float], None] = lambda episodes: None) -> Episodes:
+    """One new episode in each of `env`'s worlds."""
+    task, robot, steps = env.task, env.task.robot, env.task.episode_steps
+    env.reset()
+    memory = np.zeros((task.count, controller.memory_size), np.float32)
+    violated, clearance = torch.zeros(task.count, dtype=torch.bool), robot.clearance(env.truth())
+    rungs, causes = np.zeros((2, steps, task.count), np.uint8)
+    recorded, measures = min(RECORDED, task.count), []
+    shown = {s.name: np.zeros((steps, recorded, *s.shape), np.float32) for s in (*robot.signals, *task.goals)}
+    for index in range(steps):
+        command, memory = controller.step({name: value.numpy() for name, value in env.sense().items()}, memory)
+        step = env.step(torch.from_numpy(command))
+        violated |= step.breached
+        clearance = torch.minimum(clearance, robot.clearance(step.truth).nan_to_num(-LOST))
+        measures.append(task.measure(step.truth).nan_to_num(LOST, LOST, -LOST))
+        for name, record in shown.items():
+            record[index] = step.truth[name][:RECORDED]
+        if step.report:
+            rungs[index], causes[index] = step.report.rung, step.report.cause
+        advance(task.count / steps)
+
+    score, names = task.score(torch.stack(measures).numpy()), env.guard.causes if env.guard else ("none",)
+    flights = [
+        Flight(
+            title=f"Episode {world + 1}",
+            period=robot.period,
+            truth={name: record[:, world] for name, record in shown.items()},
+            rungs=rungs[:, world].copy(),
+            causes=[names[cause] for cause in causes[:, world]],
+            violated=bool(violated[world]),
+        )
+        for world in range(recorded)
+    ]
+    return Episodes(
+        success=score.success & ~violated.numpy(),
+        violated=violated.numpy(),
+        intervention_share=(rungs > 0).mean(0),
+        least_clearance=clearance.numpy(),
+        metrics=score.metrics,
+        causes=Counter({names[cause]: int(n) for cause, n in enumerate(np.bincount(causes[rungs > 0])) if n}),
+        flights=flights,
+    )

@@ -1,0 +1,84 @@
+"""The report's charts, as SVG. No text of the user's goes into them."""
+
+import io
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from handrail.evaluation.faults import FAULT_TIME, Outcome
+from handrail.evaluation.flight import Flight
+from handrail.formats.arrays import Array
+from handrail.robots.robot import Robot
+
+RUNG_COLOURS = ("#2563eb", "#d97706", "#9333ea", "#059669", "#db2777", "#475569")
+GREY, RED = "#94a3b8", "#dc2626"
+MOST_POINTS = 600
+
+
+def paths(robot: Robot, flights: Sequence[Flight]) -> str:
+    figure = Figure((9.6, 4.2), layout="constrained")
+    boundary = robot.boundary()
+    low, high = boundary.min((0, 1)), boundary.max((0, 1))
+    for axes, (title, second) in zip(figure.subplots(1, 2), (("From above", 1), ("From the side", 2)), strict=True):
+        plane = [0, second]
+        axes.add_collection(LineCollection(list(boundary[..., plane]), colors=RED, linewidths=1))
+        for flight in flights:
+            if "goal_position" in flight.truth:
+                goal = flight.truth["goal_position"][:: _stride(flight), plane]
+                axes.plot(*goal.T, ":", color="black", linewidth=0.7, marker="+", markevery=[-1])
+            _by_rung(axes, flight.truth["position"][:, plane], flight)
+            axes.plot(*flight.truth["position"][0, plane], "o", color=GREY, markersize=3)
+        pad = 0.08 * (high - low).max()
+        axes.set(xlim=(low[0] - pad, high[0] + pad), ylim=(low[second] - pad, high[second] + pad), aspect="equal")
+        axes.set(title=title, xlabel="x (m)", ylabel=f"{'xyz'[second]} (m)")
+    return _svg(figure)
+
+
+def learning_curve(steps: Array, rewards: Array) -> str:
+    figure = Figure((9.6, 2.8), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(steps / 1e6, rewards, color=RUNG_COLOURS[0], linewidth=1.2)
+    axes.set(xlabel="million steps", ylabel="mean reward a step")
+    return _svg(figure)
+
+
+def faults(robot: Robot, outcomes: Sequence[Outcome]) -> str:
+    figure = Figure((9.6, 2.7), layout="constrained")
+    row = figure.subplots(1, len(outcomes), sharey=True, squeeze=False)[0]
+    for axes, outcome in zip(row, outcomes, strict=True):
+        guarded, unguarded = (
+            np.stack([np.arange(len(flight.rungs)) * flight.period, robot.clearance(flight.truth)], -1)
+            for flight in (outcome.guarded, outcome.unguarded)
+        )
+        axes.axhline(0, color=RED, linewidth=1)
+        axes.axvline(FAULT_TIME, color="black", linewidth=0.6, linestyle=":")
+        axes.plot(*unguarded.T, "--", color=GREY, linewidth=1.2)
+        _by_rung(axes, guarded, outcome.guarded)
+        axes.set(title=outcome.scenario.name, xlabel="s")
+    row[0].set_ylabel("m to the nearest limit")
+    return _svg(figure)
+
+
+def _stride(flight: Flight) -> int:
+    return max(1, len(flight.rungs) // MOST_POINTS)
+
+
+def _by_rung(axes: Axes, points: Array, flight: Flight) -> None:
+    """One line for each stretch on one rung."""
+    points, rungs = points[:: _stride(flight)], flight.rungs[:: _stride(flight)]
+    starts = [0, *(np.flatnonzero(np.diff(rungs.astype(int))) + 1)]
+    for start, end in zip(starts, [*starts[1:], len(rungs)], strict=True):
+        axes.plot(*points[start : end + 1].T, color=RUNG_COLOURS[rungs[start]], linewidth=1.3)
+
+
+def _svg(figure: Figure) -> str:
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return text.getvalue()[text.getvalue().index("<svg") :]

@@ -1,0 +1,71 @@
+"""What an evaluation is about: a policy, a task and a robot, from the words on the command line."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from handrail.formats import plugins
+from handrail.formats.arrays import NUMPY, Array
+from handrail.formats.errors import UserError
+from handrail.formats.signals import Signals
+from handrail.real.policy_file import PolicyFile
+from handrail.robots.robot import Controller, Robot
+from handrail.robots.robot_file import load_robot
+from handrail.tasks.env import Purpose, seeded_generator
+from handrail.tasks.task import Task, find_task
+
+NAMED_POLICIES = ("base", "random", "reckless")
+
+
+class RandomController:
+    """Commands drawn evenly from the robot's range, anew at every step."""
+
+    memory_size = 0
+
+    def __init__(self, robot: Robot, rng: np.random.Generator) -> None:
+        self._range, self._rng = robot.command_range, rng
+
+    def step(self, signals: Signals, memory: Array) -> tuple[Array, Array]:
+        low, _, high = self._range
+        return self._rng.uniform(low, high, (len(memory), len(low))).astype(np.float32), memory
+
+
+@dataclass(frozen=True)
+class Subject:
+    policy: str
+    file: PolicyFile | None
+    task: str
+    robot: Robot
+    reference: str | None = None
+    columns: tuple[str, ...] = ("t", "x", "y", "z")
+
+    @classmethod
+    def find(
+        cls, policy: str, task: str | None = None, robot: str | None = None, control: str | None = None
+    ) -> "Subject":
+        """`policy` is a path, `zoo:TASK` or one of `NAMED_POLICIES`."""
+        file = None if policy in NAMED_POLICIES else PolicyFile(policy)
+        if file:
+            task, body = task or file.metadata.task, file.simulated_robot(robot)
+        elif task:
+            body = load_robot(robot or find_task(task).default_robot)
+        else:
+            raise UserError(f"the policy {policy!r} needs --task. Valid: {', '.join(plugins.registered('tasks'))}")
+        body = replace(body, control=control) if control else body
+        if file:
+            file.require_fit(body, find_task(task).goals)
+        return cls(policy, file, task, body)
+
+    def make_task(self, count: int, *seed: int) -> Task:
+        task = find_task(self.task)(self.robot, count, seeded_generator(Purpose.EVALUATION, *seed))
+        if self.reference is not None:
+            task.follow(self.reference, self.columns)
+        return task
+
+    def make_controller(self, count: int, *seed: int) -> Controller:
+        if self.file:
+            return self.file
+        if self.policy == "base":
+            return self.robot.base(NUMPY)
+        rng = np.random.default_rng(seed)
+        return self.robot.reckless(count, rng) if self.policy == "reckless" else RandomController(self.robot, rng)

@@ -1,0 +1,54 @@
+"""Episodes summed up as figures with 95% intervals: what `eval --json` prints."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from handrail.evaluation.episodes import Episodes
+from handrail.formats.arrays import Array
+from handrail.tasks.task import Metric
+
+NEAR = 0.5
+"""m. `near_limit_rate` counts the episodes that came this close to a safety limit."""
+RESAMPLES = 1000
+
+
+def summarise(episodes: Episodes) -> dict[str, Any]:
+    rates = {
+        "success_rate": _share(episodes.success),
+        "violation_rate": _share(episodes.violated),
+        "intervention_rate": _bootstrap(Metric(episodes.intervention_share)),
+        "near_limit_rate": _share(episodes.least_clearance < NEAR),
+    }
+    metrics = {name: _bootstrap(metric) for name, metric in episodes.metrics.items()}
+    return {
+        "episodes": len(episodes.success),
+        **{name: value for name, (value, _) in rates.items()},
+        "least_clearance": float(episodes.least_clearance.min()),
+        "metrics": {name: value for name, (value, _) in metrics.items()},
+        "intervals": {name: interval for name, (_, interval) in (rates | metrics).items()},
+        "interventions": dict(episodes.causes.most_common()),
+    }
+
+
+def figures(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """Name, value and interval of each figure, as text for a table."""
+    rows = []
+    for name, interval in summary["intervals"].items():
+        style, value = (".2%", summary[name]) if name in summary else (".4g", summary["metrics"][name])
+        rows.append((name, format(value, style), " to ".join(format(bound, style) for bound in interval)))
+    return rows
+
+
+def _share(flags: Array) -> tuple[float, list[float]]:
+    """With the exact (Clopper-Pearson) interval, which stays honest at 0 and 1."""
+    interval = binomtest(int(flags.sum()), len(flags)).proportion_ci()
+    return float(flags.mean()), [float(interval.low), float(interval.high)]
+
+
+def _bootstrap(metric: Metric) -> tuple[float, list[float]]:
+    """Resamples whole episodes, since the steps of one are not independent."""
+    rng, values = np.random.default_rng(0), metric.values.astype(np.float64)
+    resampled = [metric.reduce(rng.choice(values, len(values)), axis=-1) for _ in range(RESAMPLES)]
+    return float(metric.reduce(values, axis=-1)), np.percentile(resampled, [2.5, 97.5]).tolist()

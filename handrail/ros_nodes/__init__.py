@@ -1,0 +1,1 @@
+"""Thin rclpy shells round `handrail.real`. docs/ros.md lists their topics and parameters."""

@@ -1,0 +1,63 @@
+"""The `handrail` command. Each module here holds one subcommand's `Options` and its `run`.
+
+Torch, Warp and ROS are imported inside `run`, so that help is quick and the robot half needs none of them.
+"""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib import import_module
+from importlib.metadata import version
+
+import tyro
+
+from handrail.formats.errors import UserError, unknown
+
+COMMANDS = {
+    "demo": "train, export, inject faults and write a report, in about a minute",
+    "tasks": "list the tasks, zoo policies and built-in robots",
+    "init": "write a commented robot file to edit",
+    "train": "train a policy and export it as one ONNX file",
+    "eval": "score a policy in closed loop",
+    "inspect": "say what a policy file or a robot file holds",
+    "launch": "run a policy in ROS 2 nodes, behind the guard",
+}
+OUTSIDE_ROBOT_HALF = {"torch", "warp", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2", "safetensors"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit status: 0 for success, 1 for a run that went wrong, 2 for a user's mistake, 130 for Ctrl-C."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help"):
+        lines = "".join(f"  {command:<9}{summary}\n" for command, summary in COMMANDS.items())
+        print(f"usage: handrail COMMAND [options]\n\n{lines}\n`handrail COMMAND --help` lists a command's options.")
+        return 0
+    if name == "--version":
+        print(version("handrail"))
+        return 0
+    try:
+        return _run(name, rest)
+    except UserError as error:
+        print(f"handrail: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        if error.name not in OUTSIDE_ROBOT_HALF:
+            raise
+        print(f"handrail: `{name}` needs {error.name}, which is not installed here: pip install .", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 2
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    if name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+    module = import_module(f"handrail.cli.{name}")
+    style = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
+    options = tyro.cli(module.Options, args=arguments, prog=f"handrail {name}", config=style)
+    # With --json, whatever is printed for people goes to standard error.
+    with redirect_stdout(sys.stderr if options.json else sys.stdout):
+        result, status = module.run(options)
+    if options.json:
+        print(json.dumps(result, indent=2, allow_nan=False))
+    return int(status)

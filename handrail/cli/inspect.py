@@ -1,0 +1,40 @@
+"""`handrail inspect`"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from handrail.cli.common import CommonOptions, Result, print_table
+from handrail.formats import plugins
+from handrail.formats.metadata import FORMAT
+from handrail.formats.settings import as_data
+from handrail.robots.robot_file import load_robot, robot_as_data, robot_file_text
+
+
+@dataclass(frozen=True)
+class Options(CommonOptions):
+    """Say what a policy file or a robot file holds, or what is wrong with it."""
+
+    path: tyro.conf.Positional[str]
+    """A policy file, zoo:TASK, a robot file (.yaml), or a built-in robot."""
+
+
+def run(options: Options) -> Result:
+    if Path(options.path).suffix.lower() in (".yaml", ".yml") or options.path in plugins.registered("robots"):
+        robot = load_robot(options.path)
+        print(robot_file_text(robot))
+        return Result({"type": "robot", **robot_as_data(robot)})
+
+    from handrail.real.policy_file import PolicyFile
+
+    metadata = PolicyFile(options.path).metadata
+    print(f"A policy for the task {metadata.task!r} and the robot {metadata.robot!r}, at {1 / metadata.period_s:g} Hz.")
+    print("It gives the outputs that it gave when it was exported.")
+    ports = [("in", signal) for signal in metadata.inputs] + [("out", signal) for signal in metadata.outputs]
+    print_table(
+        ("", "Name", "Shape", "Unit", "Frame"), ((way, s.name, list(s.shape), s.unit, s.frame) for way, s in ports)
+    )
+    if "command" in metadata.training:
+        print(f"Made by: {metadata.training['command']}")
+    return Result({"type": "policy", "format": FORMAT, **{k: v for k, v in as_data(metadata).items() if k != "probes"}})

@@ -12,7 +12,7 @@ from handrail.tasks.task import Metric, Score
 
 class DroneCruise(DroneTask):
     summary = "Fly level at a commanded velocity of up to 0.5 m/s along x and y"
-    training = TrainSettings(steps=1_500_000)
+    train_settings = TrainSettings(steps=1_500_000)
     inputs = ("orientation", "linear_velocity", "angular_velocity", "goal_velocity")
     goals = (Signal("goal_velocity", (3,), "m/s", "world"),)
     seconds = 3.0

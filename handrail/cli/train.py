@@ -106,7 +106,7 @@ def _resolve(options: Options, saved: "Run | None") -> "Run":
     task = find_task(options.task)
     robot = load_robot(options.robot) if options.robot else saved.robot if saved else load_robot(task.default_robot)
     robot = replace(robot, control=options.control) if options.control else robot
-    settings = saved.settings if saved else task.training
+    settings = saved.settings if saved else task.train_settings
     if options.config:
         settings = read_train_settings(options.config, settings)
     guard = None if options.guard is None else options.guard == "on"

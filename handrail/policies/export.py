@@ -119,7 +119,8 @@ def _to_onnx(module: _Exported, example: list[Tensor]) -> onnx.ModelProto:
     model.ir_version = IR_VERSION
     # The exporter leaves stack traces, with this machine's paths, on every part.
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]
         part.doc_string = ""
     return model

@@ -55,7 +55,9 @@ class Collector(nn.Module):
     def collect(self, steps: int) -> Rollout:
         env, policy, task = self.env, self.policy, self.env.task
         noise = torch.randn(steps, task.count, policy.action_size, generator=task.generator, device=task.device)
-        memory, idle, rows = self.memory, self.ended, []
+        memory: Tensor = self.memory
+        idle: Tensor = self.ended
+        rows = []
         with torch.inference_mode():
             for exploration in noise * policy.log_std.exp():
                 signals = env.sense()

@@ -114,7 +114,8 @@ def _claimed(folder: Path) -> Iterator[None]:
 @contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
     """Turn the first Ctrl-C or SIGTERM into an event. A second one acts as usual."""
-    interrupted, previous = threading.Event(), {}
+    interrupted = threading.Event()
+    previous: dict[int, Any] = {}
 
     def restore() -> None:
         for number, handler in previous.items():

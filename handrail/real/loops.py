@@ -88,8 +88,9 @@ class GuardLoop:
             return None
         self._answered, self._proposal_time = number, self._asked[number]
         self._proposal = _as_row(command, self._sent.shape[1])
-        # A policy that is always a period or two late still starts the robot.
-        if number < self._number and self._rung is not None:
+        # The first answer starts the robot even if it is late, unless it would be stale by the next tick.
+        lateness_allowed = self._robot.timeouts.command_periods - 2 if self._rung is None else 0
+        if self._number - number > lateness_allowed:
             return None
         self._admit(now)
         return self._decide(now)

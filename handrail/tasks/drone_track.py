@@ -26,7 +26,7 @@ SUCCESS_RMS = 0.2
 
 class DroneTrack(DroneTask):
     summary = "Follow a path at up to 2 m/s, with corners and jumps"
-    training = TrainSettings(
+    train_settings = TrainSettings(
         steps=20_000_000,
         policy=PolicySettings(history=0),
         ppo=PPOSettings(worlds=512, decay_steps=1_500_000),

@@ -39,7 +39,8 @@ class Task(nn.Module, ABC):
 
     summary: ClassVar[str]
     default_robot: ClassVar[str]
-    training: ClassVar[TrainSettings] = TrainSettings()
+    train_settings: ClassVar[TrainSettings] = TrainSettings()
+    """What `handrail train` uses unless told otherwise."""
     inputs: ClassVar[tuple[str, ...]]
     """The signals and goals that the actor reads; they become the inputs of the policy file."""
     goals: ClassVar[tuple[Signal, ...]] = ()

@@ -1,8 +1,7 @@
 """The classical `base` policy: a geometric controller after Lee, Leok and McClamroch, with integral action."""
 
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from handrail.formats.arrays import Array, constant, dot, namespace, shorten
 from handrail.formats.signals import Signals
@@ -14,17 +13,19 @@ if TYPE_CHECKING:
     from handrail.robots.quadrotor.robot import Quadrotor
 
 
-@dataclass(frozen=True)
-class Gains:
-    """Pairs are (level, vertical). `benchmarks/track.py` searches these."""
+class Gains(NamedTuple):
+    """Each is one number, or (batch, 1) to fly many candidates at once, as `benchmarks/track.py` does."""
 
-    position: tuple[float, float] = (6.0, 20.0)
-    velocity: tuple[float, float] = (3.5, 7.0)
-    integral: tuple[float, float] = (2.0, 20.0)
-    attitude: float = 8.0
-    rate_damping: float = 0.3
-    feed_forward: float = 1.0
-    integral_band: float = 0.15
+    level_position: Array = 6.0
+    level_velocity: Array = 3.5
+    level_integral: Array = 2.0
+    vertical_position: Array = 20.0
+    vertical_velocity: Array = 7.0
+    vertical_integral: Array = 20.0
+    attitude: Array = 8.0
+    rate_damping: Array = 0.1
+    feed_forward: Array = 1.0
+    integral_band: Array = 0.15
     """m. Larger errors are cut to this before they are integrated, so that a jump of the goal winds nothing up."""
 
 
@@ -34,10 +35,10 @@ class GeometricController:
 
     def __init__(self, robot: "Quadrotor", like: Array, gains: Gains | None = None) -> None:
         self.gains = gains = gains or Gains()
-        self.position_gain, self.velocity_gain, self.integral_gain = (
-            constant([level, level, vertical], like)
-            for level, vertical in (gains.position, gains.velocity, gains.integral)
-        )
+        level, vertical = constant([1, 1, 0], like), constant([0, 0, 1], like)
+        self.position_gain = level * gains.level_position + vertical * gains.vertical_position
+        self.velocity_gain = level * gains.level_velocity + vertical * gains.vertical_velocity
+        self.integral_gain = level * gains.level_integral + vertical * gains.vertical_integral
         self.gravity = constant([0, 0, GRAVITY], like)
         self.drag = constant([drag / robot.body.mass for drag in robot.body.drag], like)
         self.low, _, self.high = (constant(values, like) for values in robot.thrust_and_rates_range)

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator"
+# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
 """Quadrotor physics as Warp kernels: one thread a craft, the same source for CPU and CUDA.
 
 Each control period is split into substeps of at most 2 ms, at which the autopilot's rate loop runs and both

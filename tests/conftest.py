@@ -1,0 +1,63 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from handrail.cli import main
+
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+torch.set_num_threads(1)
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("quick")
+
+FLIGHTS = Path(os.environ.get("HANDRAIL_DATA", Path(__file__).parents[2] / "shared" / "data")) / "crazyflie"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("no NVIDIA GPU here")
+    if item.get_closest_marker("ros") and (sys.platform, os.uname().machine) != ("linux", "x86_64"):
+        pytest.importorskip("rclpy", reason="no ROS wheels exist for this platform")
+    if item.get_closest_marker("public_data") and not FLIGHTS.is_dir():
+        pytest.skip("the NanoBench flights are absent; HANDRAIL_DATA names the folder that holds crazyflie/")
+
+
+@pytest.fixture
+def flights():
+    return FLIGHTS
+
+
+class Command:
+    """Runs `handrail` in this process."""
+
+    def __init__(self, capfd):
+        self.capfd = capfd
+
+    def run(self, *words):
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *self.capfd.readouterr()
+
+    def json(self, *words, status=0):
+        found, out, err = self.run(*words, "--json")
+        assert found == status, err
+        return json.loads(out)
+
+    def refusal(self, *words):
+        status, out, err = self.run(*words, "--json")
+        assert (status, out) == (2, ""), err
+        assert "Traceback" not in err
+        return " ".join(err.split())
+
+
+@pytest.fixture
+def handrail(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Command(capfd)

@@ -1,0 +1,70 @@
+"""A CUDA graph replays kernels without running Python. The same is done here on the CPU, where CI can check it."""
+
+import helpers
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from handrail.policies.capture import WARM_UP
+from handrail.policies.trainer import Trainer
+from handrail.sim.warp_launch import BoundKernel
+
+HOST_TRAFFIC = ("_local_scalar_dense", "item", "is_nonzero", "nonzero", "masked_select", "lift_fresh", "equal")
+
+
+class Tape(TorchDispatchMode):
+    """Records every operation with the tensors that it read and wrote."""
+
+    def __init__(self):
+        super().__init__()
+        self.steps, self.names = [], set()
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **(kwargs or {}))
+        self.names.add(operation.overloadpacket.__name__)
+
+        def replay():
+            for old, new in zip(tree_leaves(result), tree_leaves(operation(*args, **(kwargs or {}))), strict=True):
+                if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
+
+        if operation.namespace == "aten":
+            self.steps.append(replay)
+        return result
+
+
+@pytest.mark.parametrize(
+    ("task", "guard", "control"), [("drone-hover", False, "body_rates"), ("drone-track", True, "motor_speeds")]
+)
+def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, guard, control, monkeypatch):
+    run = helpers.tiny_run(task, helpers.robot(control=control), guard=guard, ppo={"curriculum_steps": 1000})
+    eager, taped = (Trainer(run, helpers.CPU).learner for _ in range(2))
+    for learner in (eager, taped):
+        learner.collector.env.captured = True
+        learner.collector.env.last_step.copy_(torch.arange(16) * 2 + 1)
+    for _ in range(5):
+        eager.iterate()
+
+    tape, launch = Tape(), BoundKernel.__call__
+    monkeypatch.setattr(
+        BoundKernel, "__call__", lambda kernel: (launch(kernel), tape.steps.append(lambda: launch(kernel)))
+    )
+    with tape:
+        taped.iterate()
+    assert tape.names.isdisjoint(HOST_TRAFFIC)
+    with torch.inference_mode():
+        for step in 4 * tape.steps:
+            step()
+    torch.testing.assert_close(taped.state_dict(), eager.state_dict(), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("guard", [False, True])
+def test_on_cuda_the_iteration_is_captured_and_keeps_learning(guard, capsys, tmp_path):
+    trainer = Trainer(helpers.tiny_run(guard=guard), torch.device("cuda:0"))
+    rewards = [trainer.iterate().statistics["reward"] for _ in range(WARM_UP + 5)]
+    assert "No CUDA graph" not in capsys.readouterr().err
+    assert len(set(rewards)) == len(rewards)
+    assert trainer.learner.steps == trainer.steps
+    trainer.export(tmp_path / "policy.onnx", {})

@@ -1,0 +1,159 @@
+"""The commands, as a user types them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import helpers
+import pytest
+import yaml
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from handrail import zoo
+from handrail.cli import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help(handrail, command):
+    status, out, _ = handrail.run(command, "--help")
+    assert (status, "--json" in out) == (0, True)
+
+
+def test_every_task_has_a_zoo_policy(handrail):
+    listed = handrail.json("tasks")
+    assert [(task["name"], task["zoo"]) for task in listed["tasks"]] == [
+        (n, f"zoo:{n}") for n in ("drone-hover", "drone-track")
+    ]
+
+
+def test_from_a_robot_file_to_a_scored_policy(handrail):
+    Path("tiny.yaml").write_text(yaml.dump(helpers.TINY))
+    assert handrail.json("init", "iris") == {"robot_file": "iris.yaml"}
+    mine = (
+        Path("iris.yaml").read_text(encoding="utf-8").replace('"iris"', "[bold]mine").replace("[bold]mine", '"[/]mine"')
+    )
+    Path("iris.yaml").write_text(mine, encoding="utf-8")
+    train = ("train", "drone-hover", "--out", "my run", "--robot", "iris.yaml", "--config", "tiny.yaml", "--seed", 3)
+
+    trained = handrail.json(*train, "--steps", 200)
+    assert (trained["steps"], trained["policy"]) == (256, "my run/policy.onnx")
+    assert 0 < trained["train_seconds"] < trained["total_seconds"]
+    assert yaml.safe_load(Path("my run/settings.yaml").read_text(encoding="utf-8"))["seed"] == 3
+    assert [event.step for event in EventAccumulator("my run/tensorboard").Reload().Scalars("train/reward")] == [
+        128,
+        256,
+    ]
+
+    before = contents("my run")
+    assert "already holds a run" in handrail.refusal(*train)
+    assert "already holds a run" in handrail.refusal("demo", "--out", "my run")
+    assert "another seed, robot" in handrail.refusal(*train[:4], "--resume", "--seed", 4, "--robot", "crazyflie")
+    assert "already exists" in handrail.refusal("init", "iris")
+    assert contents("my run") == before
+
+    assert handrail.json(*train[:4], "--resume", "--steps", 512)["steps"] == 512
+    assert handrail.json("inspect", "my run/policy.onnx")["training"]["steps"] == 512
+    scored = handrail.json("eval", "my run/policy.onnx", "--episodes", 5, "--report", "out/report.html")
+    assert (scored["robot"], scored["episodes"], scored["guard"], scored["violation_rate"]) == ("[/]mine", 5, True, 0)
+    assert set(scored["intervals"]) >= {"success_rate", "violation_rate", "intervention_rate", "median_final_error"}
+    assert "Learning curve" in Path("out/report.html").read_text(encoding="utf-8")
+
+    checkpoint = Path("my run/checkpoint.safetensors")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
+    assert "cut off" in handrail.refusal(*train[:4], "--resume")
+
+
+def test_demo_writes_a_report_with_the_injected_faults(handrail):
+    Path("runs/demo").mkdir(parents=True)
+    status, out, _ = handrail.run("demo", "--steps", 20_000)
+    page = Path("runs/demo-2/report.html").read_text(encoding="utf-8")
+    assert status == (1 if "FAILED" in page else 0)
+    assert "The policy stops answering" in out
+    assert all(
+        heading in page for heading in ("Replay", "Injected faults", "Paths against", "Interventions", "Learning")
+    )
+
+
+def test_a_reference_with_its_own_column_names(handrail):
+    Path("path.csv").write_text("Zeit;Ost;Nord;Höhe\n0;0;0;1\n2;1,5;0;1\n4;1,5;1;1,5\n", encoding="utf-8")
+    scored = handrail.json(
+        "eval", "zoo:drone-track", "--reference", "path.csv", "--columns", "zeit,ost,nord,höhe", "--episodes", 9
+    )
+    assert 0.01 < scored["metrics"]["rms_error"] < 0.2
+
+
+def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
+    Path("path.csv").write_text("t,x,y,z\n0,1,0,1\n4,5,0,1\n")
+    on, off = (
+        handrail.json("eval", "zoo:drone-track", "--reference", "path.csv", "--episodes", 20, "--guard", guard)
+        for guard in ("on", "off")
+    )
+    assert (on["violation_rate"], off["violation_rate"]) == (0, 1)
+    assert "outside the fence" in on["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fly", "unknown command 'fly'. Valid: demo, eval"),
+        ("train drone-hovr --out run", "Did you mean 'drone-hover'? Valid: drone-hover, drone-track"),
+        ("train drone-hover --out run --sead 1", "--sead"),
+        ("train drone-hover", "--out"),
+        ("train drone-hover --out run --config typo.yaml", "typo.yaml: ppo: unknown key 'gama'"),
+        ("train drone-hover --out run --config absent.yaml", "absent.yaml: cannot be read"),
+        ("train drone-hover --out run --steps 0", "steps must be at least 1"),
+        ("train drone-hover --out run --seed -1", "seed must be at least 0"),
+        ("train drone-hover --out run --algo dqn", "unknown algo 'dqn'. Valid: ppo"),
+        ("train drone-hover --out run --device tpu", "Valid: auto, cpu"),
+        ("train drone-hover --out run --robot crazyfly", "Did you mean 'crazyflie'?"),
+        ("train drone-hover --out run --control warp", "Valid: body_rates, motor_speeds"),
+        ("train drone-hover --out run --resume", "holds no checkpoint"),
+        ("train drone-hover --out typo.yaml", "cannot be used as a folder"),
+        ("eval cut.onnx", "cut.onnx: cut off"),
+        ("eval .", "cannot be read"),
+        ("eval zoo:drone", "Valid: zoo:drone-hover, zoo:drone-track"),
+        ("eval base", "needs --task"),
+        ("eval zoo:drone-hover --episodes 0", "--episodes must be between 1"),
+        ("eval zoo:drone-hover --sim gazebo", "Valid: builtin, rotorpy"),
+        ("eval zoo:drone-hover --guard maybe", "--guard"),
+        ("eval zoo:drone-hover --reference typo.yaml", "follows no path"),
+        ("eval zoo:drone-hover --report cut.onnx", "ends in .html"),
+        ("eval zoo:drone-track --task drone-hover", "needs goal_velocity"),
+        ("init blimp", "Valid: crazyflie, iris"),
+        ("inspect typo.yaml", "missing kind"),
+        ("launch zoo:drone-hover --driver px4", "unknown driver 'px4'. Valid: sim"),
+        ("launch cut.onnx --driver sim", "cut off"),
+        ("launch zoo:drone-hover --driver sim --duration nan", "--duration must be between"),
+        ("launch zoo:drone-hover --driver sim --namespace 7up", "starting with a letter"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_writes_nothing(handrail, line, message):
+    Path("typo.yaml").write_text("ppo:\n  gama: 0.9\n")
+    Path("cut.onnx").write_bytes(zoo.locate("zoo:drone-hover").read_bytes()[:5000])
+    before = contents(".")
+    assert message in handrail.refusal(*line.split())
+    assert contents(".") == before
+    assert not Path("run").exists()
+
+
+def test_a_task_from_another_package_is_found_trained_and_scored(tmp_path):
+    package = tmp_path / "cruise-1.dist-info"
+    package.mkdir()
+    (package / "METADATA").write_text("Metadata-Version: 2.1\nName: cruise\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[handrail.tasks]\ndrone-cruise = drone_cruise:DroneCruise\n")
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT / "examples")])}
+    for line in ("train drone-cruise --out run --steps 10000", "eval run/policy.onnx --episodes 4 --report run/r.html"):
+        command = [sys.executable, "-m", "handrail", *line.split(), "--json"]
+        done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        assert "CUDA" not in done.stderr
+        result = yaml.safe_load(done.stdout)
+    assert list(result["metrics"]) == ["velocity_error"]
+    assert "goal_invalid" not in result["interventions"]

@@ -1,0 +1,182 @@
+"""The learner: its arithmetic, its robustness, and that it learns."""
+
+import os
+import signal
+
+import helpers
+import numpy as np
+import pytest
+import torch
+
+from handrail.evaluation.episodes import run_batch
+from handrail.formats.errors import UserError
+from handrail.formats.training import PolicySettings, TrainSettings
+from handrail.policies import run_folder
+from handrail.policies.checkpoint import Checkpoint, Run
+from handrail.policies.policy import Policy
+from handrail.policies.ppo import advantages
+from handrail.policies.rollout import Collector
+from handrail.policies.trainer import Trainer
+
+
+def column(*values):
+    return torch.tensor(values)[:, None]
+
+
+def test_advantages_match_numbers_worked_by_hand():
+    # Surprises: 1 + 0.5·2 - 1 = 1, 0 + 0.5·4 - 2 = 0, 3 + 0.5·6 - 4 = 2. Each step passes on a quarter.
+    no, yes = column(False, False, False), column(True, True, True)
+    found = advantages(column(1.0, 0.0, 3.0), column(1.0, 2.0, 4.0, 6.0), no, yes, gamma=0.5, lam=0.5)
+    assert found[:, 0].tolist() == [1.125, 0.5, 2.0]
+
+
+@pytest.mark.parametrize(("failed", "target"), [(False, 2 + 0.5 * 7), (True, 2.0)], ids=["time-out", "failure"])
+def test_an_episodes_end_is_worth_its_last_observation_only_on_a_time_out(failed, target):
+    values = column(1.0, 7.0, 100.0, 100.0)  # Before the last action, after it, and after the reset.
+    found = advantages(column(2.0, 9.0, 9.0), values, column(failed, False, False), column(True, False, True), 0.5, 0.9)
+    assert (found[0] + values[0]).item() == target
+
+
+def test_the_step_after_a_time_out_holds_the_true_last_observation():
+    def rollout(last_step):
+        env = helpers.env()
+        collector = Collector(env, Policy(env.task, PolicySettings()))
+        env.last_step.fill_(last_step)
+        return collector.collect(8)
+
+    ended, unbroken = rollout(4), rollout(100)
+    assert ended.idle[:, 0].tolist() == [False] * 4 + [True] + [False] * 3
+    assert torch.equal(ended.features[:5], unbroken.features[:5])
+    assert not torch.equal(ended.features[5], unbroken.features[5])
+    assert ended.features[5, 0, -4:].tolist() == [0] * 4, "the memory is cleared with the world"
+
+
+def test_history_is_newest_first_and_zero_after_a_reset():
+    env = helpers.env()
+    policy = Policy(env.task, PolicySettings(history=2))
+    memory, frames = torch.zeros(1, policy.memory_size), []
+    for step in range(4):
+        signals = {**env.sense(), "angular_velocity": torch.full((1, 3), step + 1.0)}
+        frames.append(policy.observe(signals, memory).view(3, -1))
+        _, memory = policy(signals, memory)
+    assert frames[0][1:].abs().max() == 0
+    assert torch.equal(frames[3], torch.stack([frames[3][0], frames[2][0], frames[1][0]]))
+
+
+def test_it_learns_to_hover():
+    trainer = Trainer(Run("drone-hover", helpers.robot(), TrainSettings()), helpers.CPU)
+
+    class Greedy:
+        memory_size = trainer.policy.memory_size
+
+        def step(self, signals, memory):
+            outputs = trainer.policy({k: torch.from_numpy(v) for k, v in signals.items()}, torch.from_numpy(memory))
+            return [output.numpy() for output in outputs]
+
+    assert run_batch(helpers.env(count=100), Greedy()).violated.mean() > 0.9
+    while trainer.steps < 1_300_000:
+        trainer.iterate()
+    episodes = run_batch(helpers.env(count=100), Greedy())
+    assert episodes.violated.mean() < 0.03
+    assert np.median(episodes.metrics["median_final_error"].values) < 0.15
+
+
+@pytest.mark.parametrize(("task", "guard"), [("drone-hover", False), ("drone-track", True)])
+def test_interrupt_and_resume_equals_an_unbroken_run_bit_for_bit(task, guard, tmp_path, monkeypatch):
+    monkeypatch.setattr(Trainer, "export", lambda *_: None)
+    run = helpers.tiny_run(task, iterations=30, guard=guard, policy={"history": 1}, ppo={"curriculum_steps": 3000})
+    run_folder.train(run, tmp_path / "unbroken", helpers.CPU)
+
+    def press_ctrl_c(trainer, progress):
+        if trainer.steps == 13 * run.settings.ppo.batch:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    stopped = run_folder.train(run, tmp_path / "broken", helpers.CPU, watch=press_ctrl_c)
+    assert (stopped.steps, stopped.policy) == (13 * run.settings.ppo.batch, None)
+    run_folder.train(run, tmp_path / "broken", helpers.CPU, run_folder.saved_run(tmp_path / "broken"))
+
+    first, second = (run_folder.saved_run(tmp_path / name) for name in ("unbroken", "broken"))
+    assert first.curve == second.curve
+    assert first.tensors.keys() == second.tensors.keys()
+    assert [name for name, tensor in first.tensors.items() if not torch.equal(tensor, second.tensors[name])] == []
+
+
+def test_a_failed_save_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
+    trainer, path = Trainer(helpers.tiny_run(), helpers.CPU), tmp_path / "checkpoint.safetensors"
+    trainer.checkpoint().save(path)
+    trainer.iterate()
+
+    def disk_full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(UserError, match="No space left"):
+        trainer.checkpoint().save(path)
+    assert Checkpoint.load(path).tensors["steps"] == 0
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    run = helpers.tiny_run()
+
+    def intrude(trainer, progress):
+        run_folder.train(run, tmp_path, helpers.CPU, run_folder.saved_run(tmp_path))
+
+    with pytest.raises(UserError, match="another run is training there"):
+        run_folder.train(run, tmp_path, helpers.CPU, watch=intrude)
+
+
+@pytest.mark.parametrize("guard", [False, True])
+@pytest.mark.parametrize("part", ["position", "rotors", "mass"])
+def test_a_world_that_turns_nan_is_named_and_reset_and_never_reaches_the_weights(part, guard):
+    trainer = Trainer(helpers.tiny_run(guard=guard), helpers.CPU)
+    assert trainer.iterate().faults == {}
+    trainer.learner.collector.env.world.truth[part][5] = np.nan
+    progress = trainer.iterate()
+    assert set(map(tuple, progress.faults.values())) == {(5,)}
+    assert np.isfinite(list(progress.statistics.values())).all()
+    assert trainer.iterate().faults == {}
+    assert all(tensor.isfinite().all() for tensor in trainer.learner.state_dict().values())
+
+
+def test_an_absurd_reward_is_named_and_teaches_nothing():
+    def weights_after(poison):
+        trainer = Trainer(helpers.tiny_run(), helpers.CPU)
+        task = trainer.learner.collector.env.task
+        reward = task.reward
+        task.reward = lambda *arguments: reward(*arguments).index_fill(0, torch.tensor([2]), poison)
+        assert trainer.iterate().faults == {"reward": [2]}
+        return torch.cat([weight.flatten() for weight in trainer.learner.parameters()])
+
+    assert torch.equal(weights_after(1e30), weights_after(np.nan))
+
+
+def test_the_curriculum_widens_starts_and_randomisation_to_the_full():
+    trainer = Trainer(helpers.tiny_run(ppo={"curriculum_steps": 256}), helpers.CPU)
+    env = trainer.learner.collector.env
+    assert env.task.measure(env.truth()).max() <= 0.2
+    assert (env.world.truth["mass"] - 1).abs().max() <= 0.03
+    assert [trainer.iterate().statistics["difficulty"] for _ in range(4)] == pytest.approx([0.2, 0.6, 1, 1])
+
+
+def test_training_behind_the_guard_breaks_no_limit():
+    def totals(guard):
+        trainer = Trainer(helpers.tiny_run(guard=guard, ppo={"horizon": 64}), helpers.CPU)
+        rows = [trainer.iterate().statistics for _ in range(8)]
+        return sum(row["violations"] for row in rows), sum(row["intervention_rate"] for row in rows)
+
+    (guarded, corrected), (free, untouched) = totals(True), totals(False)
+    assert guarded == 0 < corrected
+    assert untouched == 0 < free
+
+
+@pytest.mark.parametrize("setting", ["smoothness", "guard_penalty"])
+def test_each_penalty_lowers_the_critics_values(setting):
+    def value(weight):
+        trainer = Trainer(helpers.tiny_run(guard=True, ppo={setting: weight, "horizon": 64}), helpers.CPU)
+        for _ in range(6):
+            trainer.iterate()
+        rollout = trainer.learner.collector.collect(8)
+        return trainer.learner.critic(torch.cat([rollout.features, rollout.privileged], -1)).mean().item()
+
+    assert value(5.0) < value(0.0) - 0.1

@@ -1,0 +1,114 @@
+"""The guard against reckless pilots, at the corners of the ranges and past them; its landings; and its speed."""
+
+import time
+
+import numpy as np
+import torch
+from harness import Benchmark, handrail
+
+from handrail.evaluation.episodes import run_batch
+from handrail.formats.settings import parse
+from handrail.robots.robot_file import load_robot
+from handrail.safety.guard import Guard
+from handrail.sim.world import make_world
+from handrail.tasks.drone_hover import DroneHover
+from handrail.tasks.env import Env, Purpose, seeded_generator
+
+PAST_THE_RANGES = {
+    "50 ms of delay": {"delay": 0.05},
+    "80 ms of delay": {"delay": 0.08},
+    "a rate gain of 5/s": {"rate_gain": 5},
+    "5 m/s of wind": {"wind": 5},
+    "25% more mass": {"mass": 1.25},
+}
+
+
+def make_env(robot, count):
+    return Env(DroneHover(robot, count, seeded_generator(Purpose.EVALUATION, 1)), guard=True)
+
+
+def reckless(env):
+    episodes = run_batch(env, env.task.robot.reckless(env.task.count, np.random.default_rng(1)))
+    return float(episodes.violated.mean())
+
+
+def at_corners(name):
+    env = make_env(load_robot(name), 10_000)
+    reset = env.world.reset
+    # The last draw is the wind's bearing, which has no ends.
+    env.world.reset = lambda mask, start, draws, seeds: reset(
+        mask, start, torch.cat([draws[:, :-1].round(), draws[:, -1:]], 1), seeds
+    )
+    return reckless(env)
+
+
+def past_the_ranges(change):
+    """The guard believes the default robot file; the world is worse."""
+    robot = load_robot("crazyflie")
+    env, worse = make_env(robot, 2000), parse(type(robot), {"randomisation": change}, robot)
+    env.world = make_world(worse, 2000, torch.device("cpu"))
+    return reckless(env)
+
+
+def blind_landings():
+    env = make_env(load_robot("crazyflie"), 2000)
+    base, memory = env.task.robot.base(torch.zeros(0)), torch.zeros(2000, 3)
+    env.reset()
+    for step in range(1500):
+        if step == 300:
+            start = env.world.truth["position"].clone()
+        if step >= 300:
+            env.world.measured["position"].fill_(np.nan)
+            env.world.measured["linear_velocity"].fill_(np.nan)
+        command, memory = base.step(env.sense(), memory)
+        truth = env.step(command).truth
+    drift = (truth["position"] - start)[:, :2].norm(dim=-1)
+    return {
+        "share on the ground after 12 s": float((truth["position"][:, 2] == 0).float().mean()),
+        "median touchdown speed, m/s": float(truth["touchdown_speed"].median()),
+        "99th percentile of it, m/s": float(truth["touchdown_speed"].quantile(0.99)),
+        "median drift, m": float(drift.median()),
+        "99th percentile of it, m": float(drift.quantile(0.99)),
+    }
+
+
+def step_milliseconds():
+    """`admit` and `check` for one robot in numpy, on the states of a reckless flight."""
+    env = make_env(load_robot("crazyflie"), 1)
+    robot, times = env.task.robot, []
+    guard, pilot = Guard(robot, env.task.goals), robot.reckless(1, np.random.default_rng(0))
+    memory, clock, age = guard.new_memory(1), np.zeros((1, 1), np.float32), np.zeros((1, 1), np.float32)
+    env.reset()
+    for _ in range(3000):
+        signals = {name: value.numpy() for name, value in env.sense().items()}
+        command, clock = pilot.step(signals, clock)
+        started = time.perf_counter()
+        memory, _ = guard.admit(memory, signals, {signal.name: age for signal in robot.signals})
+        memory, _, _ = guard.check(memory, command, age)
+        times.append(time.perf_counter() - started)
+        env.step(torch.from_numpy(command))
+    return (1000 * np.percentile(times, [50, 99])).tolist()
+
+
+torch.set_num_threads(1)
+bench = Benchmark("guard")
+median, slow = bench.part("speed", step_milliseconds)
+bench.row("one step for one robot, median ms", median, most=0.5)
+bench.row("one step for one robot, 99th percentile ms", slow)
+
+for options in ("--robot crazyflie", "--robot iris", "--control motor_speeds"):
+    words = ("eval", "reckless", "--task", "drone-hover", "--episodes", 10_000, *options.split())
+    on, off = (bench.part(f"{options} {guard}", handrail, *words, "--guard", guard) for guard in ("on", "off"))
+    bench.row(f"{options}: violation_rate with the guard", on["violation_rate"], most=0)
+    bench.row(f"{options}: violation_rate without", off["violation_rate"], least=0.9)
+    bench.row(f"{options}: near_limit_rate", on["near_limit_rate"], least=0.9)
+    bench.row(f"{options}: least_clearance, m", on["least_clearance"])
+for name in ("crazyflie", "iris"):
+    bench.row(
+        f"{name}, every parameter at an end of its range: violation_rate", bench.part(name, at_corners, name), most=0
+    )
+for label, change in PAST_THE_RANGES.items():
+    bench.row(f"{label} that the guard is not told of: violation_rate", bench.part(label, past_the_ranges, change))
+for label, value in bench.part("blind", blind_landings).items():
+    bench.row(f"blind descent from a hover: {label}", value)
+bench.finish()

@@ -1,0 +1,51 @@
+"""What the benchmarks share: finished parts kept on disk, and figures printed beside their targets."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def git(*words):
+    return subprocess.run(["git", *words], cwd=ROOT, capture_output=True, text=True, check=False).stdout.strip()
+
+
+def handrail(*words):
+    """Runs a command as a user would, and returns its JSON."""
+    command = [sys.executable, "-m", "handrail", *map(str, words), "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"handrail {' '.join(map(str, words))} failed:\n{done.stderr}")
+    return json.loads(done.stdout)
+
+
+class Benchmark:
+    """Parts are kept for each commit under runs/benchmarks, so a stopped benchmark resumes. Edited trees keep none."""
+
+    def __init__(self, name):
+        self.commit, self.missed = git("describe", "--always", "--dirty") or "unknown", 0
+        self.path = ROOT / "runs" / "benchmarks" / f"{name}-{self.commit}.json"
+        reusable = self.path.exists() and not self.commit.endswith(("dirty", "unknown"))
+        self.parts = json.loads(self.path.read_text())["parts"] if reusable else {}
+        self.machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+        print(f"{name} at commit {self.commit} on {self.machine}", flush=True)
+
+    def part(self, name, measure, *arguments):
+        if name not in self.parts:
+            self.parts[name] = measure(*arguments)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.write_text(json.dumps({"commit": self.commit, "machine": self.machine, "parts": self.parts}))
+        return self.parts[name]
+
+    def row(self, label, value, least=None, most=None):
+        met = (least is None or value >= least) and (most is None or value <= most)
+        target = f"at least {least:.4g}" if least is not None else f"at most {most:.4g}" if most is not None else ""
+        self.missed += not met
+        print(f"  {label:<62}{value:>10.5g}  {target:<17}{'' if met else 'MISSED'}".rstrip(), flush=True)
+
+    def finish(self):
+        sys.exit(1 if self.missed else 0)

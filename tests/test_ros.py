@@ -78,7 +78,7 @@ def test_ctrl_c_lands_before_it_exits(robot_file, namespace):
 
 
 @pytest.mark.ros
-def test_a_suspended_policy_does_not_stop_the_guard_and_a_dead_guard_is_noticed(robot_file, namespace):
+def test_a_suspended_policy_does_not_stop_the_guard(robot_file, namespace):
     from handrail.ros_nodes import launcher
 
     policy = PolicyFile("zoo:drone-hover")

@@ -2,8 +2,6 @@
 
 import fcntl
 import os
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +16,7 @@ from handrail.formats.files import write_atomically
 from handrail.formats.training import train_settings_text
 from handrail.policies.checkpoint import Checkpoint, Run
 from handrail.policies.trainer import Progress, Trainer
+from handrail.real.interrupts import deferred_interrupts
 from handrail.robots.robot_file import robot_file_text
 
 POLICY, CHECKPOINT, SETTINGS, ROBOT, LOGS = (
@@ -62,7 +61,7 @@ def train(
     if resume is None:
         require_unused(folder)
     trainer = Trainer(run, device)
-    with _claimed(folder), _deferred_interrupt() as interrupted:
+    with _claimed(folder), deferred_interrupts(1) as interrupts:
         if resume is None:
             require_unused(folder)  # Another run may have begun while this one was being built.
         else:
@@ -74,7 +73,7 @@ def train(
         # `purge_step` hides whatever a killed run had logged after its last checkpoint.
         with SummaryWriter(str(folder / LOGS), purge_step=trainer.steps + 1) as logs:
             saved = time.monotonic()
-            while trainer.steps < run.settings.steps and not interrupted.is_set():
+            while trainer.steps < run.settings.steps and not interrupts:
                 progress = trainer.iterate()
                 if not all(torch.isfinite(weight).all() for weight in trainer.learner.parameters()):
                     raise UserError(f"training diverged at step {trainer.steps}; the last checkpoint is unharmed")
@@ -109,25 +108,3 @@ def _claimed(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C or SIGTERM into an event. A second one acts as usual."""
-    interrupted = threading.Event()
-    previous: dict[int, Any] = {}
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def note(*_: object) -> None:
-        interrupted.set()
-        restore()
-
-    if threading.current_thread() is threading.main_thread():
-        previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield interrupted
-    finally:
-        restore()

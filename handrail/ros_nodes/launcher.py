@@ -17,6 +17,7 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Float64MultiArray
 
 from handrail.formats.signals import Signals
+from handrail.real.interrupts import deferred_interrupts
 from handrail.robots.robot import Robot
 from handrail.ros_nodes import messages
 from handrail.ros_nodes.graph import LAUNCHER_VARIABLE, LOOPBACK, NodeSpec, absolute
@@ -109,12 +110,13 @@ def fly(
     show: Callable[[Watcher], None],
 ) -> dict[str, Any]:
     """Run until the robot has parked. Ctrl-C or the end of `duration` asks it to; a second Ctrl-C ends all at once."""
-    interrupts: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: interrupts.append(received))
     problem, parking, killed_at = None, False, None
 
-    with running(nodes) as processes, watching(robot, namespace) as (watcher, executor):
+    with (
+        deferred_interrupts(2) as interrupts,
+        running(nodes) as processes,
+        watching(robot, namespace) as (watcher, executor),
+    ):
         deadline = time.monotonic() + START_SECONDS
         while watcher.rung != Rung.CUT and not problem:
             executor.spin_once(timeout_sec=0.05)

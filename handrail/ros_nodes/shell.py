@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +12,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from handrail.formats.errors import UserError
+from handrail.real.interrupts import deferred_interrupts
 from handrail.ros_nodes.graph import LAUNCHER_VARIABLE
 
 
@@ -38,26 +38,26 @@ class Shell:
 
 def run(shell_type: type[Shell]) -> None:
     """The first Ctrl-C or SIGTERM winds the node down, as does the death of `handrail launch`. A second ends it."""
-    requests = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: requests.append(received))
-    launcher = os.environ.get(LAUNCHER_VARIABLE)
+    with deferred_interrupts(2) as requests:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            _spin(shell_type(rclpy.create_node(shell_type.name)), requests)
+        except UserError as error:
+            print(f"{shell_type.name}: {error}", file=sys.stderr)
+            sys.exit(2)
+        finally:
+            rclpy.shutdown()
 
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        shell, executor = shell_type(rclpy.create_node(shell_type.name)), SingleThreadedExecutor()
-        executor.add_node(shell.node)
-        # A full collection over everything that was imported would take several periods.
-        gc.collect()
-        gc.freeze()
-        while len(requests) < 2:
-            executor.spin_once(timeout_sec=0.1)
-            orphaned = launcher is not None and launcher != str(os.getppid())
-            if (requests or orphaned) and shell.wind_down():
-                break
-        shell.node.destroy_node()
-    except UserError as error:
-        print(f"{shell_type.name}: {error}", file=sys.stderr)
-        sys.exit(2)
-    finally:
-        rclpy.shutdown()
+
+def _spin(shell: Shell, requests: list[int]) -> None:
+    launcher, executor = os.environ.get(LAUNCHER_VARIABLE), SingleThreadedExecutor()
+    executor.add_node(shell.node)
+    # A full collection over everything that was imported would take several periods.
+    gc.collect()
+    gc.freeze()
+    while len(requests) < 2:
+        executor.spin_once(timeout_sec=0.1)
+        orphaned = launcher is not None and launcher != str(os.getppid())
+        if (requests or orphaned) and shell.wind_down():
+            break
+    shell.node.destroy_node()

@@ -230,10 +230,11 @@ def test_every_corner_craft_holds_still_then_lands_softly_and_cuts_its_motors(na
         assert flight.truth["position"][flight.rungs == Rung.CUT, 2].max() < 0.02
 
 
-def test_a_blind_descent_reaches_the_ground_slowly():
-    env = helpers.env(count=200, guard=True)
+@pytest.mark.parametrize("name", ["crazyflie", "iris"])
+def test_a_blind_descent_reaches_the_ground_slowly(name):
+    env = helpers.env(helpers.robot(name), count=200, guard=True)
     base, memory = env.task.robot.base(torch.zeros(0)), torch.zeros(200, 3)
-    for step in range(1300):
+    for step in range(1800):
         if step >= 300:
             env.world.measured["position"].fill_(np.nan)
             env.world.measured["linear_velocity"].fill_(np.nan)
@@ -242,6 +243,16 @@ def test_a_blind_descent_reaches_the_ground_slowly():
     assert (report.rung == Rung.BLIND).all()
     assert env.world.truth["position"][:, 2].max() == 0
     assert env.world.truth["touchdown_speed"].quantile(0.9) < 2
+
+
+@pytest.mark.parametrize("name", ["crazyflie", "iris"])
+def test_a_blind_craft_that_lifts_far_more_than_was_learned_still_comes_down(name):
+    env = helpers.env(helpers.robot(name, randomisation={"mass": [0.85, 0.9]}), count=20, guard=True)
+    for _ in range(2500):  # Blind from its second period on, so it takes itself for the nominal craft.
+        env.sense()
+        env.step(torch.tensor([HOVER]).repeat(20, 1))
+        env.world.measured["position"].fill_(np.nan)
+    assert env.world.truth["position"][:, 2].max() == 0
 
 
 def test_a_craft_that_starts_outside_is_flown_back_in_and_handed_over():

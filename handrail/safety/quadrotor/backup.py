@@ -103,9 +103,8 @@ class QuadrotorBackup(Backup[Craft]):
         ahead = (craft.position + craft.velocity / self._position_gain).clip(*self._rest_box)
         target = xp.where(rung < Rung.HOLD, ahead, self._anchor(craft))
         wanted = shorten(self._position_gain * (target - craft.position), CRUISE * self._limits.speed)
-        # Dead reckoning that has passed the ground presses ever harder, so a blind descent cannot end in a hover.
-        sink = craft.position[:, 2:].clip(-5.0, 0.0) - self._limits.landing_speed
-        return xp.concatenate([wanted[:, :2], xp.where(rung >= Rung.PARK, sink, wanted[:, 2:])], -1)
+        climb = xp.where(rung >= Rung.PARK, -self._limits.landing_speed, wanted[:, 2:])
+        return xp.concatenate([wanted[:, :2], climb], -1)
 
     def _anchor(self, craft: Craft) -> Array:
         """The point to hover at. It moves with the craft until that has stopped, so braking is never relaxed."""

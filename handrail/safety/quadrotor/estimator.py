@@ -15,6 +15,9 @@ from handrail.safety.backup import Memory
 
 BANDWIDTH = 3.0
 """1/s. Faster, and the unknown rotor lag and the velocity's noise leak into the estimates."""
+OVERDUE_LIFT = 0.06
+"""1/s. A blind craft that should have met the ground by now has either done so or lifts more than was thought.
+The estimate then rises at this rate, to beyond the strongest craft's, so a blind descent cannot end in a climb."""
 
 MEMORY = {"position": 3, "velocity": 3, "tracking": 1, "extra_lift": 1, "push": 2, "extra_thrust": 1, "sent_rates": 3}
 
@@ -65,7 +68,8 @@ class Estimator:
         # Hard turns saturate the rotors and cost thrust. That passes, so it must not be learned as a weak craft.
         calm = 1 / (1 + 0.25 * dot(state["angular_velocity"], state["angular_velocity"]))
         surprise = BANDWIDTH * calm * memory["tracking"] * (velocity - memory["velocity"])
-        lift = (1 + memory["extra_lift"] + surprise[:, 2:] / GRAVITY).clip(*self._lift_range)
+        change = xp.where(~located & (position[:, 2:] < 0), OVERDUE_LIFT * self._period, surprise[:, 2:] / GRAVITY)
+        lift = (1 + memory["extra_lift"] + change).clip(*self._lift_range)
         push = (memory["push"] + surprise[:, :2] - surprise[:, 2:] * rotation[:, :2, 2]).clip(-3.0, 3.0)
         return Craft(
             position=position,

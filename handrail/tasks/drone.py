@@ -68,7 +68,7 @@ class DroneTask(Task):
             return super().command(action)
         # Through a fixed mixer: noise on single rotors tumbles a small craft before it has learned anything.
         shares = torch.addmm(self._hover_share, action, self._action_to_shares)
-        return self.robot.body.rotor_speed * shares.clamp(0.01, 1).sqrt()
+        return self.robot.body.rotor_speed * shares.clamp(0.01, 1.0).sqrt()
 
     def measure(self, truth: Signals) -> Tensor:
         """m from the goal."""

@@ -14,18 +14,21 @@ if TYPE_CHECKING:
 
 
 class Gains(NamedTuple):
-    """Each is one number, or (batch, 1) to fly many candidates at once, as `benchmarks/track.py` does."""
+    """The defaults come from a cross-entropy search for the least error on `drone-track`'s generated paths.
 
-    level_position: Array = 6.0
-    level_velocity: Array = 3.5
+    Each is one number, or (batch, 1) to fly many candidates at once, as `benchmarks/track.py` does.
+    """
+
+    level_position: Array = 5.3
+    level_velocity: Array = 3.6
     level_integral: Array = 2.0
-    vertical_position: Array = 20.0
-    vertical_velocity: Array = 7.0
-    vertical_integral: Array = 20.0
-    attitude: Array = 8.0
+    vertical_position: Array = 11.0
+    vertical_velocity: Array = 5.7
+    vertical_integral: Array = 15.0
+    attitude: Array = 8.5
     rate_damping: Array = 0.1
     feed_forward: Array = 1.0
-    integral_band: Array = 0.15
+    integral_band: Array = 0.12
     """m. Larger errors are cut to this before they are integrated, so that a jump of the goal winds nothing up."""
 
 

@@ -12,7 +12,7 @@ from importlib.metadata import version
 
 import tyro
 
-from handrail.formats.errors import UserError, unknown
+from handrail.formats.errors import RunError, UserError, unknown
 
 COMMANDS = {
     "demo": "train, export, inject faults and write a report, in about a minute",
@@ -40,6 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _run(name, rest)
     except UserError as error:
         print(f"handrail: {error}", file=sys.stderr)
+    except RunError as error:
+        print(f"handrail: {error}", file=sys.stderr)
+        return 1
     except ModuleNotFoundError as error:
         if error.name not in OUTSIDE_ROBOT_HALF:
             raise

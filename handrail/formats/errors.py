@@ -1,4 +1,4 @@
-"""Mistakes that a user can mend."""
+"""Errors that reach the user as one message, without a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class UserError(Exception):
     """Bad input. The message names the file or option, the cause and the valid choices."""
+
+
+class RunError(Exception):
+    """Work that went wrong although its input was fine. The message says what has been kept."""
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> UserError:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from handrail.formats import metadata
+from handrail.formats.errors import RunError
 from handrail.formats.files import write_atomically
 from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata, Probes
 from handrail.formats.signals import Signal, Signals, split
@@ -26,8 +27,8 @@ OPSET, IR_VERSION = 18, 9
 TRIAL_WORLDS, TRIAL_STEPS = 8, 200
 
 
-class ExportError(RuntimeError):
-    """The file would not behave like the trained policy."""
+class ExportError(RunError):
+    """The file cannot be made, or would not behave like the trained policy."""
 
 
 class _Exported(nn.Module):
@@ -63,7 +64,10 @@ def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any],
     if not all(np.isfinite(value).all() for pair in trial for side in pair for value in side.values()):
         raise ExportError("the policy or its world gave values that are not finite")
 
-    model = _to_onnx(module, [torch.from_numpy(value) for value in trial[0][0].values()])
+    try:
+        model = _to_onnx(module, [torch.from_numpy(value) for value in trial[0][0].values()])
+    except torch.onnx.OnnxExporterError as error:
+        raise ExportError(f"torch cannot write the policy as ONNX: {error.__cause__ or error}") from None
     model.metadata_props.add(key=metadata.KEY, value=described.to_json())
     content = model.SerializeToString()
     exported = PolicyFile(path, content)

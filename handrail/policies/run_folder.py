@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import RunError, UserError
 from handrail.formats.files import write_atomically
 from handrail.formats.training import train_settings_text
 from handrail.policies.checkpoint import Checkpoint, Run
@@ -76,7 +76,7 @@ def train(
             while trainer.steps < run.settings.steps and not interrupts:
                 progress = trainer.iterate()
                 if not all(torch.isfinite(weight).all() for weight in trainer.learner.parameters()):
-                    raise UserError(f"training diverged at step {trainer.steps}; the last checkpoint is unharmed")
+                    raise RunError(f"training diverged at step {trainer.steps}; the last checkpoint is unharmed")
                 for name, value in progress.statistics.items():
                     logs.add_scalar(f"train/{name}", value, trainer.steps)
                 watch(trainer, progress)
@@ -86,7 +86,10 @@ def train(
         trainer.checkpoint().save(folder / CHECKPOINT)
         if trainer.steps < run.settings.steps:
             return Outcome(trainer.steps, trainer.train_seconds, None)
-        trainer.export(folder / POLICY, notes or {})
+        try:
+            trainer.export(folder / POLICY, notes or {})
+        except RunError as error:
+            raise RunError(f"{error}\nThe training is saved in {folder}; --resume tries the export again") from None
     return Outcome(trainer.steps, trainer.train_seconds, folder / POLICY)
 
 

@@ -150,8 +150,22 @@ def test_a_robot_that_does_not_fit_is_refused_with_every_reason():
         PolicyFile(HOVER).require_fit(helpers.robot(period=0.02, control="motor_speeds"), ())
 
 
+HIDE = """
+import sys
+from importlib.machinery import PathFinder
+
+class Hiding(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return None if name in {modules!r} else super().find_spec(name, path, target)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Hiding
+"""
+
+
 def without(modules, code, *arguments):
-    prelude = f"import sys; sys.modules.update(dict.fromkeys({modules!r}))\n"
+    """Run `code` in a Python to which `modules` look uninstalled."""
+    prelude = HIDE.format(modules=modules)
     return subprocess.run(
         [sys.executable, "-c", prelude + code, *arguments], capture_output=True, text=True, check=False
     )
@@ -164,7 +178,7 @@ def test_the_file_flies_with_numpy_and_onnxruntime_alone():
         str(HOVER),
     )
     assert done.returncode == 0, done.stderr
-    assert float(done.stdout.split()[-4]) < 0.1
+    assert float(done.stdout.split()[-5]) < 0.1
 
 
 def test_the_robot_half_runs_without_the_rest_and_says_what_is_missing():

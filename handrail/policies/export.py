@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from handrail.formats import metadata
-from handrail.formats.errors import RunError
+from handrail.formats.errors import RunError, UserError
 from handrail.formats.files import write_atomically
 from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata, Probes
 from handrail.formats.signals import Signal, Signals, split
@@ -70,7 +70,10 @@ def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any],
         raise ExportError(f"torch cannot write the policy as ONNX: {error.__cause__ or error}") from None
     model.metadata_props.add(key=metadata.KEY, value=described.to_json())
     content = model.SerializeToString()
-    exported = PolicyFile(path, content)
+    try:
+        exported = PolicyFile(path, content)
+    except UserError as error:
+        raise ExportError(f"the file would be refused on loading: {error}") from None
     for step, (inputs, expected) in enumerate(trial):
         found = exported.run(inputs)
         if wrong := [name for name in expected if not agrees(found[name], expected[name])]:

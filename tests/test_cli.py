@@ -75,7 +75,7 @@ def test_demo_writes_a_report_with_the_injected_faults(handrail):
     status, out, _ = handrail.run("demo", "--steps", 20_000)
     page = Path("runs/demo-2/report.html").read_text(encoding="utf-8")
     assert status == (1 if "FAILED" in page else 0)
-    assert "The policy stops answering" in out
+    assert "The policy answers NaN" in out
     assert all(
         heading in page for heading in ("Replay", "Injected faults", "Paths against", "Interventions", "Learning")
     )

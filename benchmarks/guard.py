@@ -50,8 +50,8 @@ def past_the_ranges(change):
     return reckless(env)
 
 
-def blind_landings():
-    env = make_env(load_robot("crazyflie"), 2000)
+def blind_landings(name):
+    env, climb = make_env(load_robot(name), 2000), 0.0
     base, memory = env.task.robot.base(torch.zeros(0)), torch.zeros(2000, 3)
     env.reset()
     for step in range(1500):
@@ -60,6 +60,7 @@ def blind_landings():
         if step >= 300:
             env.world.measured["position"].fill_(np.nan)
             env.world.measured["linear_velocity"].fill_(np.nan)
+            climb = max(climb, float((env.world.truth["position"] - start)[:, 2].max()))
         command, memory = base.step(env.sense(), memory)
         truth = env.step(command).truth
     drift = (truth["position"] - start)[:, :2].norm(dim=-1)
@@ -67,6 +68,7 @@ def blind_landings():
         "share on the ground after 12 s": float((truth["position"][:, 2] == 0).float().mean()),
         "median touchdown speed, m/s": float(truth["touchdown_speed"].median()),
         "99th percentile of it, m/s": float(truth["touchdown_speed"].quantile(0.99)),
+        "highest climb, m": climb,
         "median drift, m": float(drift.median()),
         "99th percentile of it, m": float(drift.quantile(0.99)),
     }
@@ -109,6 +111,7 @@ for name in ("crazyflie", "iris"):
     )
 for label, change in PAST_THE_RANGES.items():
     bench.row(f"{label} that the guard is not told of: violation_rate", bench.part(label, past_the_ranges, change))
-for label, value in bench.part("blind", blind_landings).items():
-    bench.row(f"blind descent from a hover: {label}", value)
+for name in ("crazyflie", "iris"):
+    for label, value in bench.part(f"blind {name}", blind_landings, name).items():
+        bench.row(f"{name}, blind from a hover: {label}", value)
 bench.finish()

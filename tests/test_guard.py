@@ -248,7 +248,7 @@ def test_a_blind_descent_reaches_the_ground_slowly(name):
 @pytest.mark.parametrize("name", ["crazyflie", "iris"])
 def test_a_blind_craft_that_lifts_far_more_than_was_learned_still_comes_down(name):
     env = helpers.env(helpers.robot(name, randomisation={"mass": [0.85, 0.9]}), count=20, guard=True)
-    for _ in range(2500):  # Blind from its second period on, so it takes itself for the nominal craft.
+    for _ in range(4000):  # Blind from its second period on, so it takes itself for the nominal craft.
         env.sense()
         env.step(torch.tensor([HOVER]).repeat(20, 1))
         env.world.measured["position"].fill_(np.nan)

@@ -15,7 +15,9 @@ from handrail.safety.backup import Memory
 
 BANDWIDTH = 3.0
 """1/s. Faster, and the unknown rotor lag and the velocity's noise leak into the estimates."""
-OVERDUE_LIFT = 0.06
+BLIND_LIFT = 0.02
+"""A blind craft is taken to lift this much more than was learned: sinking too fast is better than climbing away."""
+OVERDUE_LIFT = 0.2
 """1/s. A blind craft that should have met the ground by now has either done so or lifts more than was thought.
 The estimate then rises at this rate, to beyond the strongest craft's, so a blind descent cannot end in a climb."""
 
@@ -33,6 +35,8 @@ class Craft(NamedTuple):
     """(batch, 1) whether orientation and rates are recent enough to steer by."""
     lift: Array
     """(batch, 1) true acceleration over commanded thrust."""
+    learned_lift: Array
+    """(batch, 1) the same without the allowance for being blind."""
     push: Array
     """(batch, 2) m/s² of level force that the model does not explain: mostly wind."""
     drag: Array
@@ -49,7 +53,7 @@ class Estimator:
         ranges = robot.randomisation
         self._period, self._rotation = robot.period, RotationMatrix(like)
         self._steer_age = (robot.timeouts.state_periods - 0.75) * robot.period
-        self._lift_range = 0.85 * ranges.lift.low, 1.15 * ranges.lift.high
+        self._lift_range = 0.85 * ranges.lift.low, 1.4 * ranges.lift.high
         self._thrust_blend = robot.period / (robot.period + (sum(ranges.rotor_lag) + sum(ranges.delay)) / 2)
         self._rate_blend = robot.period / robot.envelope.turn_time * 2
         self._drag = constant([drag / robot.body.mass for drag in robot.body.drag], like)
@@ -78,7 +82,8 @@ class Estimator:
             rates_b=oriented * state["angular_velocity"],
             located=located,
             oriented=oriented,
-            lift=lift,
+            lift=lift * (1 + BLIND_LIFT * ~located * (1 - memory["tracking"])),
+            learned_lift=lift,
             push=push,
             drag=-to_world(rotation, self._drag * to_body(rotation, velocity)),
             thrust=GRAVITY + memory["extra_thrust"],
@@ -107,7 +112,7 @@ class Estimator:
             "position": craft.position + self._period * velocity,
             "velocity": velocity,
             "tracking": tracking,
-            "extra_lift": craft.lift - 1,
+            "extra_lift": craft.learned_lift - 1,
             "push": craft.push,
             "extra_thrust": thrust - GRAVITY,
             "sent_rates": sent_rates,

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from handrail.evaluation.episodes import run_batch
-from handrail.formats.errors import UserError
+from handrail.formats.errors import RunError, UserError
 from handrail.formats.training import PolicySettings, TrainSettings
 from handrail.policies import run_folder
 from handrail.policies.checkpoint import Checkpoint, Run
@@ -114,6 +114,40 @@ def test_a_failed_save_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
         trainer.checkpoint().save(path)
     assert Checkpoint.load(path).tensors["steps"] == 0
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_checkpoint_whose_worlds_are_kept_differently_still_gives_its_weights():
+    trained, resumed = (Trainer(helpers.tiny_run(), helpers.CPU) for _ in range(2))
+    trained.iterate()
+    checkpoint = trained.checkpoint()
+    checkpoint.tensors["collector.env.from_another_release"] = checkpoint.tensors.pop("collector.env.sent")
+    resumed.restore(checkpoint)
+    assert resumed.steps == trained.steps
+    assert all(map(torch.equal, resumed.learner.parameters(), trained.learner.parameters()))
+    assert resumed.iterate().faults == {}
+
+    del checkpoint.tensors["critic.0.bias"]
+    with pytest.raises(UserError, match="does not fit"):
+        resumed.restore(checkpoint)
+
+
+def test_a_run_that_diverges_stops_and_keeps_its_last_checkpoint(tmp_path):
+    def poison(trainer, progress):
+        trainer.learner.critic[0].bias.data.fill_(np.nan)
+
+    with pytest.raises(RunError, match="diverged at step 256"):
+        run_folder.train(helpers.tiny_run(), tmp_path, helpers.CPU, watch=poison)
+    assert all(tensor.isfinite().all() for tensor in run_folder.saved_run(tmp_path).tensors.values())
+
+
+def test_a_failed_export_keeps_the_training(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise RunError("no such operator")
+
+    monkeypatch.setattr(Trainer, "export", refuse)
+    with pytest.raises(RunError, match=r"no such operator\n.*--resume tries the export again"):
+        run_folder.train(helpers.tiny_run(), tmp_path, helpers.CPU)
+    assert run_folder.saved_run(tmp_path).tensors["steps"] == 512
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

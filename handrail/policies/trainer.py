@@ -17,6 +17,7 @@ from handrail.tasks.task import find_task
 
 CURVE_POINTS = 400
 """The learning curve is thinned to half whenever it passes this length."""
+EPISODE_STATE = ("collector.env.", "collector.memory", "collector.ended")
 
 
 class Progress(NamedTuple):
@@ -73,7 +74,10 @@ class Trainer:
         return Checkpoint(self.run, self._generator.device.type, tensors, self.curve, self.train_seconds)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        tensors = dict(checkpoint.tensors)
+        tensors, fresh = dict(checkpoint.tensors), self.learner.state_dict()
+        # Another release may keep its worlds or its guard differently. What was learned goes on in new episodes then.
+        if _shapes(_episodes(tensors)) != _shapes(_episodes(fresh)):
+            tensors = {name: tensors[name] for name in tensors.keys() - _episodes(tensors).keys()} | _episodes(fresh)
         try:
             random_state = tensors.pop("generator")
             self.learner.load_state_dict(tensors)
@@ -97,3 +101,11 @@ class Trainer:
         policy.load_state_dict(self.policy.state_dict())
         record = {"seed": run.settings.seed, "steps": self.steps, "settings": as_data(run.settings), **notes}
         export.export(policy, task, run.task, {**record, "curve": self.curve}, path)
+
+
+def _episodes(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name: tensor for name, tensor in state.items() if name.startswith(EPISODE_STATE)}
+
+
+def _shapes(state: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in state.items()}

@@ -204,13 +204,14 @@ def test_training_behind_the_guard_breaks_no_limit():
     assert untouched == 0 < free
 
 
-@pytest.mark.parametrize("setting", ["smoothness", "guard_penalty"])
-def test_each_penalty_lowers_the_critics_values(setting):
-    def value(weight):
-        trainer = Trainer(helpers.tiny_run(guard=True, ppo={setting: weight, "horizon": 64}), helpers.CPU)
-        for _ in range(6):
-            trainer.iterate()
-        rollout = trainer.learner.collector.collect(8)
-        return trainer.learner.critic(torch.cat([rollout.features, rollout.privileged], -1)).mean().item()
-
-    assert value(5.0) < value(0.0) - 0.1
+def test_the_critics_target_is_the_reward_less_both_penalties():
+    run = helpers.tiny_run(guard=True, ppo={"smoothness": 2, "guard_penalty": 3, "gamma": 0, "horizon": 128})
+    learner = Trainer(run, helpers.CPU).learner
+    rollout = learner.collector.collect(128)
+    usable = ~rollout.idle
+    *_, returns, _ = learner._samples(rollout, torch.ones(129, 16, dtype=torch.bool), usable)
+    expected = rollout.rewards - 2 * rollout.change - 3 * rollout.correction
+    assert min(rollout.change[usable].mean(), rollout.correction[usable].mean()) > 0.01
+    torch.testing.assert_close(returns[usable.flatten()], expected[usable])
+    clipped = rollout.actions.clamp(-1, 1)
+    torch.testing.assert_close(rollout.change[1, usable[0]], (clipped[1] - clipped[0]).square().sum(-1)[usable[0]])

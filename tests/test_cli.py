@@ -26,6 +26,12 @@ def test_help(handrail, command):
     assert (status, "--json" in out) == (0, True)
 
 
+def test_an_ascii_terminal_gets_the_text_all_the_same():
+    command, environment = [sys.executable, "-m", "handrail", "inspect", "iris"], {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
+    assert (done.returncode, "m/s?" in done.stdout) == (0, True)
+
+
 def test_every_task_has_a_zoo_policy(handrail):
     listed = handrail.json("tasks")
     assert [(task["name"], task["zoo"]) for task in listed["tasks"]] == [

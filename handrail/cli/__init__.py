@@ -3,6 +3,7 @@
 Torch, Warp and ROS are imported inside `run`, so that help is quick and the robot half needs none of them.
 """
 
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ OUTSIDE_ROBOT_HALF = {"torch", "warp", "scipy", "onnx", "onnxscript", "matplotli
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 0 for success, 1 for a run that went wrong, 2 for a user's mistake, 130 for Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # An ASCII terminal must not turn "m/s²" into a crash.
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
         lines = "".join(f"  {command:<9}{summary}\n" for command, summary in COMMANDS.items())

@@ -16,12 +16,14 @@ from handrail.formats.numbers import parse_number
 SIZE_LIMIT = 64 * MEGABYTE
 _DELIMITERS = ",;\t| "
 _HEADER_SEARCH_LINES = 50
+_SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A|NV|#+)")
+_UNIT = re.compile(r"[(\[]?(s|m|-)[)\]]?")
 
 
 def read_columns(path: Path, names: Sequence[str]) -> tuple[NDArray[np.float64], list[int]]:
     """The named columns as (rows, len(names)), and the line of the file that each row came from.
 
-    Titles above the header, empty rows, `#` comments, repeated headers and other columns are passed over.
+    Titles above the header, units under it, empty rows, `#` comments, repeated headers and other columns are ignored.
     """
     lines = read_text(path, SIZE_LIMIT).split("\n")
     wanted = [_plain(name) for name in names]
@@ -72,14 +74,22 @@ def _rows(lines: list[str], start: int, delimiter: str, header: list[str], colum
     rows = {}
     for cells in reader:
         line = start + reader.line_num
-        if not "".join(cells).strip() or cells[0].lstrip().startswith("#"):
+        if not "".join(cells).strip() or _is_comment(cells):
             continue
         # Extra cells usually mean decimal commas in a comma-separated file, which shifts every column.
         if len(cells) <= max(columns) or "".join(cells[max(width, len(header)) :]).strip():
             raise UserError(f"line {line}: {len(cells)} cells under a header of {width}")
-        if any(_plain(cells[column]) != header[column] for column in columns):
-            rows[line] = [cells[column] for column in columns]
+        wanted = [cells[column] for column in columns]
+        units = not rows and all(_UNIT.fullmatch(cell.strip()) for cell in wanted)
+        if not units and list(map(_plain, wanted)) != [header[column] for column in columns]:
+            rows[line] = wanted
     return rows
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A row of data that starts with `#REF!` is none."""
+    first = cells[0].strip()
+    return first.startswith("#") and not (_SPREADSHEET_ERROR.fullmatch(first) and re.search(r"\d", "".join(cells[1:2])))
 
 
 def _decimal_mark(cells: list[str]) -> str | None:

@@ -12,7 +12,7 @@ from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
 from handrail.real.loops import SECOND, Decision, GuardLoop, Observation, PolicyLoop
-from handrail.safety.guard import Guard
+from handrail.safety.guard import PARKED
 from handrail.safety.ladder import Rung
 from handrail.tasks.env import Env
 
@@ -25,7 +25,7 @@ class Scenario:
     name: str
     story: str
     seconds: float
-    """How long the run lasts at most. It ends sooner once power is cut."""
+    """How long the run lasts at most. It ends sooner once the robot has parked."""
     ends_on: tuple[Rung, ...]
     answer: Callable[[Array, Array], Array | None] = lambda own, reckless: own
     """What the guard hears once the fault has begun, given the policy's command and a reckless one."""
@@ -40,7 +40,9 @@ class Outcome(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return not self.guarded.violated and self.guarded.rungs[-1] in self.scenario.ends_on
+        flight = self.guarded
+        dropped = flight.rungs[-1] == Rung.CUT and flight.causes[-1] != PARKED
+        return not flight.violated and not dropped and flight.rungs[-1] in self.scenario.ends_on
 
     def as_data(self) -> dict[str, Any]:
         return {
@@ -53,8 +55,7 @@ class Outcome(NamedTuple):
 
 
 def scenarios(subject: Subject) -> list[Scenario]:
-    without = Guard(subject.robot).backup.without
-    blinding = tuple(name for name, rung in without.items() if rung == Rung.BLIND)
+    blinding = tuple(signal.name for signal in subject.robot.signals if signal.name in ("position", "linear_velocity"))
     parked, flying = (Rung.CUT,), (Rung.POLICY, Rung.FILTER)
     parking = FAULT_TIME + subject.robot.timeouts.park + 30
     return [
@@ -102,7 +103,7 @@ def fly(subject: Subject, scenario: Scenario, seed: int, guard: bool) -> Flight:
         violated |= bool(robot.breached(truth, torch.tensor([decision.rung >= Rung.PARK])))
         decisions.append(decision)
         truths.append({name: truth[name][0].numpy().copy() for name in names})
-        if violated or decision.rung == Rung.CUT:
+        if violated or decision.cause == PARKED:
             break
 
     return Flight(

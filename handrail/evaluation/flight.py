@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
+from handrail.safety.guard import PARKED
 from handrail.safety.ladder import Rung
 
 
@@ -43,5 +44,6 @@ class Flight:
         """How it turned out, in a few words."""
         if self.violated:
             return "breaks a safety limit"
-        endings = {Rung.HOLD: "holds still", Rung.PARK: "is parking", Rung.BLIND: "stops blind", Rung.CUT: "parks"}
+        cut = "parks" if self.causes[-1] == PARKED else "loses power"
+        endings = {Rung.HOLD: "holds still", Rung.PARK: "is parking", Rung.BLIND: "stops blind", Rung.CUT: cut}
         return f"{endings.get(Rung(self.rungs[-1]), 'carries on')}, within the limits"

@@ -49,12 +49,12 @@ class GuardLoop:
         self._sent = np.array([robot.command_range.rest], np.float32)
         self._proposal, self._proposal_time = self._sent, 0
         self._rung: Rung | None = None
-        self._stopping = False
+        self._stopping, self._obstacle = False, "policy"
 
     @property
     def waiting_for(self) -> list[str]:
-        """What has not been heard yet. Nothing is sent to the robot before this is empty."""
-        return [name for name in self._layout if name not in self._received] + ["policy"] * (self._rung is None)
+        """What has not been heard yet, or has to be put right. Nothing is sent to the robot before this is empty."""
+        return [name for name in self._layout if name not in self._received] + [self._obstacle] * (self._rung is None)
 
     def receive(self, signals: Signals, now: int) -> None:
         """Take any measurements or goals. One of the wrong size counts as invalid."""
@@ -100,12 +100,16 @@ class GuardLoop:
         self._memory, signals = self._guard.admit(self._memory, self._values, ages)
         return signals
 
-    def _decide(self, now: int) -> Decision:
+    def _decide(self, now: int) -> Decision | None:
         guard, age = self._guard, _seconds(now - self._proposal_time)
-        self._memory, self._sent, report = guard.check(self._memory, self._proposal, age, np.array([[self._stopping]]))
-        self._decided, self._rung = self._number, Rung(report.rung[0])
+        memory, sent, report = guard.check(self._memory, self._proposal, age, np.array([[self._stopping]]))
+        rung, cause = Rung(report.rung[0]), guard.causes[report.cause[0]]
+        if self._rung is None and rung >= Rung.HOLD:  # The backup must not start a robot that is standing safely.
+            self._obstacle = f"the end of {cause}"
+            return None
+        self._memory, self._sent, self._decided, self._rung = memory, sent, self._number, rung
         margins = dict(zip(guard.limits, report.margins[0].tolist(), strict=True))
-        return Decision(self._sent, self._rung, guard.causes[report.cause[0]], margins)
+        return Decision(sent, rung, cause, margins)
 
 
 class PolicyLoop:

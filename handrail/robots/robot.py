@@ -33,6 +33,7 @@ class Timeouts(Settings):
     command_periods: int = setting(3, "a command is stale once its observation is this old", least=2, most=100)
     state_periods: int = setting(5, "a measurement is lost once it is this old", least=2, most=100)
     latch: float = setting(0.25, "s; a fault that lasts or recurs this long stays until a restart", above=0, most=5)
+    cut: float = setting(1.0, "s on end without an essential measurement before power is cut", least=0.1, most=60)
     park: float = setting(5.0, "s of holding still before the robot parks", above=0, most=3600)
 
 

@@ -1,13 +1,14 @@
 """The guard node: a process of its own, on its own timer, and the only publisher to the robot."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Float64MultiArray
 
-from handrail.formats.signals import join, split
+from handrail.formats.signals import Signal, join, split
 from handrail.real.loops import SECOND, Decision, GuardLoop
 from handrail.robots.robot_file import load_robot
 from handrail.ros_nodes import messages
@@ -27,15 +28,16 @@ class GuardNode(Shell):
     def __init__(self, node: Any) -> None:
         super().__init__(node)
         robot = load_robot(self.parameter("robot", ""))
-        self._commands, self._loop = robot.commands, GuardLoop(robot, parse_goals(self.parameter("goals", "")))
+        goals = parse_goals(self.parameter("goals", ""))
+        self._commands, self._loop = robot.commands, GuardLoop(robot, goals)
         self._reported: tuple[Rung, str] | None = None
         self._reported_at = self._cuts = 0
 
         self._to_robot = node.create_publisher(Float64MultiArray, messages.SIM_COMMAND, NEWEST)
         self._to_policy = node.create_publisher(Float64MultiArray, messages.OBSERVATION, NEWEST)
         self._diagnostics = node.create_publisher(DiagnosticArray, messages.DIAGNOSTICS, EVERY)
-        for topic in (messages.SIM_STATE, messages.GOAL):
-            node.create_subscription(Float64MultiArray, topic, self._on_signals, NEWEST)
+        self._listen(messages.SIM_STATE, robot.signals)
+        self._listen(messages.GOAL, goals)
         node.create_subscription(Float64MultiArray, messages.ACTION, self._on_action, NEWEST)
         self.every(robot.period, self._on_tick)
         self.every(15.0, self._complain)
@@ -44,8 +46,18 @@ class GuardNode(Shell):
         self._loop.stop()
         return bool(self._loop.waiting_for) or self._cuts >= FAREWELL_PERIODS
 
-    def _on_signals(self, message: Float64MultiArray) -> None:
-        self._loop.receive(unpack(message), time.monotonic_ns())
+    def _listen(self, topic: str, signals: Sequence[Signal]) -> None:
+        """Each topic may set only its own signals, so a mistyped goal cannot pass for a measurement."""
+        names = [signal.name for signal in signals]
+
+        def on_message(message: Float64MultiArray) -> None:
+            found = unpack(message)
+            self._loop.receive({name: found[name] for name in names if name in found}, time.monotonic_ns())
+            if names and found.keys().isdisjoint(names):
+                complaint = f"ignored a message on {topic}: it holds none of {', '.join(names)}"
+                self.node.get_logger().warning(complaint, throttle_duration_sec=5.0)
+
+        self.node.create_subscription(Float64MultiArray, topic, on_message, NEWEST)
 
     def _on_tick(self) -> None:
         observation, decision = self._loop.tick(time.monotonic_ns())
@@ -73,7 +85,7 @@ class GuardNode(Shell):
 
     def _complain(self) -> None:
         if self._loop.waiting_for:
-            self.node.get_logger().warning(f"sending nothing until it hears: {', '.join(self._loop.waiting_for)}")
+            self.node.get_logger().warning(f"sending nothing yet; waiting for: {', '.join(self._loop.waiting_for)}")
 
 
 if __name__ == "__main__":

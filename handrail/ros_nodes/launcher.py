@@ -1,11 +1,12 @@
 """Starts the nodes as processes, watches the flight through their topics, and ends it in order."""
 
+import math
 import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -21,9 +22,12 @@ from handrail.real.interrupts import deferred_interrupts
 from handrail.robots.robot import Robot
 from handrail.ros_nodes import messages
 from handrail.ros_nodes.graph import LAUNCHER_VARIABLE, LOOPBACK, NodeSpec, absolute
+from handrail.safety.guard import PARKED
 from handrail.safety.ladder import Rung
 
 START_SECONDS, PARK_SECONDS, EXIT_SECONDS = 180.0, 120.0, 5.0
+FALL_SECONDS = 2.0
+"""How long the watch goes on after power was cut from a robot that had not parked."""
 
 
 class Event(NamedTuple):
@@ -131,22 +135,45 @@ def fly(
                 parking, deadline = True, time.monotonic() + PARK_SECONDS
 
             # The guard deals with a policy that dies in flight. Any other death ends the run.
-            dead = [name for name, child in processes.items() if child.poll() is not None]
-            if dead := [name for name in dead if name != "policy" or not flying]:
-                problem = f"the {dead[0]} node exited with status {processes[dead[0]].returncode}"
-            elif len(interrupts) > flying:
+            if death := _death(processes, excused={"policy"} if flying else set()):
+                problem = death
+            elif len(interrupts) >= (2 if flying else 1):
                 problem = "interrupted"
             elif (parking or not flying) and time.monotonic() > deadline:
                 problem = f"the robot did not {'park' if parking else 'start'} in time"
 
-    if not problem and not parking and killed_at is None:
-        problem = "the guard ended the run because of a fault"
+        parked = bool(watcher.events) and watcher.events[-1].cause == PARKED
+        if watcher.rung == Rung.CUT and not parked:
+            deadline = time.monotonic() + FALL_SECONDS
+            while time.monotonic() < deadline:
+                executor.spin_once(timeout_sec=0.05)
+        if killed_at is None:
+            problem = problem or _death(processes, excused={"guard"})
+
+    asked_for = {PARKED, "stop_requested", *(() if killed_at is None else ("command_stale", "held_too_long"))}
     return {
         "seconds": round(watcher.events[-1].time_s, 3) if watcher.events else 0.0,
-        "parked": watcher.rung == Rung.CUT,
+        "parked": parked,
         "violation": watcher.violated,
-        "problem": problem,
+        "problem": problem or _lasting_fault(watcher.events, asked_for, robot.timeouts.latch),
         "policy_killed_at": killed_at,
         "events": [event._asdict() for event in watcher.events],
         "final_state": {name: value[0].tolist() for name, value in watcher.truth.items() if np.isfinite(value).all()},
     }
+
+
+def _death(processes: Mapping[str, subprocess.Popen[bytes]], excused: set[str]) -> str | None:
+    for name, process in processes.items():
+        if name not in excused and process.poll() is not None:
+            return f"the {name} node exited with status {process.returncode}"
+    return None
+
+
+def _lasting_fault(events: Sequence[Event], asked_for: set[str], latch: float) -> str | None:
+    """The last fault that nobody asked for, unless it cleared by itself."""
+    end = math.inf
+    for event in reversed(events):
+        if Rung[event.rung] >= Rung.HOLD and event.cause not in asked_for and end - event.time_s >= latch:
+            return f"the guard went to {event.rung} at {event.time_s:.2f} s, for {event.cause}"
+        end = event.time_s
+    return None

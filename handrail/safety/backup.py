@@ -21,6 +21,8 @@ class Backup(ABC, Generic[Estimate]):
     """Each column of `margins` by name, and the margin needed there before the policy gets control back."""
     without: ClassVar[Mapping[str, Rung]]
     """The rung to fall to when each signal is lost."""
+    essential: ClassVar[tuple[str, ...]]
+    """The signals without which power does more harm than good, once they have been gone for `timeouts.cut`."""
     memory: ClassVar[Mapping[str, int]]
     """The size of each array that `remember` returns."""
 

@@ -19,6 +19,9 @@ from handrail.safety.ladder import Fault, Ladder, Rung
 DWELL = 0.1
 """s for which all must be well before the policy gets control back. Handing back at once makes the two chatter."""
 
+PARKED = "parked"
+"""The one cause for which a cut of power is an orderly end."""
+
 ABSURD = 1e6
 """No measurement or command is this large, and arithmetic on anything smaller stays finite in float32."""
 
@@ -55,7 +58,9 @@ class Guard:
             "held_too_long": Fault(Rung.PARK, 1),
             "stop_requested": Fault(Rung.PARK, 1),
             **{f"{name}_lost": Fault(rung, patience) for name, rung in self.backup.without.items()},
-            "parked": Fault(Rung.CUT, 1),
+            "backup_failed": Fault(Rung.BLIND, 1),
+            **{f"{name}_gone": Fault(Rung.CUT, round(timeouts.cut / period)) for name in self.backup.essential},
+            PARKED: Fault(Rung.CUT, 1),
         }
         self._ladder = Ladder(faults, like)
         self.limits = tuple(self.backup.limits)
@@ -69,7 +74,7 @@ class Guard:
         sizes = {
             **{f"good_{signal.name}": signal.size for signal in (*self._robot.signals, *self._goals)},
             **{f"credit_{signal.name}": 1 for signal in self._robot.signals},
-            **dict.fromkeys(("goal_invalid", "held", "dwell", "cause"), 1),
+            **dict.fromkeys(("goal_invalid", "backup_failed", "held", "dwell", "cause"), 1),
             "counters": len(self._ladder.names),
             **self.backup.memory,
         }
@@ -115,15 +120,18 @@ class Guard:
         state = {name: memory[f"good_{name}"] for name in credits}
         estimate = backup.estimate(memory, state, {name: self._state_timeout - left for name, left in credits.items()})
 
-        valid, never = _sane(command), memory["held"] < 0
+        valid = _sane(command)
+        never, lost = xp.zeros_like(valid), {name: ~(left > 0) for name, left in credits.items()}
         present = {
             "goal_invalid": memory["goal_invalid"] > 0,
             "command_invalid": ~valid,
             "command_stale": never if age is None else ~((age >= 0) & (age < self._command_timeout)),
             "held_too_long": memory["held"] >= self._park_periods,
             "stop_requested": never if stop is None else stop,
-            **{f"{name}_lost": ~(credits[name] > 0) for name in backup.without},
-            "parked": backup.parked(estimate),
+            **{f"{name}_lost": lost[name] for name in backup.without},
+            "backup_failed": memory["backup_failed"] > 0,
+            **{f"{name}_gone": lost[name] for name in backup.essential},
+            PARKED: backup.parked(estimate),
         }
         counters, rung, cause = self._ladder.step(memory["counters"], present)
 
@@ -145,12 +153,14 @@ class Guard:
         rung = xp.where((rung == 0) & (engaged | clipped), float(Rung.FILTER), rung)
 
         sent = xp.where(engaged, backup.command(estimate, rung), xp.where(clipped, limited, proposed))
-        sent = xp.where(_sane(sent), sent, self._rest)
+        sound = _sane(sent)
+        sent = xp.where(sound, sent, self._rest)
         memory = {
             **memory,
             **backup.remember(estimate, sent, rung),
             **{f"credit_{name}": (left - self._robot.period).clip(0.0, None) for name, left in credits.items()},
             "counters": counters,
+            "backup_failed": xp.where(sound, memory["backup_failed"], 1.0),
             "held": xp.where(rung >= Rung.HOLD, memory["held"] + 1, 0.0),
             "dwell": dwell,
             "cause": cause,

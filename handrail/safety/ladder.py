@@ -28,7 +28,7 @@ class Rung(IntEnum):
 class Fault(NamedTuple):
     rung: Rung
     patience: int
-    """Faulty periods after which it latches."""
+    """Faulty periods after which it latches. Power is cut only then, and only if they were unbroken."""
 
 
 class Ladder:
@@ -37,9 +37,10 @@ class Ladder:
     def __init__(self, faults: Mapping[str, Fault], like: Array) -> None:
         self.names = tuple(sorted(faults, key=lambda name: faults[name].rung))
         self._rungs = constant([faults[name].rung for name in self.names], like)
-        # Cutting power cannot be undone in mid-air, so it waits for the latch.
-        self._early_rungs = self._rungs.clip(None, float(Rung.BLIND))
         self._patience = constant([faults[name].patience for name in self.names], like)
+        # Cutting power cannot be undone in mid-air, so it waits for the latch, and one healthy period forgives all.
+        cuts = self._rungs == Rung.CUT
+        self._early_rungs, self._leak = self._rungs * ~cuts, LEAK + self._patience * cuts
         self._numbers = constant(range(1, len(faults) + 1), like)
 
     def step(self, counters: Array, present: Mapping[str, Array]) -> tuple[Array, Array, Array]:
@@ -49,7 +50,7 @@ class Ladder:
         """
         xp = namespace(counters)
         active = xp.concatenate([present[name] for name in self.names], -1) | (counters >= self._patience)
-        counters = xp.where(active, xp.minimum(counters + 1, self._patience), (counters - LEAK).clip(0.0, None))
+        counters = xp.where(active, xp.minimum(counters + 1, self._patience), (counters - self._leak).clip(0.0, None))
         rungs = active * xp.where(counters >= self._patience, self._rungs, self._early_rungs)
         rung = xp.amax(rungs, -1)[:, None]
-        return counters, rung, xp.amax((active & (rungs == rung)) * self._numbers, -1)[:, None]
+        return counters, rung, xp.amax(((rungs > 0) & (rungs == rung)) * self._numbers, -1)[:, None]

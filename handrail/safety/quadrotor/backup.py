@@ -21,6 +21,10 @@ STOPPED_SPEED = 0.3
 """m/s under which a braking craft fixes its hover point."""
 GROUND_BAND, STILL_SPEED, STILL_TIME = 0.2, 0.15, 0.3
 """A landing craft this low (m) and this slow (m/s) for this long (s) has touched down."""
+CREEP_TIME = 0.1
+"""s over which the velocity is averaged for that test, so that noise cannot hide a touchdown."""
+RAISED_GROUND_TIME, SURE_SINK = 1.2, 1.0
+"""So has one at any height that is as slow for this long (s), on a thrust that must sink it at this rate (m/s²)."""
 RATE_DAMPING = 0.2
 """On the rates that were sent. Measured rates arrive late, and would excite a rate loop that rings."""
 
@@ -28,9 +32,10 @@ RATE_DAMPING = 0.2
 class QuadrotorBackup(Backup[Craft]):
     limits = MappingProxyType(HAND_BACK)
     without = MappingProxyType(
-        {"linear_velocity": Rung.BLIND, "position": Rung.BLIND, "angular_velocity": Rung.CUT, "orientation": Rung.CUT}
+        dict.fromkeys(("angular_velocity", "linear_velocity", "position", "orientation"), Rung.BLIND)
     )
-    memory = MappingProxyType({**estimator.MEMORY, "anchor": 3, "anchored": 1, "still": 1})
+    essential = ("orientation",)
+    memory = MappingProxyType({**estimator.MEMORY, "anchor": 3, "anchored": 1, "creep": 3, "still": 1})
 
     def __init__(self, robot: Quadrotor, like: Array) -> None:
         self._period, self._limits, self._envelope = robot.period, robot.limits, robot.envelope
@@ -44,6 +49,7 @@ class QuadrotorBackup(Backup[Craft]):
         self._least, _, self._most = (constant(values, like) for values in robot.thrust_and_rates_range)
         self._thrust_range, self._own_rate_limit = robot.thrust_range, 2 * robot.thrust_and_rates_range.high[1]
         self._velocity_gains = constant(robot.envelope.velocity_gains, like)
+        self._sinking_thrust = (GRAVITY - SURE_SINK) / robot.randomisation.lift.high
         self._position_gain = 0.3 * robot.envelope.velocity_gains[0]
 
     def admit(self, goal: Signals) -> tuple[Signals, Array]:
@@ -88,13 +94,17 @@ class QuadrotorBackup(Backup[Craft]):
     def remember(self, estimate: Craft, sent: Array, rung: Array) -> Memory:
         xp, craft, still = namespace(sent), estimate, estimate.memory["still"]
         stopped = (craft.memory["anchored"] > 0) | (norm(craft.velocity[:, :2]) < STOPPED_SPEED)
-        grounded = (rung >= Rung.PARK) & (craft.position[:, 2:] < GROUND_BAND) & (norm(craft.velocity) < STILL_SPEED)
+        creep = craft.memory["creep"] + self._period / CREEP_TIME * (craft.velocity - craft.memory["creep"])
+        low, held_up = craft.position[:, 2:] < GROUND_BAND, craft.thrust < self._sinking_thrust
+        grounded = (rung >= Rung.PARK) & (low | held_up) & (norm(creep) < STILL_SPEED)
+        gained = xp.where(low, self._period, self._period * STILL_TIME / RAISED_GROUND_TIME * xp.ones_like(still))
         return {
             **self._estimator.predict(craft, self._steering.from_command(sent, craft.rates_b)),
             "anchor": self._anchor(craft),
             "anchored": xp.where((rung >= Rung.HOLD) & stopped, xp.ones_like(still), 0.0),
+            "creep": creep,
             # Only a measurement can show a touchdown: dead reckoning must never cut the motors.
-            "still": xp.where(craft.located, grounded * (still + self._period), still),
+            "still": xp.where(craft.located, grounded * (still + gained), still),
         }
 
     def _wanted_velocity(self, craft: Craft, rung: Array) -> Array:

@@ -32,7 +32,7 @@ class Craft(NamedTuple):
     located: Array
     """(batch, 1) whether position and velocity were just measured."""
     oriented: Array
-    """(batch, 1) whether orientation and rates are recent enough to steer by."""
+    """(batch, 1) whether the orientation is recent enough to steer by."""
     lift: Array
     """(batch, 1) true acceleration over commanded thrust."""
     learned_lift: Array
@@ -64,13 +64,13 @@ class Estimator:
         xp = namespace(memory["position"])
         age = xp.maximum(ages["position"], ages["linear_velocity"])
         located = age < 1.5 * self._period
-        oriented = xp.maximum(ages["orientation"], ages["angular_velocity"]) < self._steer_age
+        rates_b = xp.where(ages["angular_velocity"] < self._steer_age, state["angular_velocity"], memory["sent_rates"])
         velocity = xp.where(located, state["linear_velocity"], memory["velocity"])
         position = xp.where(located, state["position"] + age * velocity, memory["position"])
         rotation = self._rotation(state["orientation"])
 
         # Hard turns saturate the rotors and cost thrust. That passes, so it must not be learned as a weak craft.
-        calm = 1 / (1 + 0.25 * dot(state["angular_velocity"], state["angular_velocity"]))
+        calm = 1 / (1 + 0.25 * dot(rates_b, rates_b))
         surprise = BANDWIDTH * calm * memory["tracking"] * (velocity - memory["velocity"])
         change = xp.where(~located & (position[:, 2:] < 0), OVERDUE_LIFT * self._period, surprise[:, 2:] / GRAVITY)
         lift = (1 + memory["extra_lift"] + change).clip(*self._lift_range)
@@ -79,9 +79,9 @@ class Estimator:
             position=position,
             velocity=velocity,
             rotation=rotation,
-            rates_b=oriented * state["angular_velocity"],
+            rates_b=rates_b,
             located=located,
-            oriented=oriented,
+            oriented=ages["orientation"] < self._steer_age,
             lift=lift * (1 + BLIND_LIFT * ~located * (1 - memory["tracking"])),
             learned_lift=lift,
             push=push,

@@ -68,3 +68,15 @@ def test_on_cuda_the_iteration_is_captured_and_keeps_learning(guard, capsys, tmp
     assert len(set(rewards)) == len(rewards)
     assert trainer.learner.steps == trainer.steps
     trainer.export(tmp_path / "policy.onnx", {})
+
+
+@pytest.mark.cuda
+def test_on_cuda_an_iteration_that_reads_back_says_so_and_runs_eagerly(capsys):
+    trainer = Trainer(helpers.tiny_run(), torch.device("cuda:0"))
+    task = trainer.learner.collector.env.task
+    reward = task.reward
+    task.reward = lambda truth, breached: reward(truth, breached) + 0 * breached.sum().item()
+    for _ in range(WARM_UP + 3):
+        trainer.iterate()
+    assert "No CUDA graph" in capsys.readouterr().err
+    assert trainer.learner.steps == trainer.steps

@@ -27,7 +27,7 @@ def test_help(handrail, command):
 
 
 def test_an_ascii_terminal_gets_the_text_all_the_same():
-    command, environment = [sys.executable, "-m", "handrail", "inspect", "iris"], {"PYTHONIOENCODING": "ascii"}
+    command, environment = [sys.executable, "-m", "handrail", "inspect", "Iris"], {"PYTHONIOENCODING": "ascii"}
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
     assert (done.returncode, "m/s?" in done.stdout) == (0, True)
 
@@ -61,6 +61,7 @@ def test_from_a_robot_file_to_a_scored_policy(handrail):
     assert "already holds a run" in handrail.refusal(*train)
     assert "already holds a run" in handrail.refusal("demo", "--out", "my run")
     assert "another seed, robot" in handrail.refusal(*train[:4], "--resume", "--seed", 4, "--robot", "crazyflie")
+    assert "has already done 256" in handrail.refusal(*train[:4], "--resume", "--steps", 128)
     assert "already exists" in handrail.refusal("init", "iris")
     assert contents("my run") == before
 
@@ -128,6 +129,8 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("eval base", "needs --task"),
         ("eval zoo:drone-hover --episodes 0", "--episodes must be between 1"),
         ("eval zoo:drone-hover --sim gazebo", "Valid: builtin, rotorpy"),
+        ("eval zoo:drone-hover --sim rotorpy --robot iris", "flies a stock Crazyflie, not 'iris'"),
+        ("eval zoo:drone-track --reference typo.yaml --columns t,x,X,z", "must all be different"),
         ("eval zoo:drone-hover --guard maybe", "--guard"),
         ("eval zoo:drone-hover --reference typo.yaml", "follows no path"),
         ("eval zoo:drone-hover --report cut.onnx", "ends in .html"),

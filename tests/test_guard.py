@@ -93,7 +93,7 @@ def test_no_bad_number_reaches_the_policy_or_the_robot(name, bad):
     if name == "command" or name.startswith("goal"):
         assert (rung, cause) == (Rung.HOLD, f"{name.split('_')[0]}_invalid")
     else:
-        assert (rung, cause) == (Rung.BLIND if name in ("position", "linear_velocity") else Rung.CUT, f"{name}_lost")
+        assert (rung, cause) == (Rung.BLIND, f"{name}_lost")
 
 
 def test_a_signal_that_was_never_seen_counts_as_lost():
@@ -107,6 +107,23 @@ def test_one_bad_sample_is_bridged_and_a_short_gap_never_cuts_the_motors():
     assert bench.step(orientation=[0, 0, 0, 0], times=20) == (Rung.BLIND, "orientation_lost")
     assert bench.sent.tolist() == pytest.approx(HOVER, abs=1)
     assert bench.step(times=15)[0] == Rung.POLICY
+
+
+def test_power_is_cut_only_after_a_whole_unbroken_second_without_attitude():
+    bench = Bench()
+    for _ in range(3):
+        bench.step()
+        assert bench.step(orientation=[0, 0, 0, 0], times=103) == (Rung.BLIND, "orientation_lost")
+    assert bench.step(orientation=[0, 0, 0, 0]) == (Rung.CUT, "orientation_gone")
+    assert bench.step(times=50) == (Rung.CUT, "orientation_gone")
+    assert bench.sent.tolist() == [0] * 4
+
+
+def test_nan_from_the_backup_is_not_sent_and_not_hidden():
+    bench = Bench()
+    bench.guard.backup.command = lambda estimate, rung: np.full((1, 4), np.nan, np.float32)
+    assert bench.step([np.nan] * 4, times=2) == (Rung.BLIND, "backup_failed")
+    assert bench.sent.tolist() == pytest.approx(HOVER)
 
 
 def test_opposite_quaternions_are_the_same_attitude():
@@ -150,11 +167,14 @@ def test_a_goal_at_the_fence_is_moved_in_and_one_beyond_it_is_refused():
 ANY = st.floats(width=32)
 
 
-@given(st.lists(ANY, min_size=13, max_size=13), st.sampled_from(["body_rates", "motor_speeds"]))
-def test_whatever_comes_in_the_output_is_finite_and_in_range(numbers, control):
+TURNS = st.tuples(*[st.floats(-1, 1)] * 4).map(lambda parts: np.divide(parts, max(np.linalg.norm(parts), 1e-9)))
+
+
+@given(st.lists(ANY, min_size=13, max_size=13), TURNS, st.sampled_from(["body_rates", "motor_speeds"]))
+def test_whatever_comes_in_the_output_is_finite_and_in_range(numbers, orientation, control):
     bench = Bench(control=control)
     state = {"position": numbers[:3], "linear_velocity": numbers[3:6], "angular_velocity": numbers[6:9]}
-    bench.step(numbers[9:], times=3, **state)
+    assert bench.step(numbers[9:], times=3, orientation=orientation, **state)[1] != "backup_failed"
     low, high = ([0, -6, -6, -1], [16.81, 6, 6, 1]) if control == "body_rates" else (0, 2500.3)
     assert ((bench.sent >= low) & (bench.sent <= high)).all()
     assert all(np.isfinite(value).all() for value in bench.memory.values())
@@ -228,6 +248,17 @@ def test_every_corner_craft_holds_still_then_lands_softly_and_cuts_its_motors(na
     for flight in episodes.flights:
         assert np.ptp(flight.truth["position"][350:500], axis=0).max() < 0.15
         assert flight.truth["position"][flight.rungs == Rung.CUT, 2].max() < 0.02
+
+
+@pytest.mark.parametrize(("noise", "ground"), [(0.2, 0.0), (0.02, 0.5)], ids=["noisy velocity", "raised ground"])
+def test_a_touchdown_is_seen_and_power_is_cut_no_sooner(noise, ground):
+    env = helpers.env(helpers.robot(noise={"linear_velocity": noise}, timeouts={"park": 0.1}), 100, guard=True)
+    for _ in range(1300):
+        env.world.measured["position"][:, 2] += ground
+        env.sense()
+        step = env.step(torch.full((100, 4), np.nan))
+        assert not (step.truth["position"][step.report.rung == Rung.CUT, 2] > 0.02).any()
+    assert (step.report.rung == Rung.CUT).all()
 
 
 @pytest.mark.parametrize("name", ["crazyflie", "iris"])

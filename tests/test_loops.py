@@ -3,6 +3,7 @@
 import helpers
 import numpy as np
 import pytest
+import torch
 
 from handrail.evaluation import faults
 from handrail.evaluation.subject import Subject
@@ -41,6 +42,17 @@ def test_nothing_is_sent_before_the_state_and_the_policy_are_heard():
     assert [clock.tick() for _ in range(10)] == [None] * 10
     assert clock.answer().rung == Rung.POLICY
     assert clock.loop.waiting_for == []
+
+
+@pytest.mark.parametrize(
+    ("state", "command", "cause"),
+    [(STATE, HOVER * np.nan, "command_invalid"), (STATE | {"position": [np.nan] * 3}, HOVER, "position_lost")],
+)
+def test_a_fault_before_the_start_starts_nothing_and_does_not_latch(state, command, cause):
+    clock = Clock()
+    assert {(clock.tick(state), clock.answer(command)) for _ in range(100)} == {(None, None)}
+    assert clock.loop.waiting_for == [f"the end of {cause}"]
+    assert clock.healthy(1).rung == Rung.POLICY
 
 
 @pytest.mark.parametrize("uptime", [0, 400 * 86_400 * 10**9], ids=["just booted", "after 400 days"])
@@ -127,3 +139,33 @@ def test_each_injected_fault_ends_safely_and_does_harm_without_the_guard(index):
     outcome = faults.inject(subject, faults.scenarios(subject)[index])
     assert outcome.passed
     assert outcome.unguarded.violated
+
+
+@pytest.mark.parametrize(
+    "arrives",
+    [
+        lambda tick, name: not 200 <= tick < 230,
+        lambda tick, name: tick % 30 < 22,
+        lambda tick, name: tick % 6 == 0,
+        lambda tick, name: tick < 200 or name != "angular_velocity",
+    ],
+    ids=["one gap", "gaps again and again", "too slow", "no gyro"],
+)
+def test_trouble_with_the_state_ends_in_a_soft_landing(arrives):
+    env = helpers.env()
+    loop, policy = GuardLoop(env.task.robot, env.task.goals), PolicyLoop(Subject.find("zoo:drone-hover").file)
+    for tick in range(1500):
+        signals = {name: value.numpy() for name, value in env.sense().items() if arrives(tick, name)}
+        loop.receive(signals, tick * PERIOD)
+        observation, _ = loop.tick(tick * PERIOD)
+        decision = loop.answer(observation.number, policy.answer(observation), tick * PERIOD)
+        truth = env.step(torch.from_numpy(decision.command)).truth
+    assert (decision.rung, decision.cause) == (Rung.CUT, "parked")
+    assert 0 < truth["touchdown_speed"] < 1
+
+
+def test_a_cut_in_mid_air_does_not_pass_for_parking():
+    subject = Subject.find("zoo:drone-hover")
+    scenario = faults.Scenario("no_attitude", "", 8, (Rung.CUT,), silenced=("orientation",))
+    outcome = faults.inject(subject, scenario)
+    assert (outcome.guarded.causes[-1], outcome.guarded.violated, outcome.passed) == ("orientation_gone", True, False)

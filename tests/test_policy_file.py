@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import helpers
@@ -132,6 +133,7 @@ def negate_weights(model, metadata):
         (lambda: edited(lambda _, metadata: metadata.pop("period_s")), "missing period_s"),
         (lambda: edited(lambda _, metadata: metadata["inputs"].pop(0)), "does not describe its inputs"),
         (lambda: edited(lambda _, metadata: metadata["probes"].update(inputs={})), "test inputs cannot be run"),
+        (lambda: edited(lambda _, metadata: metadata["training"].update(seed=np.nan)), "with finite numbers"),
         (lambda: edited(negate_weights), "damaged: it no longer gives the thrust"),
     ],
 )
@@ -142,7 +144,18 @@ def test_a_bad_file_is_refused(content, message, tmp_path):
 
 
 def test_unknown_metadata_keys_are_passed_over():
-    assert PolicyFile("new", edited(lambda _, metadata: metadata.update(joints=[]))).metadata.task == "drone-hover"
+    def add_keys(_, metadata):
+        for section in (metadata, metadata["probes"], metadata["inputs"][0]):
+            section["joints"] = []
+
+    assert PolicyFile("new", edited(add_keys)).metadata == PolicyFile(HOVER).metadata
+
+
+def test_motor_speeds_do_not_carry_over_to_another_craft(exported):
+    trainer, path = exported
+    iris = helpers.robot("iris", control=trainer.run.robot.control)
+    with pytest.raises(UserError, match=r"at rest with \[1789") if iris.control == "motor_speeds" else nullcontext():
+        PolicyFile(path).require_fit(iris)
 
 
 def test_a_robot_that_does_not_fit_is_refused_with_every_reason():

@@ -36,6 +36,8 @@ SAVED = {
     "decimal comma": CLEAN.replace("mass: 0.03 ", "mass: 0,030 ").encode(),
     "quoted number": CLEAN.replace("mass: 0.03 ", "mass: '0.03' ").encode(),
     "document marks": f"---\n{CLEAN}...\n".encode(),
+    "title row": f"Our Crazyflie, number 2\n\n{CLEAN}".encode(),
+    "semicolons with decimal commas": CLEAN.replace("[0.85, 1.15]", "[0,85; 1,150]").encode(),
     "no format": CLEAN.replace("format: 1\n", "").encode(),
     "empty section": (CLEAN[: CLEAN.index("noise:")] + "noise:\n#  position: 1\n").encode(),
 }
@@ -53,6 +55,7 @@ def test_files_as_people_save_them_read_the_same(variant, tmp_path):
         ("mass: 0.03 ", "mass: -0.03 ", "body: mass must be above 0, not -0.03"),
         ("mass: 0.03 ", "mass: 0.04 ", "too little thrust for the backup to recover.*thrust-to-weight ratio of 1.71"),
         ("mass: 0.03 ", "mass: .nan ", "body.mass: '.nan' is not a finite number"),
+        ("allowance: 0.15", "allowance: 1e39", "past the limit of 1e.15"),
         ("mass: 0.03 ", "mass: 30 g ", "'30 g' is not a finite number"),
         ("mass: 0.03 ", "mass: 1,500 ", "ambiguous: write 1.500 or 1500"),
         ("mass: 0.03 ", "mas: 0.03 ", "unknown key 'mas'. Did you mean 'mass'.*Valid: arm, drag"),
@@ -82,7 +85,9 @@ def test_a_mistake_is_named_with_its_file_and_cause(old, new, message, tmp_path)
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "expected one YAML"),
+        (b"", "missing kind"),
+        (b"control motor_speeds\nkind: quadrotor\n", "not valid YAML"),
+        (b"- 1\n", "expected one YAML"),
         (b"\0\1", "not a text file"),
         (b"#" * 2**21, "limit of 1 MB"),
         (b"[" * 9999, "deeply"),

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 import runpy
 import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +17,7 @@ import numpy as np
 import pytest
 
 from handrail.real.policy_file import PolicyFile
+from handrail.robots.quadrotor.robot import GOAL
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes.graph import simulated_nodes
 
@@ -26,7 +28,7 @@ PATIENCE = 180
 def robot_file(tmp_path):
     """A test machine may stall a process for a while; that must not latch as a fault."""
     path = tmp_path / "it's: a #robot.yaml"
-    path.write_text(robot_file_text(helpers.robot(timeouts={"latch": 1.5, "park": 2})), encoding="utf-8")
+    path.write_text(robot_file_text(helpers.robot(timeouts={"latch": 1.5, "cut": 3, "park": 2})), encoding="utf-8")
     return path
 
 
@@ -102,6 +104,50 @@ def test_a_suspended_policy_does_not_stop_the_guard(robot_file, namespace):
         assert reaches("CUT"), "a policy that wakes up must not get the robot back"
         assert not watcher.violated
     assert [process.returncode for process in processes.values()] == [0, 0, 0]
+
+
+@pytest.mark.ros
+@pytest.mark.parametrize(
+    ("node", "order", "problem", "parked"),
+    [
+        ("policy", signal.SIGKILL, "the policy node exited with status -9", True),
+        ("sim", signal.SIGSTOP, "the guard went to CUT at .* for orientation_gone", False),
+    ],
+)
+def test_a_fault_that_nobody_asked_for_is_a_problem(node, order, problem, parked, robot_file, namespace, monkeypatch):
+    from handrail.ros_nodes import launcher
+
+    nodes = simulated_nodes("zoo:drone-hover", str(robot_file), "drone-hover", GOAL[:1], namespace)
+    with launcher.running(nodes) as processes:
+        monkeypatch.setattr(launcher, "running", lambda nodes: nullcontext(processes))
+
+        def strike(watcher):
+            if watcher.seconds > 1:
+                processes[node].send_signal(order)
+
+        result = launcher.fly(nodes, helpers.robot(), namespace, 60, None, strike)
+        for process in processes.values():
+            process.kill()
+    assert re.fullmatch(problem, result["problem"])
+    assert result["parked"] == parked
+
+
+@pytest.mark.ros
+def test_a_goal_cannot_pass_for_a_measurement():
+    import rclpy
+
+    from handrail.ros_nodes.guard_node import GuardNode
+    from handrail.ros_nodes.messages import pack
+
+    context = rclpy.Context()
+    rclpy.init(args=["--ros-args", "-p", "robot:=crazyflie", "-p", "goals:='goal_position:3'"], context=context)
+    node = rclpy.create_node("guard", context=context)
+    guard = GuardNode(node)
+    on_goal = next(topic.callback for topic in node.subscriptions if topic.topic_name == "/goal")
+    on_goal(pack({"position": [0, 0, 3], "goal_position": [0, 0, 1]}))
+    node.destroy_node()
+    rclpy.shutdown(context=context)
+    assert {"position", "goal_position"} & set(guard._loop.waiting_for) == {"position"}
 
 
 @pytest.mark.ros

@@ -74,6 +74,8 @@ def score(subject: "Subject", count: int, seed: int, guard: bool, simulator: str
 
     torch.set_num_threads(1)
     notes = subject.make_task(1, seed).notes
+    if subject.file and subject.file.metadata.robot != subject.robot.name:
+        notes.append(f"The policy was trained for another robot, {subject.file.metadata.robot!r}.")
     with progress_bar() as bar:
         job = bar.add_task(f"Scoring {subject.policy}", total=count)
         episodes = run_episodes(subject, count, seed, guard, simulator, lambda done: bar.advance(job, done))

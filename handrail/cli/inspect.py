@@ -21,7 +21,7 @@ class Options(CommonOptions):
 
 
 def run(options: Options) -> Result:
-    if Path(options.path).suffix.lower() in (".yaml", ".yml") or options.path in plugins.registered("robots"):
+    if Path(options.path).suffix.lower() in (".yaml", ".yml") or options.path.lower() in plugins.registered("robots"):
         robot = load_robot(options.path)
         print(robot_file_text(robot))
         return Result({"type": "robot", **robot_as_data(robot)})

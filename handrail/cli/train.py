@@ -16,7 +16,7 @@ from handrail.formats.training import read_train_settings
 from handrail.robots.robot_file import load_robot
 
 if TYPE_CHECKING:
-    from handrail.policies.checkpoint import Run
+    from handrail.policies.checkpoint import Checkpoint, Run
     from handrail.policies.trainer import Progress, Trainer
 
 MOST_WARNINGS = 10
@@ -62,7 +62,7 @@ def run(options: Options) -> Result:
 
     torch.set_num_threads(options.threads)
     saved = run_folder.saved_run(options.out) if options.resume else None
-    wanted = _resolve(options, saved.run if saved else None)
+    wanted = _resolve(options, saved)
     warned = 0
 
     with progress_bar() as bar:
@@ -98,12 +98,12 @@ def run(options: Options) -> Result:
     return Result(data, 0 if outcome.policy else 130)
 
 
-def _resolve(options: Options, saved: "Run | None") -> "Run":
+def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
     """The task's defaults (or the saved run's), then the settings file, then the options."""
     from handrail.policies.checkpoint import Run
     from handrail.tasks.task import find_task
 
-    task = find_task(options.task)
+    task, saved = find_task(options.task), checkpoint.run if checkpoint else None
     robot = load_robot(options.robot) if options.robot else saved.robot if saved else load_robot(task.default_robot)
     robot = replace(robot, control=options.control) if options.control else robot
     settings = saved.settings if saved else task.train_settings
@@ -113,7 +113,7 @@ def _resolve(options: Options, saved: "Run | None") -> "Run":
     given = {"seed": options.seed, "steps": options.steps, "algo": options.algo, "guard": guard}
     settings = replace(settings, **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
 
-    if saved:
+    if checkpoint and saved:
         before, after = as_data(saved.settings), as_data(settings)
         changed = [name for name in before if name != "steps" and before[name] != after[name]]
         changed += ["task"] * (options.task != saved.task) + ["robot"] * (robot != saved.robot)
@@ -121,6 +121,8 @@ def _resolve(options: Options, saved: "Run | None") -> "Run":
             raise UserError(
                 f"--resume: the run in {options.out} has another {', '.join(changed)}. Only --steps may change"
             )
+        if settings.steps <= checkpoint.steps - settings.ppo.batch:
+            raise UserError(f"--steps {settings.steps}: the run in {options.out} has already done {checkpoint.steps}")
     return Run(options.task, robot, settings)
 
 

@@ -1,6 +1,7 @@
 """The JSON that a policy file keeps under the ONNX metadata key `handrail`. docs/policy-file.md describes it."""
 
 import json
+import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -49,11 +50,25 @@ class PolicyMetadata(Settings):
     @classmethod
     def from_json(cls, text: str) -> "PolicyMetadata":
         try:
-            data = json.loads(text)
+            data = json.loads(text, parse_float=_finite, parse_constant=_finite)
         except (ValueError, RecursionError):
             data = None
         if not isinstance(data, dict):
-            raise UserError("its metadata is not a JSON object")
+            raise UserError("its metadata is not a JSON object with finite numbers")
         require_format(data.get("format"), FORMAT)
         # Later releases may add keys within a format.
-        return parse(cls, {spec.name: data[spec.name] for spec in fields(cls) if spec.name in data}, path="metadata")
+        known = _known(cls, data) | {"probes": _known(Probes, data.get("probes"))}
+        for side in ("inputs", "outputs"):
+            if isinstance(known.get(side), list):
+                known[side] = [_known(Signal, entry) for entry in known[side]]
+        return parse(cls, known, path="metadata")
+
+
+def _known(cls: type[Settings], data: Any) -> Any:
+    return {spec.name: data[spec.name] for spec in fields(cls) if spec.name in data} if isinstance(data, dict) else data
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not finite")
+    return number

@@ -21,7 +21,9 @@ def parse_number(text: str, decimal_mark: str | None = None) -> float:
         raise ValueError(f"{clean!r} is ambiguous: write {clean.replace(',', '.')} or {clean.replace(',', '')}")
     if decimal_mark is not None:
         group = "." if decimal_mark == "," else ","
-        if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{decimal_mark}]\d*)?", clean):
+        grouped = re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{decimal_mark}]\d*)?", clean)
+        # A lone 1,250 among decimal points is as likely a slip as a thousand.
+        if grouped and len(re.findall("[.,]", clean)) > 1:
             clean = clean.replace(group, "")
         elif group in clean:
             raise ValueError(f"{text[:40]!r} is not a number with the file's decimal mark {decimal_mark!r}")

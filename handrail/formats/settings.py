@@ -12,6 +12,9 @@ from handrail.formats.numbers import parse_number
 
 S = TypeVar("S", bound="Settings")
 
+LARGEST = 1e15
+"""Any setting up to this is an exact integer, and its square is finite in float32."""
+
 
 class Range(NamedTuple):
     """Written `[low, high]`, or as one number for both."""
@@ -111,6 +114,8 @@ def _scalar(kind: type, text: str) -> Any:
             raise ValueError(f"{text[:40]!r} is not one of {', '.join(words)}")
         return words[text.lower()]
     number = parse_number(text)
+    if abs(number) > LARGEST:
+        raise ValueError(f"{text[:40]!r} is past the limit of {LARGEST:g}")
     if kind is int and not number.is_integer():
         raise ValueError(f"{text[:40]!r} is not a whole number")
     return kind(number)

@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,8 @@ def read_columns(path: Path, names: Sequence[str]) -> tuple[NDArray[np.float64],
     """
     lines = read_text(path, SIZE_LIMIT).split("\n")
     wanted = [_plain(name) for name in names]
+    if len(set(wanted)) < len(wanted):
+        raise UserError(f"the columns {', '.join(names)} must all be different")
     try:
         start, delimiter, header = _find_header(lines, wanted)
         rows = _rows(lines, start, delimiter, header, [header.index(name) for name in wanted])
@@ -57,7 +60,7 @@ def _find_header(lines: list[str], wanted: list[str]) -> tuple[int, str, list[st
     for count, line in enumerate(lines[:_HEADER_SEARCH_LINES], 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line.lstrip("# ")], delimiter=delimiter, skipinitialspace=True), [])
-            header = [_plain(cell) for cell in cells]
+            header = [_plain(cell) for cell in cells if delimiter != " " or _plain(cell) or not cell]
             if set(wanted) <= set(header):
                 if twice := [name for name in wanted if header.count(name) > 1]:
                     raise UserError(f"line {count}: the column {twice[0]!r} appears twice")
@@ -69,13 +72,12 @@ def _find_header(lines: list[str], wanted: list[str]) -> tuple[int, str, list[st
 
 
 def _rows(lines: list[str], start: int, delimiter: str, header: list[str], columns: list[int]) -> dict[int, list[str]]:
-    reader = csv.reader(islice(lines, start, None), delimiter=delimiter, skipinitialspace=True)
+    data = ("" if _is_comment(line, delimiter) else line for line in islice(lines, start, None))
+    # Strict, or a quote that is never closed would swallow the rest of the file.
+    reader = csv.reader(data, delimiter=delimiter, skipinitialspace=True, strict=True)
     width = max(index for index, name in enumerate(header, 1) if name)
-    rows = {}
-    for cells in reader:
-        line = start + reader.line_num
-        if not "".join(cells).strip() or _is_comment(cells):
-            continue
+    rows: dict[int, list[str]] = {}
+    for line, cells in _numbered(reader, start):
         # Extra cells usually mean decimal commas in a comma-separated file, which shifts every column.
         if len(cells) <= max(columns) or "".join(cells[max(width, len(header)) :]).strip():
             raise UserError(f"line {line}: {len(cells)} cells under a header of {width}")
@@ -86,8 +88,21 @@ def _rows(lines: list[str], start: int, delimiter: str, header: list[str], colum
     return rows
 
 
-def _is_comment(cells: list[str]) -> bool:
+def _numbered(reader: Any, start: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with the line on which it begins."""
+    line = start + 1
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                yield line, cells
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"line {line}: a quote is not closed, or a cell is too long ({error})") from None
+
+
+def _is_comment(line: str, delimiter: str) -> bool:
     """A row of data that starts with `#REF!` is none."""
+    cells = line.strip().split(delimiter, 2)
     first = cells[0].strip()
     return first.startswith("#") and not (_SPREADSHEET_ERROR.fullmatch(first) and re.search(r"\d", "".join(cells[1:2])))
 

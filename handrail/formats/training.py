@@ -1,6 +1,6 @@
 """The settings of a training run: what `--config` reads and `settings.yaml` records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from handrail.formats.errors import UserError
@@ -62,7 +62,7 @@ class TrainSettings(Settings):
 
 
 def read_train_settings(path: Path, base: TrainSettings) -> TrainSettings:
-    data = read_yaml(path)
+    data = read_yaml(path, ["format", *(spec.name for spec in fields(TrainSettings))])
     try:
         require_format(data.pop("format", FORMAT), FORMAT)
         return parse(TrainSettings, data, base)

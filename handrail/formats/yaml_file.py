@@ -4,6 +4,7 @@ So `1e-3` is a number, `010` is ten, and a robot may be named `no`, none of whic
 """
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from handrail.formats.errors import UserError
 from handrail.formats.files import MEGABYTE, read_text
 
 SIZE_LIMIT = MEGABYTE
+_TITLE = re.compile(r"\s*(\w+)\b[^:=\n]*\n")
+_SEMICOLON_LIST = re.compile(r"\[[-+\d,.eE ]+(;[-+\d,.eE ]+)+\]")
 
 
 class _Loader(yaml.BaseLoader):
@@ -29,9 +32,15 @@ class _Loader(yaml.BaseLoader):
         return mapping
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The file's mapping, with keys in lower case and underscores for hyphens and spaces."""
+def read_yaml(path: Path, keys: Collection[str]) -> dict[str, Any]:
+    """The file's mapping, with keys in lower case and underscores for hyphens and spaces.
+
+    A title on the first line is passed over, unless it starts with one of `keys` and so has only lost its colon.
+    """
     text = read_text(path, SIZE_LIMIT).expandtabs(4)
+    if (title := _TITLE.match(text)) and title[1].lower() not in keys:
+        text = "\n" * title[0].count("\n") + text[title.end() :]
+    text = _SEMICOLON_LIST.sub(lambda found: found[0].replace(",", ".").replace(";", ","), text)
     try:
         documents = [document for document in yaml.load_all(text, _Loader) if document]
     except yaml.MarkedYAMLError as error:
@@ -43,6 +52,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}: nested too deeply") from None
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    if len(documents) != 1 or not isinstance(documents[0], dict):
+    if not documents:
+        return {}
+    if len(documents) > 1 or not isinstance(documents[0], dict):
         raise UserError(f"{path}: expected one YAML document of `key: value` lines")
     return documents[0]

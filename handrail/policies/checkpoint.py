@@ -37,6 +37,10 @@ class Checkpoint:
     curve: list[dict[str, float]]
     train_seconds: float
 
+    @property
+    def steps(self) -> int:
+        return int(self.tensors.get("steps", 0))
+
     def save(self, path: Path) -> None:
         record = {
             "format": FORMAT,

@@ -83,7 +83,7 @@ class Trainer:
             self.learner.load_state_dict(tensors)
         except (KeyError, RuntimeError) as error:
             raise UserError(f"the checkpoint does not fit the task {self.run.task!r} as it is now: {error}") from None
-        self.steps, self.train_seconds = int(self.learner.steps), checkpoint.train_seconds
+        self.steps, self.train_seconds = checkpoint.steps, checkpoint.train_seconds
         self.curve = list(checkpoint.curve)
         if checkpoint.device_type == self._generator.device.type:
             self._generator.set_state(random_state)

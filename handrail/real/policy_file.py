@@ -19,6 +19,8 @@ from handrail.zoo import locate
 SIZE_LIMIT = 1024 * MEGABYTE
 TOLERANCE = 1e-4
 """How far a runtime's outputs may be from training's, as a share of each output's size (or of 1, if that is more)."""
+REST_TOLERANCE = 0.05
+"""Raw commands, such as motor speeds, carry over only to a robot that rests on nearly the same ones."""
 
 
 class PolicyFile:
@@ -75,6 +77,11 @@ class PolicyFile:
             problems.append(f"it runs every {self.metadata.period_s:g} s and the robot every {robot.period:g} s")
         if self._commands != robot.commands:
             problems.append(f"it commands {_names(self._commands)} and the robot takes {_names(robot.commands)}")
+        elif (rest := self._trained_rest()) and not np.allclose(rest, robot.command_range.rest, rtol=REST_TOLERANCE):
+            problems.append(
+                f"it holds its own robot at rest with {_numbers(rest)}, and this one needs "
+                f"{_numbers(robot.command_range.rest)}"
+            )
         offered = (*robot.signals, *echoes(robot.commands), *(self.goals if goals is None else goals))
         if missing := [signal for signal in self._signals if signal not in offered]:
             problems.append(f"it needs {_names(missing)}, which the robot and task do not give")
@@ -84,6 +91,13 @@ class PolicyFile:
     @property
     def goals(self) -> tuple[Signal, ...]:
         return tuple(signal for signal in self._signals if signal.name.startswith("goal_"))
+
+    def _trained_rest(self) -> tuple[float, ...] | None:
+        try:
+            trained = self.trained_robot()
+        except UserError:
+            return None
+        return trained.command_range.rest if trained.commands == self._commands else None
 
     def _verify(self) -> None:
         described, session = self.metadata, self._session
@@ -106,6 +120,10 @@ class PolicyFile:
 def agrees(found: Array, expected: Array) -> bool:
     scale = max(1.0, float(abs(expected).max()))
     return found.shape == expected.shape and bool((abs(found - expected) <= TOLERANCE * scale).all())
+
+
+def _numbers(values: Sequence[float]) -> str:
+    return f"[{', '.join(f'{value:.4g}' for value in values)}]"
 
 
 def _names(signals: Sequence[Signal]) -> str:

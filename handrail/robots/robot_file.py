@@ -1,6 +1,7 @@
 """Reading and writing robot files."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ def load_robot(source: str | Path) -> Robot:
         return plugins.load("robots", source.lower())
     if not path.suffix and not path.exists():
         raise UserError(f"{unknown('robot', str(source), builtin)}, or the path of a robot file")
-    data = read_yaml(path)
+    data = read_yaml(path, ["format", "kind", *(spec.name for spec in fields(Robot))])
     try:
         return robot_from_data({"name": path.stem, **data})
     except UserError as error:

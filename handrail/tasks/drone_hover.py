@@ -29,6 +29,8 @@ class DroneHover(DroneTask):
     def __init__(self, robot: Quadrotor, count: int, generator: torch.Generator) -> None:
         super().__init__(robot, count, generator)
         self._distance = min(START_DISTANCE, self.half_size.min() - START_CLEARANCE)
+        if self._distance < START_DISTANCE:
+            self.notes.append(f"In this small fence, starts lie within {self._distance:.2f} m of the goal, not 1 m.")
         self._centre, self._room = (
             self.tensor(self.centre),
             self.tensor(self.half_size - START_CLEARANCE - self._distance),

@@ -11,6 +11,7 @@ from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals, split
 from handrail.formats.training import PolicySettings, PPOSettings, TrainSettings
 from handrail.robots.quadrotor.robot import GOAL, Quadrotor
+from handrail.safety.quadrotor.backup import REST_GAP
 from handrail.tasks import paths
 from handrail.tasks.drone import DroneTask
 from handrail.tasks.task import Metric, Score
@@ -61,10 +62,15 @@ class DroneTrack(DroneTask):
             self.notes.append(
                 f"The flight starts {airborne[0] * self.robot.period:.2f} s in, where the path passes {AIRBORNE} m."
             )
-        if (cramped := (clearance < AIRBORNE).sum()) > 0:
+        if (outside := np.flatnonzero(clearance <= -self.robot.limits.allowance)).size:
             self.notes.append(
-                f"For {cramped * self.robot.period:.2f} s the path is outside the fence or within {AIRBORNE} m of it "
-                "or the floor. The guard does not follow it there, and the gap counts as error."
+                f"{outside[0] * self.robot.period:.2f} s into the flight the path is outside the fence. The guard "
+                "refuses such a goal: it holds, and unless the path returns at once it lands. The rest counts as error."
+            )
+        elif cramped := (clearance < (gap := self.robot.limits.allowance + REST_GAP)).sum():
+            self.notes.append(
+                f"For {cramped * self.robot.period:.2f} s the path is within {gap:g} m of the fence or the floor. "
+                "The guard does not follow it there, and the gap counts as error."
             )
         self._use(positions[None])
         self._start_spread = 0.0

@@ -18,8 +18,8 @@ LONGEST = 600.0
 
 def read_waypoints(path: Path, columns: tuple[str, ...]) -> tuple[Array, Array]:
     """Times (n,) in s from the first waypoint, and positions (n, 3) in m."""
-    if len(columns) != 4 or len(set(columns)) != 4:
-        raise UserError(f"--columns needs four different names, for time, x, y and z, not {','.join(columns)}")
+    if len(columns) != 4:
+        raise UserError(f"--columns needs four names, for time, x, y and z, not {','.join(columns)}")
     values, lines = read_columns(path, columns)
     if (absurd := np.flatnonzero(abs(values[:, 1:]).max(1) > 1e4)).size:
         raise UserError(f"{path}: line {lines[absurd[0]]}: more than 10 km from the origin. Positions are in metres")

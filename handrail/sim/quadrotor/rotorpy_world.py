@@ -28,8 +28,8 @@ class RotorPyWorld(World):
         except ImportError:
             raise UserError("--sim rotorpy needs RotorPy: pip install 'rotorpy>=3,<4'") from None
         self._motor_control = robot.control == "motor_speeds"
-        if self._motor_control and robot.body.rotor_speed != CRAZYFLIE.body.rotor_speed:
-            raise UserError(f"--sim rotorpy flies a Crazyflie, which cannot take the motor speeds of {robot.name!r}")
+        if robot.body != CRAZYFLIE.body:
+            raise UserError(f"--sim rotorpy flies a stock Crazyflie, not {robot.name!r}. Give --robot crazyflie")
         abstraction = "cmd_motor_speeds" if self._motor_control else "cmd_ctbr"
         self._vehicle = Multirotor(quad_params, control_abstraction=abstraction, enable_ground=True)
         # RotorPy closes its rate loop once a call, and diverges if that is only every 10 ms.

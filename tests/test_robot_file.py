@@ -92,7 +92,7 @@ def test_a_mistake_is_named_with_its_file_and_cause(old, new, message, tmp_path)
         (b"#" * 2**21, "limit of 1 MB"),
         (b"[" * 9999, "deeply"),
     ],
-    ids=["empty", "binary", "huge", "deep"],
+    ids=lambda value: value if isinstance(value, str) else "file",
 )
 def test_other_files_are_refused(content, message, tmp_path):
     (tmp_path / "mine.yaml").write_bytes(content)

@@ -82,7 +82,7 @@ class Estimator:
             rates_b=rates_b,
             located=located,
             oriented=ages["orientation"] < self._steer_age,
-            lift=lift * (1 + BLIND_LIFT * ~located * (1 - memory["tracking"])),
+            lift=lift * (1 + BLIND_LIFT * (1 - memory["tracking"]) * ~located),
             learned_lift=lift,
             push=push,
             drag=-to_world(rotation, self._drag * to_body(rotation, velocity)),

@@ -61,7 +61,7 @@ class RslHover(Hover):
     num_envs, num_actions, device, cfg = PPO.worlds, 4, "cpu", None
 
     def get_observations(self):
-        hidden = self.task.privileged(self.env.truth()).clone()
+        hidden = self.task.privileged(self.env.truth(), self.env.steps).clone()
         return TensorDict({"features": self.features, "hidden": hidden}, [PPO.worlds])
 
     def step(self, actions):

@@ -46,7 +46,7 @@ class PPO(nn.Module):
         self.steps = nn.Buffer(torch.zeros((), dtype=torch.int64, device=task.device))
         self._set_difficulty(env)
         self.collector = Collector(env, policy)
-        inputs = policy.feature_size + task.privileged(env.truth()).shape[1]
+        inputs = policy.feature_size + task.privileged(env.truth(), env.steps).shape[1]
         self.critic = mlp([inputs, *settings.critic_hidden, 1], 1.0, task.generator)
 
         self._weights = [*policy.parameters(), *self.critic.parameters()]

@@ -61,7 +61,7 @@ class Collector(nn.Module):
         with torch.inference_mode():
             for exploration in noise * policy.log_std.exp():
                 signals = env.sense()
-                features, privileged = policy.observe(signals, memory), task.privileged(env.truth()).clone()
+                features, privileged = policy.observe(signals, memory), task.privileged(env.truth(), env.steps).clone()
                 action = policy.network(features) + exploration
                 command, next_memory = policy.command(action, signals, features, memory)
                 step = env.step(command)
@@ -72,7 +72,7 @@ class Collector(nn.Module):
                 env.reset(idle)
                 memory = next_memory.masked_fill(idle[:, None], 0.0)
                 idle = (step.breached | step.timed_out | broken) & ~idle
-            last = policy.observe(env.sense(), memory), task.privileged(env.truth())
+            last = policy.observe(env.sense(), memory), task.privileged(env.truth(), env.steps)
 
         features, privileged, actions, rewards, memories, corrections, breached, idles = map(
             torch.stack, zip(*rows, strict=True)

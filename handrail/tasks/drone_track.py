@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from handrail.formats.arrays import Array
+from handrail.formats.arrays import Array, shorten
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals, split
 from handrail.formats.training import PolicySettings, PPOSettings, TrainSettings
@@ -23,14 +23,17 @@ START_DISTANCE, START_TILT, START_SPEED = 0.2, 0.2, 0.2
 AIRBORNE = 0.3
 """m. A user's waypoints before the first above this height are a take-off, which is not the policy's job."""
 SUCCESS_RMS = 0.2
+PREVIEW = (0.0, 0.3, 0.6, 1.0)
+"""s ahead at which the critic sees the path. Without that, a jump of the goal is blamed on the actions before it."""
 
 
 class DroneTrack(DroneTask):
-    summary = "Follow a path at up to 2 m/s, with corners and jumps"
+    summary = "Follow a path with curves, corners and jumps"
     train_settings = TrainSettings(
-        steps=20_000_000,
-        policy=PolicySettings(history=0),
-        ppo=PPOSettings(worlds=512, decay_steps=1_500_000),
+        steps=60_000_000,
+        policy=PolicySettings(history=1),
+        # Exploration noise is itself rough, so a strong smoothness penalty would put an early end to it.
+        ppo=PPOSettings(worlds=512, decay_steps=2_000_000, gae_lambda=0.92, smoothness=0.0006, entropy=0.004),
     )
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", *(signal.name for signal in GOAL))
     goals = GOAL
@@ -41,7 +44,7 @@ class DroneTrack(DroneTask):
         rng, room = np.random.default_rng(generator.initial_seed()), self.half_size - PATH_CLEARANCE
         drawn = [paths.generate(rng, room, robot.period, self.seconds) for _ in range(min(PATHS, 4 * count))]
         self._use(self.centre + np.stack(drawn))
-        self._start_spread = 1.0
+        self._start_spread, self._preview = 1.0, self.tensor(PREVIEW)
         self.path = nn.Buffer(torch.zeros(count, dtype=torch.int64, device=self.device))
 
     def _use(self, positions: Array) -> None:
@@ -86,19 +89,40 @@ class DroneTrack(DroneTask):
         return {**start, "linear_velocity": start["linear_velocity"] + spread * first["goal_velocity"]}
 
     def goal(self, step: Tensor) -> Signals:
+        return split(self._along_path(step[:, None])[:, 0], GOAL)
+
+    def _along_path(self, steps: Tensor) -> Tensor:
+        """(count, k, 9) each robot's own path at its `steps` (count, k)."""
         length = self._paths.shape[1]
-        return split(self._paths.view(-1, 9).index_select(0, self.path * length + step.clamp(max=length - 1)), GOAL)
+        rows = self.path[:, None] * length + steps.clamp(max=length - 1)
+        return self._paths.view(-1, 9).index_select(0, rows.flatten()).view(*steps.shape, 9)
 
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:
         error = signals["goal_position"] - signals["position"]
-        near = 4 * error / (2 * error.norm(dim=-1, keepdim=True)).clamp(min=1.0)
+        fine, coarse = 8 * shorten(error, 0.2), 1.5 * shorten(error, 1.5)
         lag = signals["goal_velocity"] - signals["linear_velocity"]
         return self.body_view(
-            signals, near, 1.5 * lag, 0.5 * signals["goal_velocity"], 0.4 * signals["goal_acceleration"], integral
+            signals,
+            fine,
+            coarse,
+            1.5 * lag,
+            0.5 * signals["goal_velocity"],
+            0.4 * signals["goal_acceleration"],
+            integral,
         )
 
+    def privileged(self, truth: Signals, step: Tensor) -> Tensor:
+        goals = self._along_path(step[:, None] + (self._preview / self.robot.period).round().long())[..., :3]
+        coasting = truth["position"][:, None] + self._preview[:, None] * truth["linear_velocity"][:, None]
+        return torch.cat([truth["hidden"], (goals - coasting).norm(dim=-1) * 3 / (1 + 2 * self._preview)], -1)
+
     def reward(self, truth: Signals, breached: Tensor) -> Tensor:
-        return 0.005 - 0.05 * self.measure(truth) - 0.001 * truth["angular_velocity"].norm(dim=-1) - 5.0 * breached
+        distance, lag = self.measure(truth), (truth["goal_velocity"] - truth["linear_velocity"]).norm(dim=-1)
+        spin = truth["angular_velocity"].square().sum(-1).clamp(max=100)
+        # 1 - cos(tilt), past 37°. Leaning further would call the guard, whose backup does not follow the path.
+        lean = (2 * truth["orientation"][:, :2].square().sum(-1) - 0.2).clamp(min=0)
+        tracking = 0.04 * (distance + distance.clamp(max=1).square()) + 0.004 * lag
+        return 0.005 - tracking - 0.0003 * spin - 0.1 * lean - 5.0 * breached
 
     def score(self, measures: Array) -> Score:
         rms = _root_mean_square(measures, 0)

@@ -103,8 +103,8 @@ class Task(nn.Module, ABC):
 
     # Learning and scoring, from the world's truth and the goal.
 
-    def privileged(self, truth: Signals) -> Tensor:
-        """(count, k) what the critic sees besides the actor's features."""
+    def privileged(self, truth: Signals, step: Tensor) -> Tensor:
+        """(count, k) what the critic sees besides the actor's features, at each robot's `step` of its episode."""
         return truth["hidden"]
 
     @abstractmethod

@@ -18,6 +18,12 @@ LEAST_ANGULAR_ACCELERATION = 30.0
 QUICKEST = 0.1
 """s. No craft is assumed to respond faster, since higher gains would only amplify the sensors' noise."""
 
+MOST_RINGING = 16.0
+"""Rate gain times rotor lag. Past this the rate loop's damping ratio is under 1/8, and saturated rotors upset it."""
+
+LONGEST_STATE_GAP = 0.1
+"""s for which the guard may fly on without a measurement before it calls it lost."""
+
 MOTOR_RATE_GAIN = 1.2
 """A rate loop closed in software for motor-level control has this gain, divided by its worst lag."""
 
@@ -57,6 +63,9 @@ def derive_envelope(robot: "Quadrotor") -> Envelope:
     if robot.period > 0.02:
         raise UserError(f"period must be at most 0.02 s for a quadrotor, not {robot.period:g}")
 
+    if robot.timeouts.state_periods * robot.period > LONGEST_STATE_GAP + 1e-9:
+        raise UserError(f"timeouts.state_periods may span at most {LONGEST_STATE_GAP:g} s for a quadrotor")
+
     strongest = thrust.high * ranges.lift.low
     if strongest - GRAVITY < LEAST_BRAKING:
         needed = (GRAVITY + LEAST_BRAKING) / ranges.lift.low
@@ -88,6 +97,12 @@ def derive_envelope(robot: "Quadrotor") -> Envelope:
         raise UserError(
             f"too much wind for the backup to recover: gusts push with {wind_push:.1f} m/s² and it can brake with "
             f"{sideways:.1f}. Lower randomisation.wind, or raise limits.tilt and limits.thrust"
+        )
+
+    if robot.control == "body_rates" and ranges.rate_gain.high * ranges.rotor_lag.high > MOST_RINGING:
+        raise UserError(
+            f"the rate loop would ring too much for the backup to recover: with randomisation.rotor_lag up to "
+            f"{ranges.rotor_lag.high:g} s, randomisation.rate_gain may reach {MOST_RINGING // ranges.rotor_lag.high:g}"
         )
 
     narrowest = min(robot.fence.high - robot.fence.low)

@@ -36,6 +36,8 @@ COMMANDS = {
 
 SPIN_UP_TIME = 0.02
 """s. A policy may command no faster a turn than the rotors' full torque reaches in this time."""
+PENDING_TURN = 0.2801
+"""rad. Nor one at which the slowest craft would turn further than this before it heeds the backup."""
 CRASH_SPEED = 2.0
 """m/s. Meeting the ground faster is a crash even when the guard meant to land."""
 
@@ -84,8 +86,8 @@ class Quadrotor(Robot):
     @property
     def thrust_and_rates_range(self) -> CommandRange:
         # Reversing a turn faster than the body can manage saturates the rotors, and the craft loses height.
-        tilt, yaw = min(self.limits.tilt_rate, self.body.agility * SPIN_UP_TIME), self.limits.yaw_rate
-        low, high = self.thrust_range
+        tilt = min(self.limits.tilt_rate, self.body.agility * SPIN_UP_TIME, PENDING_TURN / self.envelope.turn_time)
+        (low, high), yaw = self.thrust_range, self.limits.yaw_rate
         return CommandRange((low, -tilt, -tilt, -yaw), (GRAVITY, 0.0, 0.0, 0.0), (high, tilt, tilt, yaw))
 
     def steering(self, like: Array) -> Steering:

@@ -70,7 +70,7 @@ class DroneTrack(DroneTask):
                 f"{outside[0] * self.robot.period:.2f} s into the flight the path is outside the fence. The guard "
                 "refuses such a goal: it holds, and unless the path returns at once it lands. The rest counts as error."
             )
-        elif cramped := (clearance < (gap := self.robot.limits.allowance + REST_GAP)).sum():
+        elif cramped := (clearance < (gap := self.robot.envelope.allowance + REST_GAP)).sum():
             self.notes.append(
                 f"For {cramped * self.robot.period:.2f} s the path is within {gap:g} m of the fence or the floor. "
                 "The guard does not follow it there, and the gap counts as error."

@@ -70,7 +70,7 @@ class Limits(Settings):
     thrust: Range = setting(Range(5.0, 16.8), "m/s²; 9.81 hovers. Also held to 90% of full thrust", least=1, most=40)
     tilt_rate: float = setting(2.0, "rad/s about x and y; less for a body too sluggish to stop it", least=1, most=4)
     yaw_rate: float = setting(1.0, "rad/s", above=0, most=3)
-    allowance: float = setting(0.15, "m kept from the fence, for errors in the state and the model", least=0.1)
+    allowance: float = setting(0.15, "m kept from the fence, for errors in the state and the model", least=0.15)
     landing_speed: float = setting(0.5, "m/s", least=0.3, most=1)
 
 
@@ -78,8 +78,8 @@ class Limits(Settings):
 class Randomisation(Settings):
     mass: Range = setting(Range(0.85, 1.15), "times body.mass and body.inertia", least=0.25, most=4)
     thrust: Range = setting(Range(0.9, 1.1), "times body.rotor_thrust", least=0.25, most=4)
-    rotor_lag: Range = setting(Range(0.02, 0.08), "s; time constant of the rotors' speed", least=0.001, most=0.2)
-    delay: Range = setting(Range(0.0, 0.03), "s; sensors and actuators together", least=0, most=0.1)
+    rotor_lag: Range = setting(Range(0.02, 0.08), "s; time constant of the rotors' speed", least=0.001, most=0.15)
+    delay: Range = setting(Range(0.0, 0.03), "s; sensors and actuators together", least=0, most=0.08)
     rate_gain: Range = setting(Range(10.0, 200.0), "1/s, of the autopilot's rate loop; log-uniform", least=5, most=250)
     wind: Range = setting(Range(0.0, 2.0), "m/s, level, from any side", least=0, most=20)
     gusts: float = setting(0.25, "standard deviation on each axis, as a share of the wind", least=0, most=1)

@@ -18,8 +18,15 @@ LEAST_ANGULAR_ACCELERATION = 30.0
 QUICKEST = 0.1
 """s. No craft is assumed to respond faster, since higher gains would only amplify the sensors' noise."""
 
-MOST_RINGING = 16.0
-"""Rate gain times rotor lag. Past this the rate loop's damping ratio is under 1/8, and saturated rotors upset it."""
+FITTED_TURN_TIME, FITTED_THRUST_TIME, FITTED_TILT = 0.14, 0.12, 0.873
+CAUTION_GAP = 0.7
+"""m of further allowance for each unit of caution past 1. A slower backup is pushed further by every gust."""
+
+SLOWEST = 0.2
+"""s. A craft that takes longer to turn got past the guard in simulation."""
+
+MOST_RINGING = 1.2801
+"""s; rate gain times rotor lag squared. Past this, a rate loop that saturates the rotors was seen to upset the craft."""
 
 LONGEST_STATE_GAP = 0.1
 """s for which the guard may fly on without a measurement before it calls it lost."""
@@ -45,6 +52,10 @@ class Envelope(NamedTuple):
     """m/s² of level thrust that the backup may use."""
     wind_push: float
     """m/s² that the strongest gust takes away from `sideways`."""
+    caution: float
+    """1 within the default ranges and limits, where the stopping model was fitted, and more the further beyond them."""
+    allowance: float
+    """m kept from the fence."""
 
     @property
     def attitude_gain(self) -> float:
@@ -99,17 +110,26 @@ def derive_envelope(robot: "Quadrotor") -> Envelope:
             f"{sideways:.1f}. Lower randomisation.wind, or raise limits.tilt and limits.thrust"
         )
 
-    if robot.control == "body_rates" and ranges.rate_gain.high * ranges.rotor_lag.high > MOST_RINGING:
+    most_gain = MOST_RINGING / ranges.rotor_lag.high**2
+    if robot.control == "body_rates" and ranges.rate_gain.high > most_gain:
         raise UserError(
             f"the rate loop would ring too much for the backup to recover: with randomisation.rotor_lag up to "
-            f"{ranges.rotor_lag.high:g} s, randomisation.rate_gain may reach {MOST_RINGING // ranges.rotor_lag.high:g}"
+            f"{ranges.rotor_lag.high:g} s, randomisation.rate_gain may reach {int(most_gain)}"
         )
-
-    narrowest = min(robot.fence.high - robot.fence.low)
-    if narrowest < 2 * robot.limits.allowance + 1.2:
-        raise UserError(f"fence: each side must be at least {2 * robot.limits.allowance + 1.2:g} m, not {narrowest:g}")
 
     dead_time, lag = ranges.delay.high + robot.period, ranges.rotor_lag.high
     rate_gain = MOTOR_RATE_GAIN / (dead_time + lag) if robot.control == "motor_speeds" else ranges.rate_gain.low
     turn_time, thrust_time = max(dead_time + max(1 / rate_gain, lag), QUICKEST), max(dead_time + lag, QUICKEST)
-    return Envelope(dead_time, rate_gain, turn_time, thrust_time, upward, downward, sideways, wind_push)
+    if turn_time > SLOWEST + 1e-9:
+        raise UserError(
+            f"too slow for the backup to recover: the period, randomisation.delay, and the longer of rotor_lag and "
+            f"1 / rate_gain add up to {turn_time:.3f} s, and the limit is {SLOWEST:g} s"
+        )
+
+    caution = max(1.0, turn_time / FITTED_TURN_TIME, thrust_time / FITTED_THRUST_TIME, robot.limits.tilt / FITTED_TILT)
+    allowance = robot.limits.allowance + CAUTION_GAP * round(caution - 1, 2)
+    if (narrowest := min(robot.fence.high - robot.fence.low)) < 2 * allowance + 1.2:
+        raise UserError(f"fence: each side must be at least {2 * allowance + 1.2:g} m, not {narrowest:g}")
+    return Envelope(
+        dead_time, rate_gain, turn_time, thrust_time, upward, downward, sideways, wind_push, caution, allowance
+    )

@@ -42,9 +42,9 @@ class QuadrotorBackup(Backup[Craft]):
         self._estimator, self._steering = Estimator(robot, like), robot.steering(like)
         self._stopping = StoppingModel(robot, like, self._estimator)
 
-        low, high, allowance = constant(robot.fence.low, like), constant(robot.fence.high, like), robot.limits.allowance
-        self._goal_box = low - allowance, high + allowance
-        self._rest_box = low + (allowance + REST_GAP), high - (allowance + REST_GAP)
+        low, high = constant(robot.fence.low, like), constant(robot.fence.high, like)
+        slack, gap = robot.limits.allowance, robot.envelope.allowance + REST_GAP
+        self._goal_box, self._rest_box = (low - slack, high + slack), (low + gap, high - gap)
         self._command_low, _, self._command_high = (constant(values, like) for values in robot.command_range)
         self._least, _, self._most = (constant(values, like) for values in robot.thrust_and_rates_range)
         self._thrust_range, self._own_rate_limit = robot.thrust_range, 2 * robot.thrust_and_rates_range.high[1]

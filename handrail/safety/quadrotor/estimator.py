@@ -29,6 +29,8 @@ class Craft(NamedTuple):
     velocity: Array
     rotation: Array
     rates_b: Array
+    age: Array
+    """(batch, 1) s since the oldest measurement, up to the time-out."""
     located: Array
     """(batch, 1) whether position and velocity were just measured."""
     oriented: Array
@@ -80,6 +82,7 @@ class Estimator:
             velocity=velocity,
             rotation=rotation,
             rates_b=rates_b,
+            age=xp.maximum(age, xp.maximum(ages["orientation"], ages["angular_velocity"])),
             located=located,
             oriented=ages["orientation"] < self._steer_age,
             lift=lift * (1 + BLIND_LIFT * (1 - memory["tracking"]) * ~located),
@@ -106,8 +109,8 @@ class Estimator:
         xp = namespace(thrust_and_rates)
         thrust, sent_rates = self.follow(craft, thrust_and_rates)
         velocity = craft.velocity + self._period * self.acceleration(craft, thrust, craft.rotation[:, :, 2])
-        # After a gap the surprise is the dead reckoning's drift, and says little about the present forces.
-        tracking = xp.where(craft.located, 1.0, 0.5 * craft.memory["tracking"])
+        # After a long gap the surprise is the dead reckoning's drift, and says little about the present forces.
+        tracking = xp.where(craft.located | (craft.age < self._steer_age), 1.0, 0.5 * craft.memory["tracking"])
         return {
             "position": craft.position + self._period * velocity,
             "velocity": velocity,

@@ -1,8 +1,9 @@
 """How much room a quadrotor has left, if the backup takes over after the next command.
 
 The model is a point mass that keeps accelerating for a reaction time and then brakes as the weakest craft can.
-Its times come from the robot file. The factors on them were fitted to simulated stops from reckless flight, and
-are held to closed-loop flight at the corners of the ranges by tests/test_guard.py and benchmarks/guard.py.
+Its times come from the robot file. The factors on them were fitted to simulated stops from reckless flight within
+the default ranges. They are held to closed-loop flight, up to the slowest craft that a robot file may describe, by
+tests/test_guard.py and benchmarks/guard.py.
 """
 
 from handrail.formats.arrays import Array, constant, dot, namespace, norm
@@ -33,7 +34,7 @@ class StoppingModel:
         self._worst_turn_time = 1.6 * envelope.turn_time + 10 * spin_up
         level_time = 1.1 * (envelope.dead_time + 1 / envelope.attitude_gain) + 7 * spin_up
         vertical_time = 1.2 * envelope.thrust_time + 3 * spin_up
-        self._reaction = constant([level_time, level_time, vertical_time], like)
+        self._reaction = envelope.caution * constant([level_time, level_time, vertical_time], like)
         # The backup eases off as the craft slows, which adds a little distance for each m/s.
         self._easing = 0.25 / constant(envelope.velocity_gains, like)
 
@@ -55,12 +56,12 @@ class StoppingModel:
 
         # The thrust axis goes on swinging after the backup has taken over.
         swing_w = to_world(craft.rotation, (craft.rates_b + sent_rates) / 2 @ self._rates_to_swing)
-        likely_axis = _unit(craft.rotation[:, :, 2] + self._likely_turn_time * swing_w)
-        worst_axis = _unit(craft.rotation[:, :, 2] + self._worst_turn_time * swing_w)
+        likely_axis = _unit(craft.rotation[:, :, 2] + (self._likely_turn_time + craft.age) * swing_w)
+        worst_axis = _unit(craft.rotation[:, :, 2] + (self._worst_turn_time + craft.age) * swing_w)
         acceleration = self._estimator.acceleration(craft, thrust, likely_axis)
 
         travel = self._travel(craft, thrust, worst_axis, (spin_squared + dot(sent_spin, sent_spin)) / 2)
-        upper, lower = self._outwards * (self._faces - craft.position) - travel - limits.allowance
+        upper, lower = self._outwards * (self._faces - craft.position) - travel - self._envelope.allowance
         columns = [
             1 - spin_squared**0.5 / SPIN_LIMIT,
             limits.speed - norm(craft.velocity + self._envelope.turn_time * acceleration),
@@ -73,7 +74,7 @@ class StoppingModel:
 
     def _travel(self, craft: Craft, thrust: Array, axis_w: Array, agitation: Array) -> Array:
         """(2, batch, 3) m that the craft may still move towards each face."""
-        xp, outwards, reaction = namespace(thrust), self._outwards, self._reaction
+        xp, outwards, reaction = namespace(thrust), self._outwards, self._reaction + craft.age
         peak = craft.velocity + reaction * self._estimator.acceleration(craft, thrust, axis_w)
         force = craft.lift * thrust
 

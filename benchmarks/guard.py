@@ -17,7 +17,7 @@ from handrail.tasks.env import Env, Purpose, seeded_generator
 PAST_THE_RANGES = {
     "50 ms of delay": {"delay": 0.05},
     "80 ms of delay": {"delay": 0.08},
-    "a rate gain of 5/s": {"rate_gain": 5},
+    "a rate gain of 7/s": {"rate_gain": 7},
     "5 m/s of wind": {"wind": 5},
     "25% more mass": {"mass": 1.25},
 }

@@ -1,5 +1,7 @@
 """The guard as two pure functions: what it passes, what it refuses, and that it keeps the craft in."""
 
+import itertools
+
 import helpers
 import numpy as np
 import pytest
@@ -228,6 +230,31 @@ def test_reckless_pilots_stay_inside_at_the_corners_of_the_ranges_but_not_withou
     assert not guarded.violated.any()
     assert (guarded.least_clearance < 0.5).mean() > 0.8
     assert free.violated.mean() > 0.9
+
+
+def test_the_slowest_craft_that_a_file_may_describe_stays_inside():
+    robot = helpers.robot(randomisation={"rotor_lag": [0.02, 0.15], "delay": [0, 0.04], "rate_gain": [7, 56]})
+    episodes = run_batch(at_corners(helpers.env(robot, 400, True)), robot.reckless(400, np.random.default_rng(0)))
+    assert not episodes.violated.any()
+    assert (episodes.least_clearance < 1).mean() > 0.8
+
+
+@pytest.mark.parametrize("every", [5, 10])
+def test_a_state_that_arrives_just_within_its_time_out_keeps_the_craft_inside(every):
+    robot = helpers.robot(timeouts={"state_periods": every})
+    env, calls = at_corners(helpers.env(robot, 400, True)), itertools.count()
+    sense = env.sense
+
+    def sense_seldom():
+        if next(calls) % every:
+            for value in env.world.measured.values():
+                value.fill_(np.nan)
+        return sense()
+
+    env.sense = sense_seldom
+    episodes = run_batch(env, robot.reckless(400, np.random.default_rng(0)))
+    assert not episodes.violated.any()
+    assert (episodes.least_clearance < 0.5).mean() > 0.8
 
 
 class Dead:

@@ -18,7 +18,9 @@ LEAST_ANGULAR_ACCELERATION = 30.0
 QUICKEST = 0.1
 """s. No craft is assumed to respond faster, since higher gains would only amplify the sensors' noise."""
 
-FITTED_TURN_TIME, FITTED_THRUST_TIME, FITTED_TILT = 0.14, 0.12, 0.873
+FITTED_TURN_TIME, FITTED_THRUST_TIME, FITTED_STATE_GAP, FITTED_TILT = 0.14, 0.12, 0.05, 0.873
+"""s, s, s and rad: the default robot file's figures, for which the stopping model was fitted."""
+
 CAUTION_GAP = 0.7
 """m of further allowance for each unit of caution past 1. A slower backup is pushed further by every gust."""
 
@@ -74,7 +76,8 @@ def derive_envelope(robot: "Quadrotor") -> Envelope:
     if robot.period > 0.02:
         raise UserError(f"period must be at most 0.02 s for a quadrotor, not {robot.period:g}")
 
-    if robot.timeouts.state_periods * robot.period > LONGEST_STATE_GAP + 1e-9:
+    state_gap = robot.timeouts.state_periods * robot.period
+    if state_gap > LONGEST_STATE_GAP + 1e-9:
         raise UserError(f"timeouts.state_periods may span at most {LONGEST_STATE_GAP:g} s for a quadrotor")
 
     strongest = thrust.high * ranges.lift.low
@@ -127,7 +130,8 @@ def derive_envelope(robot: "Quadrotor") -> Envelope:
         )
 
     caution = max(1.0, turn_time / FITTED_TURN_TIME, thrust_time / FITTED_THRUST_TIME, robot.limits.tilt / FITTED_TILT)
-    allowance = robot.limits.allowance + CAUTION_GAP * round(caution - 1, 2)
+    unseen_travel = max(state_gap - FITTED_STATE_GAP, 0.0) * robot.limits.speed
+    allowance = robot.limits.allowance + round(CAUTION_GAP * (caution - 1) + unseen_travel, 2)
     if (narrowest := min(robot.fence.high - robot.fence.low)) < 2 * allowance + 1.2:
         raise UserError(f"fence: each side must be at least {2 * allowance + 1.2:g} m, not {narrowest:g}")
     return Envelope(

@@ -28,7 +28,7 @@ SLOWEST = 0.2
 """s. A craft that takes longer to turn got past the guard in simulation."""
 
 MOST_RINGING = 1.2801
-"""s; rate gain times rotor lag squared. Past this, a rate loop that saturates the rotors was seen to upset the craft."""
+"""s; rate gain times rotor lag squared. Past this, a rate loop that saturates the rotors can upset the craft."""
 
 LONGEST_STATE_GAP = 0.1
 """s for which the guard may fly on without a measurement before it calls it lost."""

@@ -1,0 +1,58 @@
+"""Run folders written by released versions. They are never edited: a new format adds a folder beside them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from handrail.evaluation.subject import Subject
+from handrail.formats.settings import as_data
+from handrail.formats.training import TrainSettings, read_train_settings
+from handrail.policies.checkpoint import Checkpoint
+from handrail.real.policy_file import PolicyFile
+from handrail.robots.robot_file import load_robot, robot_as_data
+from handrail.tasks.env import Env
+
+RUNS = sorted((Path(__file__).parent / "stored").glob("format-*/*"))
+pytestmark = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name} {run.name}")
+
+
+def assert_holds(loaded, stored):
+    """A later release may add keys, but keeps every stored value."""
+    for key, value in stored.items():
+        if isinstance(value, dict):
+            assert_holds(loaded[key], value)
+        elif key != "format":
+            assert np.array_equal(loaded[key], value), key
+
+
+def test_every_stored_value_is_read(run):
+    checkpoint = Checkpoint.load(run / "checkpoint.safetensors")
+    robot, settings = (yaml.safe_load((run / name).read_bytes()) for name in ("robot.yaml", "settings.yaml"))
+    for loaded in (load_robot(run / "robot.yaml"), checkpoint.run.robot, Subject.find(str(run / "policy.onnx")).robot):
+        assert_holds(robot_as_data(loaded), robot)
+    for loaded in (read_train_settings(run / "settings.yaml", TrainSettings()), checkpoint.run.settings):
+        assert_holds(as_data(loaded), settings)
+
+
+def test_the_policy_is_scored(run, handrail):
+    summary = handrail.json("eval", run / "policy.onnx", "--episodes", 2, "--report", "report.html")
+    assert (summary["task"], summary["episodes"], summary["violation_rate"]) == (run.name, 2, 0)
+
+
+def test_the_checkpoint_still_means_the_same_policy_and_trains_on(run, handrail):
+    shutil.copytree(run, "run", ignore=shutil.ignore_patterns("*.onnx"))
+    steps = handrail.json("train", run.name, "--out", "run", "--resume")["steps"]
+    stored, exported = Subject.find(str(run / "policy.onnx")), PolicyFile("run/policy.onnx")
+    env, memory = Env(stored.make_task(8, 0)), np.zeros((8, exported.memory_size), np.float32)
+    env.reset()
+    for _ in range(20):
+        signals = {name: value.numpy() for name, value in env.sense().items()}
+        command, next_memory = stored.file.step(signals, memory)
+        np.testing.assert_allclose(exported.step(signals, memory)[0], command, atol=1e-4)
+        memory = next_memory
+        env.step(env.task.tensor(command))
+
+    assert handrail.json("train", run.name, "--out", "run", "--resume", "--steps", 2 * steps)["steps"] == 2 * steps

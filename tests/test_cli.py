@@ -152,6 +152,15 @@ def test_a_mistake_gives_one_message_and_writes_nothing(handrail, line, message)
     assert not Path("run").exists()
 
 
+def test_a_reader_that_leaves_early_gets_no_traceback():
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    command = [sys.executable, "-m", "handrail", "inspect", "zoo:drone-hover", "--json"]
+    done = subprocess.run(command, stdout=write_end, stderr=subprocess.PIPE, text=True, check=False)
+    os.close(write_end)
+    assert (done.returncode, "BrokenPipe" in done.stderr) == (141, False)
+
+
 def test_a_task_from_another_package_is_found_trained_and_scored(tmp_path):
     package = tmp_path / "cruise-1.dist-info"
     package.mkdir()

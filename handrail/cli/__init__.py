@@ -5,6 +5,7 @@ Torch, Warp and ROS are imported inside `run`, so that help is quick and the rob
 
 import io
 import json
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -52,6 +53,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"handrail: `{name}` needs {error.name}, which is not installed here: pip install .", file=sys.stderr)
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would fail once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     return 2
 
 
@@ -66,4 +71,5 @@ def _run(name: str, arguments: list[str]) -> int:
         result, status = module.run(options)
     if options.json:
         print(json.dumps(result, indent=2, allow_nan=False))
+    sys.stdout.flush()
     return int(status)

@@ -42,6 +42,15 @@ def at_corners(name):
     return reckless(env)
 
 
+def ringing(name):
+    """The one corner where the rate loop is unstable by itself: highest gain, longest lag and longest delay."""
+    robot = load_robot(name)
+    env, ranges = make_env(robot, 10_000), robot.randomisation
+    worst = {key: getattr(ranges, key).high for key in ("rate_gain", "rotor_lag", "delay")}
+    env.world = make_world(parse(type(robot), {"randomisation": worst}, robot), 10_000, torch.device("cpu"))
+    return reckless(env)
+
+
 def past_the_ranges(change):
     """The guard believes the default robot file; the world is worse."""
     robot = load_robot("crazyflie")
@@ -109,6 +118,7 @@ for name in ("crazyflie", "iris"):
     bench.row(
         f"{name}, every parameter at an end of its range: violation_rate", bench.part(name, at_corners, name), most=0
     )
+    bench.row(f"{name}, the rate loop that rings most: violation_rate", bench.part(f"ringing {name}", ringing, name))
 for label, change in PAST_THE_RANGES.items():
     bench.row(f"{label} that the guard is not told of: violation_rate", bench.part(label, past_the_ranges, change))
 for name in ("crazyflie", "iris"):

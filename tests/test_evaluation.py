@@ -47,12 +47,22 @@ def test_only_a_soft_landing_inside_the_fence_may_touch_the_floor(height, x, spe
     assert helpers.robot().breached(truth, np.array([parking])).item() == breached
 
 
-@pytest.mark.parametrize("policy", ["zoo:drone-hover", "zoo:drone-track", "base"])
-def test_shipped_policies_succeed_and_rarely_need_the_guard(policy):
-    summary = summarise(run_episodes(Subject.find(policy, "drone-hover" if policy == "base" else None), 300, seed=0))
+@pytest.mark.parametrize("policy", ["zoo:drone-hover", "base"])
+def test_shipped_hover_policies_succeed_and_rarely_need_the_guard(policy):
+    summary = summarise(run_episodes(Subject.find(policy, "drone-hover"), 300, seed=0))
     assert summary["success_rate"] >= 0.95
     assert summary["violation_rate"] == 0
     assert summary["intervention_rate"] <= 0.01
+
+
+def test_the_track_policy_beats_the_classical_controller_and_rarely_needs_the_guard():
+    zoo, base = (
+        summarise(run_episodes(Subject.find(policy, "drone-track"), 1000, seed=0))
+        for policy in ("zoo:drone-track", "base")
+    )
+    assert zoo["metrics"]["rms_error"] < 0.9 * base["metrics"]["rms_error"]
+    assert zoo["violation_rate"] == base["violation_rate"] == 0
+    assert zoo["intervention_rate"] <= 0.01
 
 
 def test_the_hover_policy_flies_in_rotorpy():

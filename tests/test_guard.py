@@ -123,7 +123,7 @@ def test_power_is_cut_only_after_a_whole_unbroken_second_without_attitude():
 
 def test_nan_from_the_backup_is_not_sent_and_not_hidden():
     bench = Bench()
-    bench.guard.backup.command = lambda estimate, rung: np.full((1, 4), np.nan, np.float32)
+    bench.guard.backup.command = lambda estimate, rung, goal: np.full((1, 4), np.nan, np.float32)
     assert bench.step([np.nan] * 4, times=2) == (Rung.BLIND, "backup_failed")
     assert bench.sent.tolist() == pytest.approx(HOVER)
 
@@ -228,7 +228,7 @@ def test_reckless_pilots_stay_inside_at_the_corners_of_the_ranges_but_not_withou
         for guard in (True, False)
     )
     assert not guarded.violated.any()
-    assert (guarded.least_clearance < 0.5).mean() > 0.8
+    assert (guarded.least_clearance < 0.5).mean() > 0.75
     assert free.violated.mean() > 0.9
 
 
@@ -322,6 +322,25 @@ def test_a_craft_that_starts_outside_is_flown_back_in_and_handed_over():
         step = env.step(command)
     assert (step.report.rung == Rung.POLICY).all()
     assert env.task.measure(step.truth).max() < 0.2
+
+
+def test_a_craft_that_rang_during_an_intervention_is_given_more_room_for_a_while():
+    approach = {"position": [1.9, 0, 2], "linear_velocity": [1.2, 0, 0]}
+    calm, rang = Bench(), Bench()
+    rang.step(angular_velocity=[6, 0, 0], times=3)
+    rang.step(times=15)
+    assert calm.step(**approach) == (Rung.POLICY, "none")
+    assert rang.step() == (Rung.POLICY, "none")
+    assert rang.step(**approach) == (Rung.FILTER, "fence")
+    rang.step(times=300)
+    assert rang.step(**approach) == (Rung.POLICY, "none")
+
+
+@pytest.mark.parametrize(("goal_x", "follows"), [(0.3, True), (2.5, False)])
+def test_a_filtered_craft_is_steered_to_a_goal_only_if_that_is_near(goal_x, follows):
+    bench = Bench()
+    assert bench.step(position=[0, 0, 0.1], goal_position=[goal_x, 0, 0.3]) == (Rung.FILTER, "floor")
+    assert (bench.sent[2] > 0.1) == follows
 
 
 def test_motor_steering_and_its_inverse_agree():

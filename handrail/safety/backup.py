@@ -43,8 +43,8 @@ class Backup(ABC, Generic[Estimate]):
         """(batch, limits) the room left if `command` is sent now and the backup takes over one period later."""
 
     @abstractmethod
-    def command(self, estimate: Estimate, rung: Array) -> Array:
-        """The backup's own command on each robot's rung (batch, 1)."""
+    def command(self, estimate: Estimate, rung: Array, goal: Signals) -> Array:
+        """The backup's own command on each robot's rung (batch, 1). `goal` is the last one admitted, if any."""
 
     @abstractmethod
     def parked(self, estimate: Estimate) -> Array:

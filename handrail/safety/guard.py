@@ -152,7 +152,8 @@ class Guard:
         cause = xp.where(clipped & ~engaged, float(len(self.causes) - 1), cause)
         rung = xp.where((rung == 0) & (engaged | clipped), float(Rung.FILTER), rung)
 
-        sent = xp.where(engaged, backup.command(estimate, rung), xp.where(clipped, limited, proposed))
+        goal = {signal.name: memory[f"good_{signal.name}"] for signal in self._goals}
+        sent = xp.where(engaged, backup.command(estimate, rung, goal), xp.where(clipped, limited, proposed))
         sound = _sane(sent)
         sent = xp.where(sound, sent, self._rest)
         memory = {

@@ -2,6 +2,8 @@
 
 from types import MappingProxyType
 
+import numpy as np
+
 from handrail.formats.arrays import Array, constant, namespace, norm, shorten
 from handrail.formats.signals import Signals
 from handrail.robots.quadrotor.description import GRAVITY
@@ -17,6 +19,11 @@ REST_GAP = 0.15
 """m beyond the allowance at which goals and hover points are kept, so that a craft at rest there has a margin."""
 CRUISE = 0.4
 """The share of the speed limit at which the backup flies, or lets a filtered craft glide."""
+NUDGE = 0.6
+"""m/s by which a filtered craft's velocity may be changed for its goal's sake. Braking is served first."""
+FOLLOWING = 0.2
+"""Within this share of the fence's shortest side from its goal, a filtered craft is taken to be following it.
+Further out the policy has other plans, and it is not for the guard to overrule them."""
 STOPPED_SPEED = 0.3
 """m/s under which a braking craft fixes its hover point."""
 GROUND_BAND, STILL_SPEED, STILL_TIME = 0.2, 0.15, 0.3
@@ -35,7 +42,7 @@ class QuadrotorBackup(Backup[Craft]):
         dict.fromkeys(("angular_velocity", "linear_velocity", "position", "orientation"), Rung.BLIND)
     )
     essential = ("orientation",)
-    memory = MappingProxyType({**estimator.MEMORY, "anchor": 3, "anchored": 1, "creep": 3, "still": 1})
+    memory = MappingProxyType({**estimator.MEMORY, "ringing": 1, "anchor": 3, "anchored": 1, "creep": 3, "still": 1})
 
     def __init__(self, robot: Quadrotor, like: Array) -> None:
         self._period, self._limits, self._envelope = robot.period, robot.limits, robot.envelope
@@ -45,6 +52,7 @@ class QuadrotorBackup(Backup[Craft]):
         low, high = constant(robot.fence.low, like), constant(robot.fence.high, like)
         slack, gap = robot.limits.allowance, robot.envelope.allowance + REST_GAP
         self._goal_box, self._rest_box = (low - slack, high + slack), (low + gap, high - gap)
+        self._following = FOLLOWING * float(min(np.subtract(robot.fence.high, robot.fence.low)))
         self._command_low, _, self._command_high = (constant(values, like) for values in robot.command_range)
         self._least, _, self._most = (constant(values, like) for values in robot.thrust_and_rates_range)
         self._thrust_range, self._own_rate_limit = robot.thrust_range, 2 * robot.thrust_and_rates_range.high[1]
@@ -73,9 +81,9 @@ class QuadrotorBackup(Backup[Craft]):
     def margins(self, estimate: Craft, command: Array) -> Array:
         return self._stopping.margins(estimate, self._steering.from_command(command, estimate.rates_b))
 
-    def command(self, estimate: Craft, rung: Array) -> Array:
+    def command(self, estimate: Craft, rung: Array, goal: Signals) -> Array:
         xp, craft, envelope = namespace(rung), estimate, self._envelope
-        acceleration = self._velocity_gains * (self._wanted_velocity(craft, rung) - craft.velocity)
+        acceleration = self._velocity_gains * (self._wanted_velocity(craft, rung, goal) - craft.velocity)
 
         # The lean is one that the weakest craft can hold; the thrust is free to use all that this craft has.
         level, upward = shorten(acceleration[:, :2] - craft.push, envelope.sideways), GRAVITY + acceleration[:, 2:]
@@ -100,6 +108,7 @@ class QuadrotorBackup(Backup[Craft]):
         gained = xp.where(low, self._period, self._period * STILL_TIME / RAISED_GROUND_TIME * xp.ones_like(still))
         return {
             **self._estimator.predict(craft, self._steering.from_command(sent, craft.rates_b)),
+            "ringing": self._stopping.ringing(craft, rung > Rung.POLICY),
             "anchor": self._anchor(craft),
             "anchored": xp.where((rung >= Rung.HOLD) & stopped, xp.ones_like(still), 0.0),
             "creep": creep,
@@ -107,14 +116,23 @@ class QuadrotorBackup(Backup[Craft]):
             "still": xp.where(craft.located, grounded * (still + gained), still),
         }
 
-    def _wanted_velocity(self, craft: Craft, rung: Array) -> Array:
-        xp = namespace(rung)
+    def _wanted_velocity(self, craft: Craft, rung: Array, goal: Signals) -> Array:
+        xp, filtered = namespace(rung), rung < Rung.HOLD
         # A craft that is only being filtered glides on, at a speed that suits the room ahead.
-        ahead = (craft.position + craft.velocity / self._position_gain).clip(*self._rest_box)
-        target = xp.where(rung < Rung.HOLD, ahead, self._anchor(craft))
-        wanted = shorten(self._position_gain * (target - craft.position), CRUISE * self._limits.speed)
+        ahead = craft.position + craft.velocity / self._position_gain
+        wanted = self._velocity_to(xp.where(filtered, ahead, self._anchor(craft)), craft)
+        if "goal_position" in goal:
+            # The glide bends towards the goal, or a craft whose every command is refused would drift away for good.
+            lead = goal["goal_position"] + goal.get("goal_velocity", 0.0) / self._position_gain
+            near = (2 - 2 * norm(goal["goal_position"] - craft.position) / self._following).clip(0.0, 1.0)
+            spare = near * (NUDGE - norm(wanted - craft.velocity)).clip(0.0, None)
+            wanted = wanted + filtered * shorten(self._velocity_to(lead, craft) - wanted, spare)
         climb = xp.where(rung >= Rung.PARK, -self._limits.landing_speed, wanted[:, 2:])
         return xp.concatenate([wanted[:, :2], climb], -1)
+
+    def _velocity_to(self, target: Array, craft: Craft) -> Array:
+        offset = target.clip(*self._rest_box) - craft.position
+        return shorten(self._position_gain * offset, CRUISE * self._limits.speed)
 
     def _anchor(self, craft: Craft) -> Array:
         """The point to hover at. It moves with the craft until that has stopped, so braking is never relaxed."""

@@ -17,6 +17,10 @@ HAND_BACK = {"spin": 0.6, "speed": 0.1, "tilt": 0.05, "ceiling": 0.03, "floor": 
 
 SPIN_LIMIT = 2.5
 """Times the rate limit. A craft that turns faster is ringing, and no prediction holds for it."""
+OVERSHOOT = 1.4
+"""Times the rate limit: the corner of the box of roll and pitch rates. Only a rate loop that rings goes past it."""
+RINGING_CAUTION, RINGING_MEMORY = 0.6, 8.0
+"""The most that ringing adds to the reaction time, as a share, and how many turn times it is remembered for."""
 LIFT_DOUBT = 2.5
 """m/s² by which the estimate of the vertical acceleration may be wrong."""
 TURNING_SAG = 5.0
@@ -35,6 +39,7 @@ class StoppingModel:
         level_time = 1.1 * (envelope.dead_time + 1 / envelope.attitude_gain) + 7 * spin_up
         vertical_time = 1.2 * envelope.thrust_time + 3 * spin_up
         self._reaction = envelope.caution * constant([level_time, level_time, vertical_time], like)
+        self._ringing_fade = 1 - robot.period / (RINGING_MEMORY * envelope.turn_time)
         # The backup eases off as the craft slows, which adds a little distance for each m/s.
         self._easing = 0.25 / constant(envelope.velocity_gains, like)
 
@@ -72,9 +77,20 @@ class StoppingModel:
         ]
         return xp.concatenate(columns, -1)
 
+    def ringing(self, craft: Craft, intervening: Array) -> Array:
+        """(batch, 1) the fading peak of the spin during interventions, in rate limits.
+
+        A craft that rings passes through calm states twice a cycle. Judged by those alone, it would be handed back
+        to a policy that then pumps the swing up.
+        """
+        spin = intervening * norm(craft.rates_b[:, :2]) / self._rate_limit
+        return namespace(spin).maximum(spin, self._ringing_fade * craft.memory["ringing"])
+
     def _travel(self, craft: Craft, thrust: Array, axis_w: Array, agitation: Array) -> Array:
         """(2, batch, 3) m that the craft may still move towards each face."""
-        xp, outwards, reaction = namespace(thrust), self._outwards, self._reaction + craft.age
+        xp, outwards = namespace(thrust), self._outwards
+        overshoot = (craft.memory["ringing"] - OVERSHOOT).clip(0.0, 1.0)
+        reaction = self._reaction * (1 + RINGING_CAUTION * overshoot) + craft.age
         peak = craft.velocity + reaction * self._estimator.acceleration(craft, thrust, axis_w)
         force = craft.lift * thrust
 

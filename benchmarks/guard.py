@@ -83,19 +83,20 @@ def blind_landings(name):
     }
 
 
-def step_milliseconds():
-    """`admit` and `check` for one robot in numpy, on the states of a reckless flight."""
+def step_milliseconds(unrolled):
+    """`admit` and `check` for one robot, on the states of a reckless flight."""
     env = make_env(load_robot("crazyflie"), 1)
     robot, times = env.task.robot, []
     guard, pilot = Guard(robot, env.task.goals), robot.reckless(1, np.random.default_rng(0))
+    admit, check = guard.for_one_robot() if unrolled else (guard.admit, guard.check)
     memory, clock, age = guard.new_memory(1), np.zeros((1, 1), np.float32), np.zeros((1, 1), np.float32)
     env.reset()
     for _ in range(3000):
         signals = {name: value.numpy() for name, value in env.sense().items()}
         command, clock = pilot.step(signals, clock)
         started = time.perf_counter()
-        memory, _ = guard.admit(memory, signals, {signal.name: age for signal in robot.signals})
-        memory, _, _ = guard.check(memory, command, age)
+        memory, _ = admit(memory, signals, {signal.name: age for signal in robot.signals})
+        memory, _, _ = check(memory, command, age, age > 0)
         times.append(time.perf_counter() - started)
         env.step(torch.from_numpy(command))
     return (1000 * np.percentile(times, [50, 99])).tolist()
@@ -103,9 +104,10 @@ def step_milliseconds():
 
 torch.set_num_threads(1)
 bench = Benchmark("guard")
-median, slow = bench.part("speed", step_milliseconds)
+median, slow = bench.part("speed", step_milliseconds, True)
 bench.row("one step for one robot, median ms", median, most=0.5)
 bench.row("one step for one robot, 99th percentile ms", slow)
+bench.row("the same as numpy arrays, not unrolled, median ms", bench.part("numpy", step_milliseconds, False)[0])
 
 for options in ("--robot crazyflie", "--robot iris", "--control motor_speeds"):
     words = ("eval", "reckless", "--task", "drone-hover", "--episodes", 10_000, *options.split())

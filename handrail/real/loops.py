@@ -40,6 +40,7 @@ class GuardLoop:
 
     def __init__(self, robot: Robot, goals: Sequence[Signal]) -> None:
         self._robot, self._guard = robot, Guard(robot, goals)
+        self._screen, self._check = self._guard.for_one_robot()
         self._memory = self._guard.new_memory(1)
         self._layout = {signal.name: signal for signal in (*robot.signals, *goals)}
         self._values = {name: _unusable(signal.size) for name, signal in self._layout.items()}
@@ -97,12 +98,12 @@ class GuardLoop:
 
     def _admit(self, now: int) -> Signals:
         ages = {signal.name: _seconds(now - self._received[signal.name]) for signal in self._robot.signals}
-        self._memory, signals = self._guard.admit(self._memory, self._values, ages)
+        self._memory, signals = self._screen(self._memory, self._values, ages)
         return signals
 
     def _decide(self, now: int) -> Decision | None:
         guard, age = self._guard, _seconds(now - self._proposal_time)
-        memory, sent, report = guard.check(self._memory, self._proposal, age, np.array([[self._stopping]]))
+        memory, sent, report = self._check(self._memory, self._proposal, age, np.array([[self._stopping]]))
         rung, cause = Rung(report.rung[0]), guard.causes[report.cause[0]]
         if self._rung is None and rung >= Rung.HOLD:  # The backup must not start a robot that is standing safely.
             self._obstacle = f"the end of {cause}"

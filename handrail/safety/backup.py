@@ -26,6 +26,9 @@ class Backup(ABC, Generic[Estimate]):
     memory: ClassVar[Mapping[str, int]]
     """The size of each array that `remember` returns."""
 
+    unrollable: ClassVar[bool] = False
+    """Whether its arrays are tiny and it keeps to the operations of `unroll`, which is then faster for one robot."""
+
     @abstractmethod
     def admit(self, goal: Signals) -> tuple[Signals, Array]:
         """The goal moved to where it can safely be reached, and (batch, 1) whether it is acceptable at all."""

@@ -4,8 +4,8 @@
 torch, and never branch on data. Every test is written as "pass only if", so that NaN fails it.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from handrail.formats.signals import QUATERNION, Signal, Signals
 from handrail.robots.robot import Robot
 from handrail.safety.backup import Backup, Memory
 from handrail.safety.ladder import Fault, Ladder, Rung
+from handrail.safety.unroll import unroll
 
 DWELL = 0.1
 """s for which all must be well before the policy gets control back. Handing back at once makes the two chatter."""
@@ -38,6 +39,10 @@ class Report(NamedTuple):
     """(batch,) an index into `Guard.causes`."""
     margins: Array
     """(batch, limits) the room that the policy's command left, in the order of `Guard.limits`."""
+
+
+Admit: TypeAlias = Callable[[Memory, Signals, Signals], tuple[Memory, Signals]]
+Check: TypeAlias = Callable[[Memory, Array, Array, Array], tuple[Memory, Array, Report]]
 
 
 class Guard:
@@ -167,6 +172,15 @@ class Guard:
             "cause": cause,
         }
         return memory, sent, Report(indices(rung[:, 0]), indices(cause[:, 0]), margins)
+
+    def for_one_robot(self) -> tuple[Admit, Check]:
+        """`admit` and `check` at their fastest, for a batch of one in numpy. They need every argument, by position."""
+        if not self.backup.unrollable:
+            return self.admit, self.check
+        memory, age = self.new_memory(1), np.zeros((1, 1), np.float32)
+        signals = {signal.name: memory[f"good_{signal.name}"] for signal in (*self._robot.signals, *self._goals)}
+        ages = {signal.name: age for signal in self._robot.signals}
+        return unroll(self.admit, memory, signals, ages), unroll(self.check, memory, self._rest[None], age, age > 0)
 
 
 def _sane(values: Array) -> Array:

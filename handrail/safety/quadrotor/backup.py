@@ -43,6 +43,7 @@ class QuadrotorBackup(Backup[Craft]):
     )
     essential = ("orientation",)
     memory = MappingProxyType({**estimator.MEMORY, "ringing": 1, "anchor": 3, "anchored": 1, "creep": 3, "still": 1})
+    unrollable = True
 
     def __init__(self, robot: Quadrotor, like: Array) -> None:
         self._period, self._limits, self._envelope = robot.period, robot.limits, robot.envelope

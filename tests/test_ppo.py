@@ -12,8 +12,9 @@ from handrail.evaluation.episodes import run_batch
 from handrail.formats.errors import RunError, UserError
 from handrail.formats.training import PolicySettings, TrainSettings
 from handrail.policies import run_folder
+from handrail.policies.adam import Adam
 from handrail.policies.checkpoint import Checkpoint, Run
-from handrail.policies.policy import Policy
+from handrail.policies.policy import Policy, mlp
 from handrail.policies.ppo import advantages
 from handrail.policies.rollout import Collector
 from handrail.policies.trainer import Trainer
@@ -21,6 +22,20 @@ from handrail.policies.trainer import Trainer
 
 def column(*values):
     return torch.tensor(values)[:, None]
+
+
+@pytest.mark.parametrize("max_gradient", [0.01, 100.0])
+def test_adam_equals_torchs_optimiser_after_torchs_clipping(max_gradient):
+    ours, theirs = (mlp([3, 5, 2], 1.0, torch.Generator()) for _ in range(2))
+    adam = Adam(torch.nn.Module(), ours.parameters(), max_gradient)
+    reference = torch.optim.Adam(theirs.parameters(), 0.01)
+    for size, batch in enumerate(torch.randn(20, 8, 3, generator=torch.Generator()), 1):
+        adam.descend(size * ours(batch).square().mean(), torch.tensor(0.01))
+        reference.zero_grad()
+        (size * theirs(batch).square().mean()).backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_gradient)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_advantages_match_numbers_worked_by_hand():

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from handrail.formats.training import PPOSettings
+from handrail.policies.adam import Adam
 from handrail.policies.policy import Policy, mlp
 from handrail.policies.rollout import Collector, Rollout
 from handrail.tasks.env import Env
@@ -49,15 +50,8 @@ class PPO(nn.Module):
         inputs = policy.feature_size + task.privileged(env.truth(), env.steps).shape[1]
         self.critic = mlp([inputs, *settings.critic_hidden, 1], 1.0, task.generator)
 
-        self._weights = [*policy.parameters(), *self.critic.parameters()]
         self._rate = torch.tensor(settings.learning_rate, device=task.device)
-        self._adam = torch.optim.Adam(self._weights, self._rate, fused=True, capturable=task.device.type == "cuda")
-        # Adam would make these on its first step. As buffers they are saved and restored with everything else.
-        for index, weight in enumerate(self._weights):
-            moments = {"exp_avg": torch.zeros_like(weight), "exp_avg_sq": torch.zeros_like(weight)}
-            self._adam.state[weight] = {"step": weight.new_zeros(()), **moments}
-            for name, value in self._adam.state[weight].items():
-                self.register_buffer(f"adam_{index}_{name}", value)
+        self._adam = Adam(self, [*policy.parameters(), *self.critic.parameters()], settings.max_gradient)
 
     def _set_difficulty(self, env: Env) -> None:
         if self.settings.curriculum_steps:
@@ -124,9 +118,6 @@ class PPO(nn.Module):
         policy_loss = -torch.minimum(ratio * gains, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gains).mean()
         value_loss = (weights * (self.critic(views)[:, 0] - returns).square()).mean()
 
-        self._adam.zero_grad()
-        (policy_loss + value_loss - settings.entropy * entropy).backward()
-        nn.utils.clip_grad_norm_(self._weights, settings.max_gradient, foreach=True)
-        self._adam.step()
+        self._adam.descend(policy_loss + value_loss - settings.entropy * entropy, self._rate)
         with torch.no_grad():
             return {"value_loss": value_loss.detach(), "kl": (weights * (ratio - 1 - log_ratio)).mean()}

@@ -324,15 +324,16 @@ def test_a_craft_that_starts_outside_is_flown_back_in_and_handed_over():
     assert env.task.measure(step.truth).max() < 0.2
 
 
-def test_a_craft_that_rang_during_an_intervention_is_given_more_room_for_a_while():
+@pytest.mark.parametrize("spin", [6, 9e5])
+def test_a_craft_that_rang_during_an_intervention_is_given_more_room_for_a_while(spin):
     approach = {"position": [1.9, 0, 2], "linear_velocity": [1.2, 0, 0]}
     calm, rang = Bench(), Bench()
-    rang.step(angular_velocity=[6, 0, 0], times=3)
+    rang.step(angular_velocity=[spin, 0, 0], times=3)
     rang.step(times=15)
     assert calm.step(**approach) == (Rung.POLICY, "none")
     assert rang.step() == (Rung.POLICY, "none")
     assert rang.step(**approach) == (Rung.FILTER, "fence")
-    rang.step(times=300)
+    rang.step(times=120)
     assert rang.step(**approach) == (Rung.POLICY, "none")
 
 

@@ -38,6 +38,16 @@ def test_adam_equals_torchs_optimiser_after_torchs_clipping(max_gradient):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
+def test_adam_treats_weights_that_share_a_gradient_alike_and_leaves_unused_and_frozen_ones():
+    owner, (first, second, unused) = torch.nn.Module(), (torch.ones(2, requires_grad=True) for _ in range(3))
+    frozen = torch.ones(2)
+    Adam(owner, [first, second, unused, frozen], 0.1).descend(
+        (frozen * (first + second)).square().sum(), torch.tensor(0.5)
+    )
+    assert owner.adam_0_exp_avg.tolist() == owner.adam_1_exp_avg.tolist() == pytest.approx([0.005, 0.005])
+    assert unused.tolist() == frozen.tolist() == [1, 1]
+
+
 def test_advantages_match_numbers_worked_by_hand():
     # Surprises: 1 + 0.5·2 - 1 = 1, 0 + 0.5·4 - 2 = 0, 3 + 0.5·6 - 4 = 2. Each step passes on a quarter.
     no, yes = column(False, False, False), column(True, True, True)

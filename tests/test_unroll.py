@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from handrail.formats.arrays import indices
 from handrail.safety.guard import Guard
 from handrail.safety.ladder import Rung
 from handrail.safety.unroll import EXPRESSIONS, unroll
@@ -15,7 +16,7 @@ AWKWARD = np.array([np.nan, -np.inf, -2.5, -1, -0.0, 0, 0.25, 1, 3, np.inf])
 LOGIC = {"invert", "bitwise_and", "bitwise_or", "logical_and", "logical_or"}
 
 
-@pytest.mark.parametrize("name", [*EXPRESSIONS, "clip"])
+@pytest.mark.parametrize("name", sorted({*EXPRESSIONS, "clip"} - {"truncate"}))
 def test_each_operation_equals_numpy_on_awkward_numbers(name):
     operation = getattr(np, name)
     values = [False, True] if name in LOGIC else AWKWARD
@@ -28,11 +29,27 @@ def test_each_operation_equals_numpy_on_awkward_numbers(name):
 
 @pytest.mark.parametrize(
     ("function", "message"),
-    [(lambda x: x if x[0] > 0 else -x, "branches"), (np.tanh, "tanh cannot"), (lambda x: x**3, "power cannot")],
+    [
+        (lambda x: x if x[0] > 0 else -x, "branches"),
+        (lambda x: x if x[0, 0] == 0 else -x, "branches"),
+        (np.tanh, "tanh cannot"),
+        (np.nan_to_num, "nan_to_num cannot"),
+        (lambda x: x**3, "power cannot"),
+        (lambda x: x.astype(bool), "astype cannot"),
+        (lambda x: np.maximum(x, 0, out=x), "in place"),
+        (lambda x: x.max(-1, initial=5.0), "initial value"),
+        (lambda x: x.sum(-1, where=np.array([False])), "mask"),
+    ],
 )
 def test_what_cannot_be_unrolled_is_refused_at_once(function, message):
     with pytest.raises(TypeError, match=message):
         unroll(function, np.ones((1, 1)))
+
+
+@pytest.mark.parametrize("function", [lambda x: 1.0 * indices(x), lambda x: 1.0 * x.any(-1)])
+def test_conversions_round_as_numpy_does(function):
+    values = np.array([[1.7, -2.5, 0]])
+    assert unroll(function, values)(values).tolist() == function(values).tolist()
 
 
 def test_an_argument_of_another_shape_is_refused():

@@ -16,7 +16,7 @@ class Adam:
     """
 
     def __init__(self, owner: nn.Module, weights: Iterable[Tensor], max_gradient: float) -> None:
-        self._weights, self._max_gradient = list(weights), max_gradient
+        self._weights, self._max_gradient = [weight for weight in weights if weight.requires_grad], max_gradient
         self._steps = [weight.new_zeros(()) for weight in self._weights]
         self._means, self._squares = ([torch.zeros_like(weight) for weight in self._weights] for _ in range(2))
         for index, state in enumerate(zip(self._steps, self._means, self._squares, strict=True)):
@@ -25,18 +25,20 @@ class Adam:
 
     def descend(self, loss: Tensor, rate: Tensor) -> None:
         """One step, on a gradient cut to a length of at most `max_gradient`."""
-        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self._weights)]
-        length = torch.cat([gradient.view(-1) for gradient in gradients]).norm()
+        gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
+        # The kernel scales gradients in place, and autograd may give two weights the same tensor. So it gets a copy.
+        flat = torch.cat([gradient.flatten() for gradient in gradients])
+        parts = flat.split([weight.numel() for weight in self._weights])
         with torch.no_grad():
             adam(
                 self._weights,
-                gradients,
+                [part.view_as(weight) for part, weight in zip(parts, self._weights, strict=True)],
                 self._means,
                 self._squares,
                 max_exp_avg_sqs=[],
                 state_steps=self._steps,
                 lr=rate,
-                grad_scale=(length / self._max_gradient).clamp(min=1),
+                grad_scale=(flat.norm() / self._max_gradient).clamp(min=1),
                 fused=True,
                 capturable=rate.is_cuda,
                 beta1=0.9,

@@ -3,6 +3,7 @@
 On arrays of three numbers, numpy spends all its time getting into and out of each operation. The guard never branches
 on data, so one pass with placeholders records everything that it will ever do. That record is written out as a Python
 function of one line an operation. It computes in float64, and treats NaN and infinity as numpy does.
+True counts as 1 in arithmetic, so join flags with `|`, never with `+`.
 """
 
 import math
@@ -36,10 +37,13 @@ EXPRESSIONS = {
     "greater_equal": "{0} >= {1}",
     "equal": "{0} == {1}",
     "invert": "not {0}",
-    **dict.fromkeys(("bitwise_and", "logical_and"), "{0} and {1}"),
-    **dict.fromkeys(("bitwise_or", "logical_or"), "{0} or {1}"),
+    **dict.fromkeys(("bitwise_and", "logical_and"), "True if {0} and {1} else False"),
+    **dict.fromkeys(("bitwise_or", "logical_or"), "True if {0} or {1} else False"),
     "where": "{1} if {0} else {2}",
+    "truncate": "{0} // 1 if {0} >= 0 else -(-{0} // 1)",
 }
+PLAIN_FUNCTIONS = {"concatenate", "stack", "ones_like", "zeros_like", "empty_like", "copyto", "amax", "amin", "clip"}
+"""These only move terms about, or come down to the operations above."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,32 +53,39 @@ class _Term:
     expression: str
     operands: tuple[Any, ...] = ()
 
-    def __bool__(self) -> bool:
+    def __bool__(self, *_: Any) -> bool:
         raise TypeError("a function that branches on data cannot be unrolled")
+
+    __eq__ = __bool__
+    __hash__ = object.__hash__
 
 
 class _Terms(np.ndarray):
     """An array of terms. Numpy indexes, joins and broadcasts it as usual; arithmetic on it is recorded."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Array, **options: Any) -> Array:
+        along = {key: options.pop(key) for key in options.keys() & {"axis", "keepdims"}}
+        if options.pop("where", True) is not True or options.keys() - {"dtype"}:
+            _unknown(f"{ufunc.__name__} in place, with a mask or with an initial value")
         if ufunc.__name__ == "matmul":
             return (inputs[0][..., None] * inputs[1][..., None, :, :]).sum(-2)
         if ufunc.__name__ == "clip":
             return np.minimum(np.maximum(inputs[0], inputs[1]), inputs[2])
-        along = {key: options[key] for key in options.keys() & {"axis", "keepdims"}}
         return getattr(_recorder(ufunc.__name__, ufunc.nin), method)(*map(np.asarray, inputs), **along).view(_Terms)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Array:
         if function is np.where:
             return _recorder("where", 3)(*map(np.asarray, arguments)).view(_Terms)
+        if function.__name__ not in PLAIN_FUNCTIONS:
+            _unknown(function.__name__)
         result = super().__array_function__(function, types, arguments, options)
         return result.view(_Terms) if isinstance(result, np.ndarray) else result
 
     def __pow__(self, exponent: Any) -> Array:  # type: ignore[override]
         return {2: np.square, 0.5: np.sqrt}.get(exponent, partial(_unknown, "power"))(self)
 
-    def astype(self, *_: Any, **__: Any) -> Array:
-        return self  # Results get their types when they are packed.
+    def astype(self, dtype: Any, *_: Any, **__: Any) -> Array:
+        return _recorder("truncate", 1)(np.asarray(self)).view(_Terms) if dtype is np.int64 else _unknown("astype")
 
 
 def _recorder(name: str, count: int) -> np.ufunc:
@@ -83,7 +94,7 @@ def _recorder(name: str, count: int) -> np.ufunc:
 
 
 def _unknown(name: str, *_: Any) -> Any:
-    raise TypeError(f"{name} cannot be unrolled. Known: {', '.join(EXPRESSIONS)}, clip, matmul")
+    raise TypeError(f"{name} cannot be unrolled. Known: {', '.join([*EXPRESSIONS, *sorted(PLAIN_FUNCTIONS)])}, matmul")
 
 
 class _Program:

@@ -17,8 +17,9 @@ HAND_BACK = {"spin": 0.6, "speed": 0.1, "tilt": 0.05, "ceiling": 0.03, "floor": 
 
 SPIN_LIMIT = 2.5
 """Times the rate limit. A craft that turns faster is ringing, and no prediction holds for it."""
-OVERSHOOT = 1.4
-"""Times the rate limit: the corner of the box of roll and pitch rates. Only a rate loop that rings goes past it."""
+OVERSHOOT, WILDEST = 1.4, 4.0
+"""Times the rate limit. A policy may ask for no more than the first, so beyond it the rate loop rings or the backup is
+recovering hard. No more than the second is remembered, or one wild gyro sample would be for many seconds."""
 RINGING_CAUTION, RINGING_MEMORY = 0.6, 8.0
 """The most that ringing adds to the reaction time, as a share, and how many turn times it is remembered for."""
 LIFT_DOUBT = 2.5
@@ -83,7 +84,7 @@ class StoppingModel:
         A craft that rings passes through calm states twice a cycle. Judged by those alone, it would be handed back
         to a policy that then pumps the swing up.
         """
-        spin = intervening * norm(craft.rates_b[:, :2]) / self._rate_limit
+        spin = intervening * (norm(craft.rates_b[:, :2]) / self._rate_limit).clip(None, WILDEST)
         return namespace(spin).maximum(spin, self._ringing_fade * craft.memory["ringing"])
 
     def _travel(self, craft: Craft, thrust: Array, axis_w: Array, agitation: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from handrail.formats.arrays import Array
+from handrail.formats.arrays import Array, shorten
 from handrail.formats.signals import Signals
 from handrail.formats.training import TrainSettings
 from handrail.robots.quadrotor.robot import GOAL, Quadrotor
@@ -21,7 +21,7 @@ SUCCESS_RADIUS = 0.15
 
 class DroneHover(DroneTask):
     summary = "Hold a point, from up to 1 m away and 30° of tilt"
-    train_settings = TrainSettings(steps=2_500_000)
+    train_settings = TrainSettings(steps=2_000_000)
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position")
     goals = GOAL[:1]
     seconds = 5.0
@@ -48,14 +48,17 @@ class DroneHover(DroneTask):
 
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:
         # A far goal looks like a near one in the same direction, which keeps the network on known ground.
+        # The last centimetres get a scale of their own, or only large weights could tell them apart.
         error = signals["goal_position"] - signals["position"]
-        near = 2 * error / error.norm(dim=-1, keepdim=True).clamp(min=1.0)
-        return self.body_view(signals, near, signals["linear_velocity"], integral)
+        coarse, fine = 2 * shorten(error, 1.0), 6 * shorten(error, SUCCESS_RADIUS)
+        return self.body_view(signals, coarse, fine, signals["linear_velocity"], integral)
 
     def reward(self, truth: Signals, breached: Tensor) -> Tensor:
         speed, spin = truth["linear_velocity"].norm(dim=-1), truth["angular_velocity"].norm(dim=-1)
+        # Capped, or a crash would cost less than flying on far from the goal, and early learning would stall.
+        distance = self.measure(truth).clamp(max=1.5)
         # Near zero for a good hover, so that the critic need not learn a large constant first.
-        return 0.005 - 0.04 * self.measure(truth) - 0.0025 * speed - 0.0015 * spin - 5.0 * breached
+        return 0.005 - 0.04 * distance - 0.0025 * speed - 0.0015 * spin - 5.0 * breached
 
     def score(self, measures: Array) -> Score:
         last_second = measures[-round(1 / self.robot.period) :]

@@ -1,7 +1,7 @@
 """Runs an array function for one robot as plain arithmetic on floats.
 
 On arrays of three numbers, numpy spends all its time getting into and out of each operation. The guard never branches
-on data, so one pass with placeholders records everything that it will ever do. That record is written out as a Python
+on data, so one pass with symbols records everything that it will ever do. That record is written out as a Python
 function of one line an operation. It computes in float64, and treats NaN and infinity as numpy does.
 True counts as 1 in arithmetic, so join flags with `|`, never with `+`.
 """
@@ -107,7 +107,7 @@ class _Program:
         self._computed: dict[str, str] = {}
 
     def unpack(self, example: Any, source: str) -> Any:
-        """Placeholders shaped like `example`, which the program reads from the expression `source`."""
+        """Unknown terms shaped like `example`, which the program reads from the expression `source`."""
         if isinstance(example, dict):
             return {key: self.unpack(value, f"{source}[{key!r}]") for key, value in example.items()}
         terms = np.array([_Term(source) for _ in range(example.size)]).reshape(example.shape)

@@ -347,4 +347,6 @@ def test_a_filtered_craft_is_steered_to_a_goal_only_if_that_is_near(goal_x, foll
 def test_motor_steering_and_its_inverse_agree():
     steering = helpers.robot(control="motor_speeds").steering(NUMPY)
     wanted, rates = np.array([[11, 1, -2, 0.3]], np.float32), np.array([[0.5, 0.1, 0]], np.float32)
-    np.testing.assert_allclose(steering.from_command(steering.to_command(wanted, rates), rates), wanted, atol=1e-4)
+    np.testing.assert_allclose(
+        steering.from_command(steering.to_command(wanted, rates, None), rates, None), wanted, atol=1e-4
+    )

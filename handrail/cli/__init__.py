@@ -22,8 +22,10 @@ COMMANDS = {
     "init": "write a commented robot file to edit",
     "train": "train a policy and export it as one ONNX file",
     "eval": "score a policy in closed loop",
-    "inspect": "say what a policy file or a robot file holds",
+    "stress": "inject every fault of the matrix, and find the margins for delay, mass and noise",
+    "inspect": "say what a policy file, a robot file or a log holds",
     "launch": "run a policy in ROS 2 nodes, behind the guard",
+    "replay": "run a log through the policy and the guard again, and explain what happened",
 }
 OUTSIDE_ROBOT_HALF = {"torch", "warp", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2", "safetensors"}
 

@@ -84,9 +84,9 @@ def _convert(kind: Any, raw: Any, inherited: Any, path: str) -> Any:
         # A section whose keys are all commented out reads as empty text.
         return parse(kind, {} if raw == "" else raw, None if inherited is MISSING else inherited, path)
     if typing.get_origin(kind) is dict:
-        if not isinstance(raw, dict):
+        if not isinstance(raw, dict) and raw != "":
             raise UserError(f"{path}: expected `key: value` lines")
-        return raw
+        return raw or {}
     if kind is Range:
         return Range(*_convert(tuple[float, float], raw if isinstance(raw, list) else [raw, raw], MISSING, path))
     if typing.get_origin(kind) is tuple:

@@ -1,12 +1,13 @@
 """What the rest of Handrail may ask of any robot."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from handrail.formats.arrays import Array
+from handrail.formats.errors import unknown
 from handrail.formats.settings import Settings, setting
 from handrail.formats.signals import Signal, Signals
 
@@ -32,9 +33,13 @@ class CommandRange(NamedTuple):
 class Timeouts(Settings):
     command_periods: int = setting(3, "a command is stale once its observation is this old", least=2, most=100)
     state_periods: int = setting(5, "a measurement is lost once it is this old", least=2, most=100)
-    latch: float = setting(0.25, "s; a fault that lasts or recurs this long stays until a restart", above=0, most=5)
+    latch: float = setting(0.25, "s; a fault that lasts or recurs this long stays until a reset", above=0, most=5)
     cut: float = setting(1.0, "s on end without an essential measurement before power is cut", least=0.1, most=60)
     park: float = setting(5.0, "s of holding still before the robot parks", above=0, most=3600)
+    deadman: float = setting(0.5, "s without a message before the dead-man counts as released", least=0.05, most=5)
+    manual: float = setting(0.2, "s for which a manual command holds", least=0.02, most=1)
+    goal: float = setting(0.5, "s after which a goal's velocity and acceleration fall to zero", least=0.02, most=60)
+    hand_over: float = setting(0.5, "s over which the backup's command fades into the policy's", least=0.02, most=5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,12 +51,28 @@ class Robot(Settings, ABC):
     name: str = setting(doc="a policy records the name of the robot that it was trained for")
     control: str = setting(doc="what a command holds")
     period: float = setting(0.01, "s between commands", least=0.001, most=0.1)
+    frame: str = setting("map", "the name of the world frame in goals and markers")
+    deadman: bool = setting(False, "whether arming needs the dead-man topic to be held")
+    sensors: tuple[str, ...] = setting((), "optional signals that the guard watches, and then needs")
     timeouts: Timeouts = setting(Timeouts(), "when the guard stops trusting the policy or the sensors")
+    drivers: dict[str, Any] = field(default_factory=dict, metadata={"doc": "each driver's topics and settings"})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        known = [signal.name for signal in self.optional_signals]
+        for name in self.sensors:
+            if name not in known:
+                raise unknown("sensor", name, known)
 
     @property
     @abstractmethod
     def signals(self) -> tuple[Signal, ...]:
         """What the real robot can measure."""
+
+    @property
+    def optional_signals(self) -> tuple[Signal, ...]:
+        """What only some robots of this kind measure. The guard reads those named in `sensors`; no policy does."""
+        return ()
 
     @property
     @abstractmethod
@@ -61,6 +82,20 @@ class Robot(Settings, ABC):
     @property
     @abstractmethod
     def command_range(self) -> CommandRange: ...
+
+    @property
+    def off_command(self) -> tuple[float, ...]:
+        """The command that leaves a parked robot without power."""
+        return (0.0,) * len(self.command_range.rest)
+
+    @property
+    @abstractmethod
+    def longest_delay(self) -> float:
+        """s from a measurement to its command's arrival, at most, that training and the guard allow for."""
+
+    @abstractmethod
+    def standing(self, state: Signals) -> Signals:
+        """The state of the robot when it is parked about where `state` is."""
 
     @abstractmethod
     def base(self, like: Array) -> Controller:

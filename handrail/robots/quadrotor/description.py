@@ -72,6 +72,13 @@ class Limits(Settings):
     yaw_rate: float = setting(1.0, "rad/s", above=0, most=3)
     allowance: float = setting(0.15, "m kept from the fence, for errors in the state and the model", least=0.15)
     landing_speed: float = setting(0.5, "m/s", least=0.3, most=1)
+    takeoff_height: float = setting(1.0, "m at which the policy takes over; kept inside the fence", least=0.3, most=50)
+    battery: Range = setting(
+        Range(0.2, 0.3), "it lands below the first share, and warns below the second", least=0, most=1
+    )
+    temperature: Range = setting(
+        Range(60.0, 70.0), "°C; it warns above the first, and lands above the second", most=200
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,4 +68,4 @@ class GeometricController:
         rates = gains.attitude * turn_towards(rotation, force_w) - gains.rate_damping * rates_b
         wanted = xp.concatenate([thrust, rates], -1).clip(self.low, self.high)
         integral = memory + self.period * self.integral_gain * error.clip(-gains.integral_band, gains.integral_band)
-        return self.steering.to_command(wanted, rates_b), integral.clip(-5.0, 5.0)
+        return self.steering.to_command(wanted, rates_b, rotation), integral.clip(-5.0, 5.0)

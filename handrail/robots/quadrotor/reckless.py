@@ -58,4 +58,4 @@ class RecklessPilot:
             lean(0.4 * self.wall + up, memory < 0.2 + self.beat[:, :1]),
         ]
         wanted = np.stack(styles)[self.style, np.arange(count)].astype(np.float32)
-        return self.steering.to_command(wanted, signals["angular_velocity"]), memory + self.period
+        return self.steering.to_command(wanted, signals["angular_velocity"], rotation), memory + self.period

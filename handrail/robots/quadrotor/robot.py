@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from handrail.formats.arrays import NUMPY, Array, namespace
+from handrail.formats.arrays import NUMPY, Array, namespace, norm
 from handrail.formats.settings import Range, setting
 from handrail.formats.signals import QUATERNION, Signal, Signals
 from handrail.robots.quadrotor.description import GRAVITY, ROTOR_SIGNS, Body, Fence, Limits, Noise, Randomisation
@@ -28,6 +28,12 @@ GOAL = (
     Signal("goal_position", (3,), "m", "world"),
     Signal("goal_velocity", (3,), "m/s", "world"),
     Signal("goal_acceleration", (3,), "m/s^2", "world"),
+)
+OPTIONAL = (
+    Signal("battery", (1,), "share of a full charge"),
+    Signal("temperature", (1,), "°C"),
+    Signal("second_position", (3,), "m", "world"),
+    Signal("obstacle", (3,), "m", "world"),
 )
 COMMANDS = {
     "body_rates": (Signal("thrust", (1,), "m/s^2", "body"), Signal("body_rates", (3,), "rad/s", "body")),
@@ -66,6 +72,24 @@ class Quadrotor(Robot):
     @property
     def signals(self) -> tuple[Signal, ...]:
         return STATE
+
+    @property
+    def optional_signals(self) -> tuple[Signal, ...]:
+        return OPTIONAL
+
+    @property
+    def longest_delay(self) -> float:
+        return self.randomisation.delay.high
+
+    def standing(self, state: Signals) -> Signals:
+        still = np.zeros_like(state["position"])
+        heading = state["orientation"] * np.array([0, 0, 1, 1], still.dtype)
+        return {
+            "position": state["position"] * np.array([1, 1, 0], still.dtype),
+            "orientation": heading / norm(heading),
+            "linear_velocity": still,
+            "angular_velocity": still,
+        }
 
     @property
     def commands(self) -> tuple[Signal, ...]:

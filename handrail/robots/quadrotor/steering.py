@@ -17,10 +17,10 @@ class Steering:
     def __init__(self, robot: "Quadrotor", like: Array) -> None:
         pass
 
-    def to_command(self, thrust_and_rates: Array, rates_b: Array) -> Array:
+    def to_command(self, thrust_and_rates: Array, rates_b: Array, rotation: Array) -> Array:
         return thrust_and_rates
 
-    def from_command(self, command: Array, rates_b: Array) -> Array:
+    def from_command(self, command: Array, rates_b: Array, rotation: Array) -> Array:
         return command
 
 
@@ -34,11 +34,11 @@ class MotorSteering(Steering):
         self.pad = constant(np.eye(4)[1:], like)
         self.full_speed = robot.body.rotor_speed
 
-    def to_command(self, thrust_and_rates: Array, rates_b: Array) -> Array:
+    def to_command(self, thrust_and_rates: Array, rates_b: Array, rotation: Array) -> Array:
         shares = (thrust_and_rates - rates_b @ self.pad) @ self.mix
         return self.full_speed * shares.clip(0.0, 1.0) ** 0.5
 
-    def from_command(self, command: Array, rates_b: Array) -> Array:
+    def from_command(self, command: Array, rates_b: Array, rotation: Array) -> Array:
         return (command / self.full_speed) ** 2 @ self.unmix + rates_b @ self.pad
 
 

@@ -59,6 +59,7 @@ class QuadrotorBackup(Backup[Craft]):
         self._thrust_range, self._own_rate_limit = robot.thrust_range, 2 * robot.thrust_and_rates_range.high[1]
         self._velocity_gains = constant(robot.envelope.velocity_gains, like)
         self._sinking_thrust = (GRAVITY - SURE_SINK) / robot.randomisation.lift.high
+        self._level = constant(np.eye(3), like)
         self._position_gain = 0.3 * robot.envelope.velocity_gains[0]
 
     def admit(self, goal: Signals) -> tuple[Signals, Array]:
@@ -76,11 +77,11 @@ class QuadrotorBackup(Backup[Craft]):
         return self._estimator.correct(memory, state, ages)
 
     def limit(self, estimate: Craft, command: Array) -> Array:
-        wanted = self._steering.from_command(command.clip(self._command_low, self._command_high), estimate.rates_b)
-        return self._steering.to_command(wanted.clip(self._least, self._most), estimate.rates_b)
+        wanted = self._from_command(command.clip(self._command_low, self._command_high), estimate)
+        return self._to_command(wanted.clip(self._least, self._most), estimate)
 
     def margins(self, estimate: Craft, command: Array) -> Array:
-        return self._stopping.margins(estimate, self._steering.from_command(command, estimate.rates_b))
+        return self._stopping.margins(estimate, self._from_command(command, estimate))
 
     def command(self, estimate: Craft, rung: Array, goal: Signals) -> Array:
         xp, craft, envelope = namespace(rung), estimate, self._envelope
@@ -95,7 +96,7 @@ class QuadrotorBackup(Backup[Craft]):
 
         thrust = (xp.where(craft.oriented, thrust, GRAVITY) / craft.lift).clip(*self._thrust_range)
         wanted = xp.concatenate([thrust, craft.oriented * shorten(rates, self._own_rate_limit)], -1)
-        return (rung < Rung.CUT) * self._steering.to_command(wanted, craft.rates_b)
+        return (rung < Rung.CUT) * self._to_command(wanted, craft)
 
     def parked(self, estimate: Craft) -> Array:
         return estimate.memory["still"] >= STILL_TIME
@@ -108,7 +109,7 @@ class QuadrotorBackup(Backup[Craft]):
         grounded = (rung >= Rung.PARK) & (low | held_up) & (norm(creep) < STILL_SPEED)
         gained = xp.where(low, self._period, self._period * STILL_TIME / RAISED_GROUND_TIME * xp.ones_like(still))
         return {
-            **self._estimator.predict(craft, self._steering.from_command(sent, craft.rates_b)),
+            **self._estimator.predict(craft, self._from_command(sent, craft)),
             "ringing": self._stopping.ringing(craft, rung > Rung.POLICY),
             "anchor": self._anchor(craft),
             "anchored": xp.where((rung >= Rung.HOLD) & stopped, xp.ones_like(still), 0.0),
@@ -116,6 +117,16 @@ class QuadrotorBackup(Backup[Craft]):
             # Only a measurement can show a touchdown: dead reckoning must never cut the motors.
             "still": xp.where(craft.located, grounded * (still + gained), still),
         }
+
+    def _to_command(self, thrust_and_rates: Array, craft: Craft) -> Array:
+        return self._steering.to_command(thrust_and_rates, craft.rates_b, self._attitude(craft))
+
+    def _from_command(self, command: Array, craft: Craft) -> Array:
+        return self._steering.from_command(command, craft.rates_b, self._attitude(craft))
+
+    def _attitude(self, craft: Craft) -> Array:
+        """Level if it is unknown, so that an autopilot that takes attitudes is told to level out."""
+        return namespace(craft.rotation).where(craft.oriented[:, :, None], craft.rotation, self._level)
 
     def _wanted_velocity(self, craft: Craft, rung: Array, goal: Signals) -> Array:
         xp, filtered = namespace(rung), rung < Rung.HOLD

@@ -30,7 +30,7 @@ class Options(CommonOptions):
     robot: str | None = None
     """A robot file or a built-in name. By default the one that the policy was trained on."""
     control: str | None = None
-    """Overrides the robot's `control`; for a quadrotor, body_rates or motor_speeds."""
+    """Overrides the robot's `control`; for a quadrotor, body_rates, attitude or motor_speeds."""
     sim: str = "builtin"
     """The simulator: builtin or rotorpy."""
     reference: Path | None = None

@@ -37,7 +37,7 @@ class Options(CommonOptions):
     robot: str | None = None
     """A robot file or a built-in name. By default the task's own."""
     control: str | None = None
-    """Overrides the robot's `control`; for a quadrotor, body_rates or motor_speeds."""
+    """Overrides the robot's `control`; for a quadrotor, body_rates, attitude or motor_speeds."""
     config: Path | None = None
     """YAML with any of the keys in a run's settings.yaml. Options here override it."""
     guard: Literal["on", "off"] | None = None

@@ -114,7 +114,7 @@ def derive_envelope(robot: "Quadrotor") -> Envelope:
         )
 
     most_gain = MOST_RINGING / ranges.rotor_lag.high**2
-    if robot.control == "body_rates" and ranges.rate_gain.high > most_gain:
+    if robot.control != "motor_speeds" and ranges.rate_gain.high > most_gain:
         raise UserError(
             f"the rate loop would ring too much for the backup to recover: with randomisation.rotor_lag up to "
             f"{ranges.rotor_lag.high:g} s, randomisation.rate_gain may reach {int(most_gain)}"

@@ -14,7 +14,7 @@ from handrail.robots.quadrotor.description import GRAVITY, ROTOR_SIGNS, Body, Fe
 from handrail.robots.quadrotor.envelope import Envelope, derive_envelope
 from handrail.robots.quadrotor.geometric import GeometricController
 from handrail.robots.quadrotor.reckless import RecklessPilot
-from handrail.robots.quadrotor.steering import MotorSteering, Steering
+from handrail.robots.quadrotor.steering import AttitudeSteering, MotorSteering, Steering
 from handrail.robots.robot import CommandRange, Controller, Robot
 from handrail.robots.rotations import RotationMatrix
 
@@ -38,7 +38,13 @@ OPTIONAL = (
 COMMANDS = {
     "body_rates": (Signal("thrust", (1,), "m/s^2", "body"), Signal("body_rates", (3,), "rad/s", "body")),
     "motor_speeds": (Signal("motor_speeds", (4,), "rad/s", "body"),),
+    "attitude": (
+        Signal("thrust", (1,), "m/s^2", "body"),
+        Signal("attitude", (2,), "rad", "world"),
+        Signal("yaw_rate", (1,), "rad/s", "body"),
+    ),
 }
+STEERINGS = {"body_rates": Steering, "motor_speeds": MotorSteering, "attitude": AttitudeSteering}
 
 SPIN_UP_TIME = 0.02
 """s. A policy may command no faster a turn than the rotors' full torque reaches in this time."""
@@ -52,7 +58,11 @@ CRASH_SPEED = 2.0
 class Quadrotor(Robot):
     kind: ClassVar[str] = "quadrotor"
 
-    control: str = setting("body_rates", "body_rates (with thrust) or motor_speeds", choices=tuple(COMMANDS))
+    control: str = setting(
+        "body_rates", "body_rates or attitude (each with thrust), or motor_speeds", choices=tuple(COMMANDS)
+    )
+    # The default is PID_ROLL_KP and PID_PITCH_KP in the Crazyflie firmware's platform_defaults_cf2.h.
+    attitude_gain: float = setting(6.0, "1/s, of the autopilot's attitude loop; for attitude control", least=2, most=20)
     body: Body = setting(doc="the nominal craft")
     fence: Fence = setting(Fence(), "where the craft's centre may go; leave room for its rotors")
     limits: Limits = setting(Limits(), "what the guard allows a policy")
@@ -105,6 +115,9 @@ class Quadrotor(Robot):
         if self.control == "motor_speeds":
             hover = self.body.rotor_speed * math.sqrt(GRAVITY / self.body.full_thrust)
             return CommandRange((0.0,) * 4, (hover,) * 4, (self.body.rotor_speed,) * 4)
+        if self.control == "attitude":
+            (low, high), tilt, yaw = self.thrust_range, self.limits.tilt, self.limits.yaw_rate
+            return CommandRange((low, -tilt, -tilt, -yaw), (GRAVITY, 0.0, 0.0, 0.0), (high, tilt, tilt, yaw))
         return self.thrust_and_rates_range
 
     @property
@@ -115,7 +128,7 @@ class Quadrotor(Robot):
         return CommandRange((low, -tilt, -tilt, -yaw), (GRAVITY, 0.0, 0.0, 0.0), (high, tilt, tilt, yaw))
 
     def steering(self, like: Array) -> Steering:
-        return (MotorSteering if self.control == "motor_speeds" else Steering)(self, like)
+        return STEERINGS[self.control](self, like)
 
     def base(self, like: Array) -> Controller:
         return GeometricController(self, like)

@@ -1,5 +1,6 @@
 """Between the robot's command and the [thrust, body rates] in which controllers and the guard think."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,6 +41,34 @@ class MotorSteering(Steering):
 
     def from_command(self, command: Array, rates_b: Array, rotation: Array) -> Array:
         return (command / self.full_speed) ** 2 @ self.unmix + rates_b @ self.pad
+
+
+class AttitudeSteering(Steering):
+    """For a craft whose autopilot takes roll and pitch: the angles for which its attitude loop asks for these rates.
+
+    As in the Crazyflie's firmware, the errors in roll and pitch times one gain are the rates about body x and y.
+    """
+
+    def __init__(self, robot: "Quadrotor", like: Array) -> None:
+        self.gains = constant([1, robot.attitude_gain, robot.attitude_gain, 1], like)
+        self.pad = constant(np.eye(4)[1:3], like)
+
+    def to_command(self, thrust_and_rates: Array, rates_b: Array, rotation: Array) -> Array:
+        return thrust_and_rates / self.gains + roll_and_pitch(rotation) @ self.pad
+
+    def from_command(self, command: Array, rates_b: Array, rotation: Array) -> Array:
+        return (command - roll_and_pitch(rotation) @ self.pad) * self.gains
+
+
+def roll_and_pitch(rotation: Array) -> Array:
+    """(batch, 2) rad, for R = Rz(yaw) Ry(pitch) Rx(roll). With the nose straight up or down, roll is arbitrary."""
+    xp, up_b = namespace(rotation), rotation[:, 2]
+    sines = xp.concatenate([up_b[:, 1:2] / norm(up_b[:, 1:]).clip(1e-6, None), -up_b[:, :1]], -1)
+    # From the sines, since in float32 a cosine cannot tell angles under 0.0003 rad apart.
+    angles = math.pi / 2 - xp.arccos(sines.clip(-1.0, 1.0))
+    roll = angles[:, :1]
+    inverted_roll = xp.where(roll < 0, -math.pi - roll, math.pi - roll)
+    return xp.concatenate([xp.where(up_b[:, 2:] < 0, inverted_roll, roll), angles[:, 1:]], -1)
 
 
 def turn_towards(rotation: Array, direction_w: Array) -> Array:

@@ -1,7 +1,7 @@
 # mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
 """Quadrotor physics as Warp kernels: one thread a craft, the same source for CPU and CUDA.
 
-Each control period is split into substeps of at most 2 ms, at which the autopilot's rate loop runs and both
+Each control period is split into substeps of at most 2 ms, at which the autopilot's loops run and both
 delays are resolved. tests/quadrotor_reference.py is the slow float64 model that this is held to.
 """
 
@@ -25,6 +25,7 @@ class Model:
     period: float
     substeps: int
     motor_control: int
+    attitude_gain: float  # 1/s. Zero unless the command holds roll and pitch.
     rotor_speed: float
     effect: wp.mat44  # Rotor thrusts, as shares of full thrust, to [thrust, angular acceleration].
     mixer: wp.mat44  # Its inverse.
@@ -88,6 +89,15 @@ def turn(rotation_vector: wp.vec3) -> wp.quat:
     square = wp.length_sq(half)
     axis = half * (1.0 - square / 6.0)
     return wp.quat(axis[0], axis[1], axis[2], 1.0 - square / 2.0)
+
+
+@wp.func
+def attitude_loop(gain: float, command: wp.vec4, orientation: wp.quat) -> wp.vec4:
+    """[thrust, roll, pitch, yaw rate] to [thrust, body rates]: the Crazyflie's loop, without its integral."""
+    up_b = wp.quat_rotate_inv(orientation, wp.vec3(0.0, 0.0, 1.0))
+    roll = wp.atan2(up_b[1], up_b[2])
+    pitch = wp.atan2(-up_b[0], wp.length(wp.vec2(up_b[1], up_b[2])))
+    return wp.vec4(command[0], gain * (command[1] - roll), gain * (command[2] - pitch), command[3])
 
 
 @wp.func
@@ -236,6 +246,8 @@ def step(model: Model, buffers: Buffers, commands: wp.array(dtype=wp.vec4)):
     for substep in range(model.substeps):
         periods_ago = (int(craft.actuator_delay) - substep + model.substeps - 1) // model.substeps
         command = buffers.past_commands[index, (tick - periods_ago + slots) % slots]
+        if model.attitude_gain > 0.0:
+            command = attitude_loop(model.attitude_gain, command, craft.motion.orientation)
         targets = rotor_targets(model, command, craft.motion.rates_b, craft.rate_gain)
         motion = advance(model, craft, targets + lag_mean * (craft.rotors - targets), dt)
         craft.rotors = targets + lag_left * (craft.rotors - targets)

@@ -1,7 +1,10 @@
 """RotorPy's stock Crazyflie as a world: someone else's physics, to check that a policy has not learned ours."""
 
+_ABSTRACTIONS = {"body_rates": "cmd_ctbr", "motor_speeds": "cmd_motor_speeds", "attitude": "cmd_ctatt"}
+
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
 from handrail.formats.errors import UserError
@@ -27,15 +30,15 @@ class RotorPyWorld(World):
             from rotorpy.vehicles.multirotor import Multirotor
         except ImportError:
             raise UserError("--sim rotorpy needs RotorPy: pip install 'rotorpy>=3,<4'") from None
-        self._motor_control = robot.control == "motor_speeds"
         if robot.body != CRAZYFLIE.body:
             raise UserError(f"--sim rotorpy flies a stock Crazyflie, not {robot.name!r}. Give --robot crazyflie")
-        abstraction = "cmd_motor_speeds" if self._motor_control else "cmd_ctbr"
-        self._vehicle = Multirotor(quad_params, control_abstraction=abstraction, enable_ground=True)
+        self._control, self._period = robot.control, robot.period
+        self._vehicle = Multirotor(quad_params, control_abstraction=_ABSTRACTIONS[robot.control], enable_ground=True)
         # RotorPy closes its rate loop once a call, and diverges if that is only every 10 ms.
         self._substeps = substeps(robot.period)
         self._dt = robot.period / self._substeps
         self._states: list[dict[str, np.ndarray]] = [{} for _ in range(count)]
+        self._headings = np.zeros(count)
 
         layout = (*STATE, Signal("touchdown_speed", (1,)))
         self.rows = nn.Buffer(torch.zeros(count, sum(signal.size for signal in layout), device=device))
@@ -47,6 +50,7 @@ class RotorPyWorld(World):
         for index in mask.nonzero()[:, 0].tolist():
             motion = {key: start[s.name][index].double().numpy() for key, s in zip(_KEYS, STATE, strict=True)}
             self._states[index] = {**motion, "wind": np.zeros(3), "rotor_speeds": np.full(4, hover)}
+            self._headings[index] = Rotation.from_quat(motion["q"]).as_euler("ZYX")[0]
         self.rows[mask] = nn.functional.pad(join(start, STATE), (0, 1))[mask]
 
     def step(self, command: Tensor) -> None:
@@ -55,14 +59,21 @@ class RotorPyWorld(World):
             if not np.isfinite(numbers).all() or not np.isfinite(rows[index]).all():
                 rows[index] = np.nan  # RotorPy's integrator would not return.
                 continue
-            if self._motor_control:
-                control = {"cmd_motor_speeds": numbers}
-            else:
-                control = {"cmd_thrust": self._vehicle.mass * numbers[0], "cmd_w": numbers[1:]}
-            state = self._states[index]
+            control, state = self._control_for(index, numbers), self._states[index]
             for _ in range(self._substeps):
                 before, state = state, self._vehicle.step(state, control, self._dt)
                 if state["x"][2] <= 0 < before["x"][2]:
                     rows[index, -1] = max(rows[index, -1], np.linalg.norm(before["v"]))
             self._states[index] = state
             rows[index, :-1] = np.concatenate([state[key] for key in _KEYS])
+
+    def _control_for(self, index: int, command: np.ndarray) -> dict[str, np.ndarray]:
+        if self._control == "motor_speeds":
+            return {"cmd_motor_speeds": command}
+        newtons = self._vehicle.mass * command[0]
+        if self._control == "body_rates":
+            return {"cmd_thrust": newtons, "cmd_w": command[1:]}
+        # RotorPy takes a whole attitude, so the yaw rate moves a wanted heading, as in the Crazyflie's firmware.
+        self._headings[index] += self._period * command[3]
+        wanted = Rotation.from_euler("ZYX", [self._headings[index], command[2], command[1]])
+        return {"cmd_thrust": newtons, "cmd_q": wanted.as_quat()}

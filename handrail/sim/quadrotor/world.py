@@ -94,6 +94,7 @@ def _model(robot: Quadrotor) -> Any:
     model = kernels.Model()
     model.gravity, model.period, model.substeps = GRAVITY, robot.period, substeps(robot.period)
     model.motor_control, model.rotor_speed = int(robot.control == "motor_speeds"), body.rotor_speed
+    model.attitude_gain = robot.attitude_gain if robot.control == "attitude" else 0.0
     model.effect, model.mixer = wp.mat44(body.effect), wp.mat44(np.linalg.inv(body.effect))
     model.inertia, model.drag = wp.vec3(*body.inertia), wp.vec3(*body.drag) / body.mass
     model.rest_command = wp.vec4(*robot.command_range.rest)

@@ -27,13 +27,19 @@ class Reference:
         lever = sum(np.cross(hub, [0, 0, force]) for hub, force in zip(self.hubs, forces, strict=True))
         return lever + np.array([0, 0, self.body.torque_ratio * self.spins @ forces])
 
+    def wanted_rates(self, command):
+        if self.robot.control == "body_rates":
+            return command[1:]
+        _, pitch, roll = self.signals()["orientation"].as_euler("ZYX")
+        return np.r_[self.robot.attitude_gain * (command[1:3] - [roll, pitch]), command[3]]
+
     def wanted_speeds(self, command, rates):
         body, full = self.body, self.body.rotor_thrust
         if self.robot.control == "motor_speeds":
             return np.clip(command, 0, body.rotor_speed)
         if command[0] <= 0:
             return np.zeros(4)
-        torque = np.array(body.inertia) * self.craft["rate_gain"] * (command[1:] - rates)
+        torque = np.array(body.inertia) * self.craft["rate_gain"] * (self.wanted_rates(command) - rates)
         allocation = np.linalg.pinv(np.array([self.torque(unit) for unit in np.eye(4)]).T)
         each, tilt = min(body.mass * command[0] / 4, full), allocation[:, :2] @ torque[:2]
         room = max(min(each, full - each) - tilt.max(), 0.15 * full)

@@ -42,7 +42,7 @@ def test_rotation_matrices_match_scipy():
     np.testing.assert_allclose(found, rotations.as_matrix(), atol=1e-6)
 
 
-@pytest.mark.parametrize("control", ["body_rates", "motor_speeds"])
+@pytest.mark.parametrize("control", ["body_rates", "motor_speeds", "attitude"])
 @pytest.mark.parametrize("name", ["crazyflie", "iris"])
 def test_kernel_follows_the_float64_reference(name, control):
     robot = helpers.robot(name, control=control, noise=SILENT, fence={"z": [40, 60]})
@@ -50,9 +50,10 @@ def test_kernel_follows_the_float64_reference(name, control):
     crafts = [{key: value[i].double().numpy() for key, value in world.truth.items()} for i in range(3)]
     references = [Reference(robot, craft) for craft in crafts]
     low, rest, high = np.array(robot.command_range)
+    reach = {"body_rates": 0.8, "attitude": 0.35, "motor_speeds": 0.03}[control]
     for step in range(40):
-        if step % 8 == 0:  # Past the limits for body rates, so that the rotors saturate.
-            commands = rest + rng.uniform(-1, 1, (3, 4)) * (high - low) * (0.8 if control == "body_rates" else 0.03)
+        if step % 8 == 0:  # Past the rate limits, so that the rotors saturate.
+            commands = rest + rng.uniform(-1, 1, (3, 4)) * (high - low) * reach
         world.step(torch.tensor(commands))
         for i, reference in enumerate(references):
             reference.step(commands[i], (world.truth["wind"] + world.truth["gust"])[i].numpy())

@@ -30,6 +30,10 @@ SLOWEST = 0.2
 MOST_RINGING = 1.2801
 """s; rate gain times rotor lag squared. Past this, a rate loop that saturates the rotors can upset the craft."""
 
+MOST_ATTITUDE_LAG = 0.6001
+"""The attitude gain times the lag of the rate loop or of the rotors. The attitude loop rings more as this grows, and
+with slow rotors it is unstable at 1."""
+
 LONGEST_STATE_GAP = 0.1
 """s for which the guard may fly on without a measurement before it calls it lost."""
 
@@ -129,7 +133,17 @@ def derive_envelope(robot: "Quadrotor") -> Envelope:
             f"1 / rate_gain add up to {turn_time:.3f} s, and the limit is {SLOWEST:g} s"
         )
 
-    caution = max(1.0, turn_time / FITTED_TURN_TIME, thrust_time / FITTED_THRUST_TIME, robot.limits.tilt / FITTED_TILT)
+    slowness = turn_time / FITTED_TURN_TIME
+    if robot.control == "attitude":
+        if robot.attitude_gain > (most_gain := MOST_ATTITUDE_LAG / max(1 / rate_gain, lag)):
+            raise UserError(
+                f"the attitude loop would ring too much for the backup to recover: with randomisation.rotor_lag up to "
+                f"{lag:g} s and rate_gain down to {rate_gain:g}, attitude_gain may reach {int(10 * most_gain) / 10:g}"
+            )
+        # Angles are commanded from an attitude that is `dead_time` old, so part of each turn has already been made.
+        slowness *= 1 + robot.attitude_gain * dead_time
+
+    caution = max(1.0, slowness, thrust_time / FITTED_THRUST_TIME, robot.limits.tilt / FITTED_TILT)
     unseen_travel = max(state_gap - FITTED_STATE_GAP, 0.0) * robot.limits.speed
     allowance = robot.limits.allowance + round(CAUTION_GAP * (caution - 1) + unseen_travel, 2)
     if (narrowest := min(robot.fence.high - robot.fence.low)) < 2 * allowance + 1.2:

@@ -1,7 +1,5 @@
 """RotorPy's stock Crazyflie as a world: someone else's physics, to check that a policy has not learned ours."""
 
-_ABSTRACTIONS = {"body_rates": "cmd_ctbr", "motor_speeds": "cmd_motor_speeds", "attitude": "cmd_ctatt"}
-
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
@@ -16,6 +14,7 @@ from handrail.sim.world import World
 
 _KEYS = ("x", "q", "v", "w")
 """RotorPy's names for `STATE`. Its frames, quaternion order and rotor order are ours."""
+_ABSTRACTIONS = {"body_rates": "cmd_ctbr", "motor_speeds": "cmd_motor_speeds", "attitude": "cmd_ctatt"}
 
 
 class RotorPyWorld(World):

@@ -1,0 +1,1 @@
+"""A Crazyflie through the Crazyswarm2 server."""

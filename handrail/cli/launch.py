@@ -1,93 +1,168 @@
 """`handrail launch`"""
 
+import os
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import tyro
 
-from handrail.cli.common import CommonOptions, Result, require_between
+from handrail.cli.common import CommonOptions, Result, print_table, require_between
 from handrail.formats import plugins
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.training import MAX_SEED
+from handrail.real.drivers.choice import choose_driver
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes import graph
 
 if TYPE_CHECKING:
-    from handrail.ros_nodes.launcher import Watcher
+    from handrail.ros_nodes.watcher import Watcher
 
-LINE_SECONDS = 0.5
+LINE_SECONDS, PREFLIGHT_SECONDS = 0.5, 3.0
 BAR_CELLS_PER_METRE, LONGEST_BAR = 10, 40
 
 
 @dataclass(frozen=True)
 class Options(CommonOptions):
-    """Run a policy in ROS 2 nodes, behind the guard. Ctrl-C parks the robot and then exits."""
+    """Run a policy in ROS 2 nodes, behind the guard. They start disarmed. Ctrl-C parks the robot and then exits."""
 
     policy: tyro.conf.Positional[str]
     """A policy file, or zoo:TASK."""
     driver: str
-    """What the guard commands. `sim` starts a simulated robot, and keeps DDS on this computer."""
+    """px4, mavros, crazyswarm2, or your own. `sim` starts a simulated robot that arms itself, and keeps DDS local."""
     robot: str | None = None
-    """A robot file or a built-in name. By default the one that the policy was trained on."""
+    """A robot file or a built-in name. A simulation defaults to the one that the policy was trained on."""
+    shadow: bool = False
+    """Send nothing to the robot, and report what would have been sent."""
+    log: Path | None = None
+    """The MCAP file to write. By default a new one in runs/logs."""
     duration: float | None = None
-    """Park after this many seconds. By default it runs until Ctrl-C."""
-    kill_policy_after: float | None = None
-    """Kill the policy's process after this many seconds, to see what the guard does."""
+    """Park and exit this many seconds after arming, or if not armed by then. By default it runs until Ctrl-C."""
+    provider: str = "cpu"
+    """What onnxruntime runs the policy on: cpu, cuda or tensorrt."""
     namespace: str = "handrail"
-    """The ROS namespace of the nodes and their topics."""
+    """The ROS namespace of the nodes, their topics and their services."""
+    kill_policy_after: float | None = None
+    """Kill the policy's process this many seconds after arming, to see what the guard does."""
+    disarmed: bool = False
+    """With `sim`: start parked and disarmed, to rehearse a real run."""
+    sim_time: bool = False
+    """With `sim`: follow /clock."""
     seed: int = 0
-    """Picks the simulated robot, its start and its goal."""
+    """With `sim`: picks the robot, its start and its goal."""
 
 
 def run(options: Options) -> Result:
-    if options.driver not in graph.DRIVERS:
-        raise unknown("driver", options.driver, graph.DRIVERS)
-    require_between("--duration", options.duration, 0, 1_000_000)
-    require_between("--kill-policy-after", options.kill_policy_after, 0, 1_000_000)
-    require_between("--seed", options.seed, 0, MAX_SEED)
-    namespace = graph.absolute(options.namespace)
+    simulated, namespace = options.driver == "sim", graph.absolute(options.namespace)
+    _check(options, simulated)
     from handrail.real.policy_file import PolicyFile
 
-    policy = PolicyFile(options.policy)
+    policy = PolicyFile(options.policy, provider=options.provider)
     robot, task = policy.simulated_robot(options.robot), policy.metadata.task
     policy.require_fit(robot)
-    if task not in plugins.registered("tasks"):
+    choose_driver(options.driver, robot)
+    if simulated and task not in plugins.registered("tasks"):
         raise unknown("task", task, plugins.registered("tasks"))
     if find_spec("rclpy") is None:
         raise UserError("launch needs ROS 2: source your installation, or on Linux x86-64 try `make ros-demo`")
-    if find_spec("warp") is None:
+    if simulated and find_spec("warp") is None:
         raise UserError("--driver sim needs the simulator, which is not installed here: pip install .")
-    from handrail.ros_nodes.launcher import fly
+    from handrail.ros_nodes.launcher import Plan, fly
 
-    print(f"Starting the simulator, policy and guard nodes in {namespace}", flush=True)
+    print(f"Starting the nodes in {namespace}, with the {options.driver} driver", flush=True)
     with TemporaryDirectory() as folder:
-        # One copy for all three nodes, so that they agree even if the user's file is edited meanwhile.
+        # One copy for all the nodes, so that they agree even if the user's file is edited meanwhile.
         robot_file = Path(folder, "robot.yaml")
         robot_file.write_text(robot_file_text(robot), encoding="utf-8")
-        nodes = graph.simulated_nodes(options.policy, str(robot_file), task, policy.goals, namespace, options.seed)
-        result = fly(nodes, robot, namespace, options.duration, options.kill_policy_after, _Timeline())
+        same = {name: getattr(options, name) for name in ("shadow", "provider", "seed", "disarmed", "sim_time")}
+        launch = graph.Launch(
+            options.policy, options.driver, str(robot_file), namespace, log=str(options.log or ""), **same
+        )
+        result = fly(launch, robot, Plan(options.duration, options.kill_policy_after), _Timeline(launch))
 
-    if result["problem"]:
-        print(f"The run went wrong: {result['problem']}.")
-    print("A safety limit was broken." if result["violation"] else "No safety limit was broken.")
+    _summarise(result)
     return Result(result, 1 if result["problem"] or result["violation"] else 0)
 
 
-class _Timeline:
-    """Prints a line twice a second and at each change of rung, with the robot's height as a bar."""
+def _check(options: Options, simulated: bool) -> None:
+    if options.driver not in plugins.registered("drivers"):
+        raise unknown("driver", options.driver, plugins.registered("drivers"))
+    require_between("--duration", options.duration, 0, 1_000_000)
+    require_between("--kill-policy-after", options.kill_policy_after, 0, 1_000_000)
+    require_between("--seed", options.seed, 0, MAX_SEED)
+    if not simulated and not options.robot:
+        raise UserError(
+            f"--driver {options.driver} needs --robot: the fence is yours to set. See `handrail init --help`"
+        )
+    if not simulated and options.sim_time:
+        raise UserError("--sim-time is for --driver sim. A real robot's time-outs must run on a real clock")
+    if options.log and os.path.lexists(options.log):
+        raise UserError(f"--log: {options.log} already exists. Choose another name")
 
-    def __init__(self) -> None:
-        self._events, self._due = 0, 0.0
+
+def _summarise(result: dict[str, Any]) -> None:
+    if (shadow := result.get("shadow")) and shadow["commands"]:
+        shares = ", ".join(f"{rung} {share:.1%}" for rung, share in shadow["rungs"].items())
+        print(f"Nothing was sent. The guard would have sent {shadow['commands']:,} commands: {shares}.")
+        figures = ("least", "mean", "most")
+        rows = [
+            [part, *(" ".join(f"{x:.3f}" for x in shadow[key][part]) for key in figures)] for part in shadow["mean"]
+        ]
+        print_table(("Command", *map(str.title, figures)), rows)
+    if result["problem"]:
+        print(f"The run went wrong: {result['problem']}.")
+    if result["violation"] is not None:
+        print("A safety limit was broken." if result["violation"] else "No safety limit was broken.")
+    if result["log"]:
+        lost = f", less {result['log_dropped']:,} dropped records" if result["log_dropped"] else ""
+        print(f"The log is {result['log']}{lost}. `handrail replay` explains it.")
+
+
+class _Timeline:
+    """Prints each change of rung, and what preflight finds. A simulation also gets its height, twice a second."""
+
+    def __init__(self, launch: graph.Launch) -> None:
+        self._launch, self._events, self._due = launch, 0, 0.0
+        self._checks: list[str] | None = None
+        self._checks_due: float | None = None
 
     def __call__(self, watcher: "Watcher") -> None:
-        if not watcher.events or "position" not in watcher.truth:
+        with suppress(OSError):  # A terminal that has gone is no reason to end a flight.
+            if watcher.status and (self._launch.shadow or watcher.status["phase"] == "DISARMED"):
+                self._preflight(watcher.status)
+            ticking = watcher.armed and "position" in watcher.truth and watcher.seconds >= self._due
+            for event in watcher.events[self._events :] or (watcher.events[-1:] if ticking else []):
+                cause, height = "" if event.cause == "none" else event.cause, _height(watcher)
+                print(
+                    f"{watcher.seconds:7.2f} s  {event.phase:<9}{event.rung:<7}{cause:<22}{height}".rstrip(), flush=True
+                )
+                self._due = watcher.seconds + LINE_SECONDS
+        self._events = len(watcher.events)
+
+    def _preflight(self, status: dict[str, str]) -> None:
+        """Only when the failing checks have changed, and not while the nodes are still finding each other."""
+        failures, now = status["preflight"].splitlines(), time.monotonic()
+        checks, self._checks_due = (
+            [line.partition(":")[0] for line in failures],
+            self._checks_due or now + PREFLIGHT_SECONDS,
+        )
+        if checks == self._checks or now < self._checks_due or status["latched"]:
             return
-        if len(watcher.events) > self._events or watcher.seconds >= self._due:
-            self._events, self._due = len(watcher.events), watcher.seconds + LINE_SECONDS
-            event, height = watcher.events[-1], watcher.truth["position"][0, 2]
-            cause = "" if event.cause == "none" else event.cause
-            bar = "#" * round(min(LONGEST_BAR, max(0, BAR_CELLS_PER_METRE * height)))
-            print(f"{watcher.seconds:7.2f} s  {event.rung:<7}{cause:<22}height {height:5.2f} m  {bar}", flush=True)
+        self._checks, self._checks_due = checks, now + PREFLIGHT_SECONDS
+        arm = f"ros2 service call {self._launch.namespace}/arm std_srvs/srv/Trigger"
+        print(
+            "Preflight fails:" if failures else f"Preflight passes.{'' if self._launch.shadow else f' To arm: {arm}'}"
+        )
+        for line in (*failures, *(f"note: {note}" for note in status["notes"].splitlines())):
+            print(f"  {line}", flush=True)
+
+
+def _height(watcher: "Watcher") -> str:
+    if "position" not in watcher.truth:
+        return ""
+    height = watcher.truth["position"][0, 2]
+    return f"height {height:5.2f} m  {'#' * round(min(LONGEST_BAR, max(0, BAR_CELLS_PER_METRE * height)))}"

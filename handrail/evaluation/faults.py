@@ -12,7 +12,7 @@ from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
 from handrail.real.loops import SECOND, Decision, GuardLoop, Observation, PolicyLoop
-from handrail.safety.guard import PARKED
+from handrail.safety.faults import PARKED
 from handrail.safety.ladder import Rung
 from handrail.tasks.env import Env
 

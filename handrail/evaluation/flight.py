@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
-from handrail.safety.guard import PARKED
+from handrail.safety.faults import PARKED
 from handrail.safety.ladder import Rung
 
 

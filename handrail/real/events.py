@@ -4,14 +4,13 @@ The loop has no other input, so a log of these events replays a run exactly. Eac
 the guard's own clock. Arrays may have any shape, size and values: the loop distrusts those that do not fit.
 """
 
-from enum import Enum
 from typing import NamedTuple, TypeAlias
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signal, Signals
 from handrail.robots.robot import Robot
 from handrail.safety.ladder import Rung
-from handrail.safety.phases import Phase
+from handrail.safety.phases import Order, Phase
 
 SECOND = 1_000_000_000
 REQUESTS = ("arm", "disarm", "stop", "reset", "kill")
@@ -107,16 +106,6 @@ class Survey(NamedTuple):
 
 
 Event: TypeAlias = Measured | Goal | Tick | Answer | PolicyInfo | Manual | Deadman | Request | Control | Survey
-
-
-class Order(Enum):
-    """What the driver is to do. Each names one of its methods, and is repeated every period while it holds."""
-
-    ENGAGE = "engage"
-    SEND = "send"
-    POWER_OFF = "power_off"
-    KILL = "kill"
-    HAND_BACK = "hand_back"
 
 
 class Observation(NamedTuple):

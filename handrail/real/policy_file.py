@@ -1,5 +1,6 @@
 """Loading, checking and running a policy file, with numpy and onnxruntime alone."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,10 +9,11 @@ import onnxruntime
 
 from handrail.formats import metadata
 from handrail.formats.arrays import Array
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import MEGABYTE, read_bytes
 from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata
-from handrail.formats.signals import Signal, Signals, echoes, join
+from handrail.formats.signals import Signal, Signals, join
+from handrail.real.fit import misfits
 from handrail.robots.robot import Robot
 from handrail.robots.robot_file import load_robot, robot_from_data
 from handrail.zoo import locate
@@ -19,26 +21,32 @@ from handrail.zoo import locate
 SIZE_LIMIT = 1024 * MEGABYTE
 TOLERANCE = 1e-4
 """How far a runtime's outputs may be from training's, as a share of each output's size (or of 1, if that is more)."""
-REST_TOLERANCE = 0.05
-"""Raw commands, such as motor speeds, carry over only to a robot that rests on nearly the same ones."""
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
+EXACT = {"cuda": {"use_tf32": "0"}}
+"""TF32 keeps three digits, and the stored outputs would not be reproduced."""
 
 
 class PolicyFile:
     """A policy file that has reproduced the outputs stored in it. `source` is a path or `zoo:TASK`."""
 
-    def __init__(self, source: str | Path, content: bytes | None = None) -> None:
+    def __init__(self, source: str | Path, content: bytes | None = None, provider: str = "cpu") -> None:
         self.source = str(source)
         content = read_bytes(locate(source), SIZE_LIMIT) if content is None else content
+        self.sha256, chosen = hashlib.sha256(content).hexdigest(), _available(provider)
         options = onnxruntime.SessionOptions()
         # A second thread only spins, and takes time from the guard.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                content, options, providers=[(chosen, EXACT.get(provider, {}))]
+            )
             stored = self._session.get_modelmeta().custom_metadata_map
         except Exception as error:  # onnxruntime's errors share no narrower base class.
             detail = str(error).split(" : ")[-1].strip()[:200]
             raise UserError(f"{source}: cut off, damaged or not an ONNX file ({detail})") from None
+        if self._session.get_providers()[0] != chosen:  # onnxruntime falls back on the CPU with only a warning.
+            raise UserError(f"--provider {provider}: onnxruntime could not start it. Are its libraries installed?")
         if metadata.KEY not in stored:
             raise UserError(f"{source}: an ONNX file, but no Handrail policy: it lacks the metadata {metadata.KEY!r}")
         try:
@@ -72,32 +80,12 @@ class PolicyFile:
 
     def require_fit(self, robot: Robot, goals: Sequence[Signal] | None = None) -> None:
         """Refuse, with every reason, a robot that this policy cannot drive. Without `goals`, any goal is granted."""
-        problems = []
-        if abs(self.metadata.period_s - robot.period) > 1e-9:
-            problems.append(f"it runs every {self.metadata.period_s:g} s and the robot every {robot.period:g} s")
-        if self._commands != robot.commands:
-            problems.append(f"it commands {_names(self._commands)} and the robot takes {_names(robot.commands)}")
-        elif (rest := self._trained_rest()) and not np.allclose(rest, robot.command_range.rest, rtol=REST_TOLERANCE):
-            problems.append(
-                f"it holds its own robot at rest with {_numbers(rest)}, and this one needs "
-                f"{_numbers(robot.command_range.rest)}"
-            )
-        offered = (*robot.signals, *echoes(robot.commands), *(self.goals if goals is None else goals))
-        if missing := [signal for signal in self._signals if signal not in offered]:
-            problems.append(f"it needs {_names(missing)}, which the robot and task do not give")
-        if problems:
+        if problems := misfits(self.metadata, robot, self.goals if goals is None else goals):
             raise UserError(f"{self.source} does not fit the robot {robot.name!r}: {'; '.join(problems)}")
 
     @property
     def goals(self) -> tuple[Signal, ...]:
         return tuple(signal for signal in self._signals if signal.name.startswith("goal_"))
-
-    def _trained_rest(self) -> tuple[float, ...] | None:
-        try:
-            trained = self.trained_robot()
-        except UserError:
-            return None
-        return trained.command_range.rest if trained.commands == self._commands else None
 
     def _verify(self) -> None:
         described, session = self.metadata, self._session
@@ -117,14 +105,15 @@ class PolicyFile:
             raise UserError(f"damaged: it no longer gives the {', '.join(wrong)} that it gave when it was exported")
 
 
+def _available(provider: str) -> str:
+    if provider not in PROVIDERS:
+        raise unknown("provider", provider, PROVIDERS)
+    here = [name for name, full in PROVIDERS.items() if full in onnxruntime.get_available_providers()]
+    if provider not in here:
+        raise UserError(f"--provider {provider}: this onnxruntime has only {', '.join(here)}. Install onnxruntime-gpu")
+    return PROVIDERS[provider]
+
+
 def agrees(found: Array, expected: Array) -> bool:
     scale = max(1.0, float(abs(expected).max()))
     return found.shape == expected.shape and bool((abs(found - expected) <= TOLERANCE * scale).all())
-
-
-def _numbers(values: Sequence[float]) -> str:
-    return f"[{', '.join(f'{value:.4g}' for value in values)}]"
-
-
-def _names(signals: Sequence[Signal]) -> str:
-    return ", ".join(f"{signal.name} ({signal.unit})" for signal in signals)

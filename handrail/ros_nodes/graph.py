@@ -1,18 +1,34 @@
 """The nodes that a launch starts. `handrail launch` and the files in launch/ both run this one list."""
 
 import json
+import os
 import re
 import sys
 from typing import NamedTuple
 
+from handrail.formats import plugins
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signal
 
-DRIVERS = ("sim",)
 LAUNCHER_VARIABLE = "HANDRAIL_LAUNCHER"
 """Holds the process id of `handrail launch`, so that its nodes can tell when it has gone."""
-LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_LOCALHOST_ONLY": "1"}
-"""Keeps a simulation from finding a real robot on the network. Humble reads the last; later releases the others."""
+
+
+class Launch(NamedTuple):
+    policy: str
+    """A policy file, or zoo:TASK."""
+    driver: str = "sim"
+    robot: str = ""
+    """The path of a robot file, or a built-in name. A simulation may leave it to the policy."""
+    namespace: str = "handrail"
+    shadow: bool = False
+    log: str = ""
+    """By default a new file in runs/logs."""
+    provider: str = "cpu"
+    seed: int = 0
+    disarmed: bool = False
+    """Start the simulated robot parked and disarmed, as a real one starts."""
+    sim_time: bool = False
 
 
 class NodeSpec(NamedTuple):
@@ -21,30 +37,55 @@ class NodeSpec(NamedTuple):
     environment: dict[str, str]
 
 
-def simulated_nodes(
-    policy: str, robot: str, task: str, goals: tuple[Signal, ...], namespace: str = "handrail", seed: int = 0
-) -> list[NodeSpec]:
-    """`robot` is a built-in name or the path of a robot file."""
+def nodes(launch: Launch) -> list[NodeSpec]:
+    # Imported here because the guard's process reads this module, and must not load onnxruntime.
+    from handrail.real.policy_file import PolicyFile
+
+    policy, simulated = PolicyFile(launch.policy), launch.driver == "sim"
+    plugins.load("drivers", launch.driver)
+    if not (robot := launch.robot or (policy.metadata.robot if simulated else "")):
+        raise UserError(f"the {launch.driver} driver needs a robot file: the fence and the limits are yours to set")
     parameters: dict[str, dict[str, str | int]] = {
-        "sim": {"robot": robot, "task": task, "seed": seed},
-        "policy": {"robot": robot, "policy": policy},
-        "guard": {"robot": robot, "goals": ",".join(f"{goal.name}:{goal.size}" for goal in goals)},
+        "policy": {"robot": robot, "policy": launch.policy, "provider": launch.provider},
+        "guard": {
+            "robot": robot,
+            "goals": ",".join(f"{goal.name}:{goal.size}" for goal in policy.goals),
+            "driver": launch.driver,
+            "arm": simulated and not launch.disarmed and not launch.shadow,
+            "shadow": launch.shadow,
+            "log": launch.log,
+            "policy": launch.policy,
+            "use_sim_time": launch.sim_time,
+        },
     }
-    nodes = []
-    for name, values in parameters.items():
-        command = [
-            sys.executable,
-            "-m",
-            f"handrail.ros_nodes.{name}_node",
-            "--ros-args",
-            "-r",
-            f"__ns:={absolute(namespace)}",
-        ]
-        for key, value in values.items():
-            # ROS reads a parameter as YAML, and JSON's quotes keep any path a string.
-            command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
-        nodes.append(NodeSpec(name, command, LOOPBACK))
-    return nodes
+    if simulated:
+        world = {"robot": robot, "task": policy.metadata.task, "seed": launch.seed, "parked": launch.disarmed}
+        parameters = {"sim": {**world, "use_sim_time": launch.sim_time}, **parameters}
+    environment = loopback() if simulated else {}
+    return [
+        NodeSpec(name, _command(name, launch.namespace, values), environment) for name, values in parameters.items()
+    ]
+
+
+def _command(name: str, namespace: str, parameters: dict[str, str | int]) -> list[str]:
+    command = [
+        sys.executable,
+        "-m",
+        f"handrail.ros_nodes.{name}_node",
+        "--ros-args",
+        "-r",
+        f"__ns:={absolute(namespace)}",
+    ]
+    for key, value in parameters.items():
+        # ROS reads a parameter as YAML, and JSON's quotes keep any path a string.
+        command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+    return command
+
+
+def loopback() -> dict[str, str]:
+    """Keeps a simulation from finding a real robot on the network. Releases after Humble deprecate its variable."""
+    older = {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") in ("foxy", "galactic", "humble") else {}
+    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", **older}
 
 
 def absolute(namespace: str) -> str:

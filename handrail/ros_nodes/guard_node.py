@@ -1,25 +1,33 @@
 """The guard node: a process of its own, on its own timer, and the only publisher to the robot."""
 
 import time
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Float64MultiArray
 
-from handrail.formats.signals import Signal, join, split
-from handrail.real.loops import SECOND, Decision, GuardLoop
+from handrail.formats.errors import UserError
+from handrail.formats.signals import Signals, split
+from handrail.real import events
+from handrail.real.drivers.choice import choose_driver
+from handrail.real.events import Decision, Event, Output, Setup
+from handrail.real.guard_loop import GuardLoop
+from handrail.real.log_names import unused_log
+from handrail.real.logs.recorder import Recorder
+from handrail.real.pace import Pacer
 from handrail.robots.robot_file import load_robot
 from handrail.ros_nodes import messages
+from handrail.ros_nodes.display import Display
 from handrail.ros_nodes.graph import parse_goals
-from handrail.ros_nodes.messages import EVERY, NEWEST, pack, unpack
+from handrail.ros_nodes.inputs import Inputs
+from handrail.ros_nodes.link import RosLink
+from handrail.ros_nodes.messages import NEWEST, RECENT, pack
 from handrail.ros_nodes.shell import Shell, run
 from handrail.safety.ladder import Rung
+from handrail.safety.phases import ARMED, Order, Phase
 
-DIAGNOSTICS_PERIOD = SECOND // 10
-FAREWELL_PERIODS = 20
-"""The cut is repeated this often before the node ends, since any one message may be lost."""
+SURVEY_PERIOD = 0.1
 
 
 class GuardNode(Shell):
@@ -27,65 +35,141 @@ class GuardNode(Shell):
 
     def __init__(self, node: Any) -> None:
         super().__init__(node)
-        robot = load_robot(self.parameter("robot", ""))
-        goals = parse_goals(self.parameter("goals", ""))
-        self._commands, self._loop = robot.commands, GuardLoop(robot, goals)
-        self._reported: tuple[Rung, str] | None = None
-        self._reported_at = self._cuts = 0
+        name = self.parameter("driver", "sim")
+        driver_type, settings, robot = choose_driver(name, load_robot(self.parameter("robot", "")))
+        goals, arm, shadow = (
+            parse_goals(self.parameter("goals", "")),
+            self.parameter("arm", False),
+            self.parameter("shadow", False),
+        )
+        if arm and not driver_type.simulated:
+            raise UserError(f"arm: only a simulation arms by itself. Call the `arm` service for the {name} driver")
+        self._setup = setup = Setup(robot, goals, arm, shadow, driver_type.failsafe)
+        self._loop, self._pacer = GuardLoop(setup), Pacer(robot.period)
+        self._follows_sim_time = self.sim_time and driver_type.simulated
 
-        self._to_robot = node.create_publisher(Float64MultiArray, messages.SIM_COMMAND, NEWEST)
+        self._link = RosLink(node, self._on_report, mute=shadow)
+        self._driver, self._display = driver_type(self._link, robot, settings), Display(node, robot)
         self._to_policy = node.create_publisher(Float64MultiArray, messages.OBSERVATION, NEWEST)
-        self._diagnostics = node.create_publisher(DiagnosticArray, messages.DIAGNOSTICS, EVERY)
-        self._listen(messages.SIM_STATE, robot.signals)
-        self._listen(messages.GOAL, goals)
-        node.create_subscription(Float64MultiArray, messages.ACTION, self._on_action, NEWEST)
-        self.every(robot.period, self._on_tick)
-        self.every(15.0, self._complain)
+        self._to_shadow = node.create_publisher(Float64MultiArray, messages.SHADOW_COMMAND, RECENT) if shadow else None
+        Inputs(node, setup, self._now, self._handle)
+
+        self._decision = Decision(np.array([robot.off_command]), Rung.CUT, "disarmed", {}, Phase.DISARMED, None)
+        self._survey, self._granted = events.Survey(0), False
+        self._stopped_in: Phase | None = None
+        self._observed: Signals = {}
+        self._findings = {"preflight": "", "notes": ""}
+        self._log = unused_log(Path(log) if (log := self.parameter("log", "")) else None, name)
+        self._recorder = Recorder(self._log, setup, driver=name, policy=self.parameter("policy", "") or None)
+        self._timer = self.every(robot.period, self._on_timer, self._follows_sim_time)
+        self.every(SURVEY_PERIOD, self._link.shield(self._on_survey))
+        self._on_survey()
 
     def wind_down(self) -> bool:
-        self._loop.stop()
-        return bool(self._loop.waiting_for) or self._cuts >= FAREWELL_PERIODS
+        if self._setup.shadow:
+            return True
+        if self._stopped_in is not self._decision.phase:  # Again in each phase, in case somebody arms meanwhile.
+            self._stopped_in = self._decision.phase
+            self._handle(events.Request(self._now(), "stop"))
+        return self._loop.at_ease
 
-    def _listen(self, topic: str, signals: Sequence[Signal]) -> None:
-        """Each topic may set only its own signals, so a mistyped goal cannot pass for a measurement."""
-        names = [signal.name for signal in signals]
+    def close(self) -> None:
+        self._show()
+        self._recorder.close()
 
-        def on_message(message: Float64MultiArray) -> None:
-            found = unpack(message)
-            self._loop.receive({name: found[name] for name in names if name in found}, time.monotonic_ns())
-            if names and found.keys().isdisjoint(names):
-                complaint = f"ignored a message on {topic}: it holds none of {', '.join(names)}"
-                self.node.get_logger().warning(complaint, throttle_duration_sec=5.0)
+    def _now(self) -> int:
+        return self.node.get_clock().now().nanoseconds if self._follows_sim_time else time.monotonic_ns()
 
-        self.node.create_subscription(Float64MultiArray, topic, on_message, NEWEST)
+    def _on_report(self, topic: str, signals: Signals, stamp: int | None) -> None:
+        now = self._now()
+        self._handle(events.Measured(now, signals, topic, stamp, time.time_ns()))
+        if self._setup.robot.signals[0].name in signals and self._pacer.tick(now, fresh_state=True):
+            self._tick()
 
-    def _on_tick(self) -> None:
-        observation, decision = self._loop.tick(time.monotonic_ns())
-        self._send(decision)
-        if observation:
-            header = {"number": observation.number, "restart": observation.restart}
-            self._to_policy.publish(pack(header | observation.signals))
+    def _on_timer(self) -> None:
+        if self._pacer.tick(self._now(), fresh_state=False):
+            self._tick()
+        else:
+            self._wind_timer()
 
-    def _on_action(self, message: Float64MultiArray) -> None:
-        action = unpack(message)
-        if (number := messages.whole_number(action, "number")) is not None:
-            whole = all(np.size(action.get(part.name, ())) == part.size for part in self._commands)
-            command = join(action, self._commands) if whole else np.empty(0)
-            self._send(self._loop.answer(number, command, time.monotonic_ns()))
+    def _tick(self) -> None:
+        self._handle(events.Tick(self._now()))
+        self._wind_timer()
 
-    def _send(self, decision: Decision | None) -> None:
-        if decision is None:
-            return
-        self._to_robot.publish(pack(split(decision.command, self._commands)))
-        self._cuts += decision.rung == Rung.CUT
-        state, now = (decision.rung, decision.cause), time.monotonic_ns()
-        if state != self._reported or now - self._reported_at >= DIAGNOSTICS_PERIOD:
-            self._diagnostics.publish(messages.diagnostics(self.node, decision))
-            self._reported, self._reported_at = state, now
+    def _wind_timer(self) -> None:
+        self._timer.timer_period_ns = max(1, self._pacer.wait(self._now()))
+        self._timer.reset()
 
-    def _complain(self) -> None:
-        if self._loop.waiting_for:
-            self.node.get_logger().warning(f"sending nothing yet; waiting for: {', '.join(self._loop.waiting_for)}")
+    def _handle(self, event: Event) -> Output:
+        # Asked first, so that not one more command goes out once the pilot has taken over.
+        if isinstance(event, events.Tick | events.Answer) and self._driver.in_control != self._granted:
+            self._granted = not self._granted
+            self._handle(events.Control(event.now, self._granted))
+        output = self._loop.handle(event)
+        if output.decision:
+            self._link.shield(self._obey)(output.decision)
+        if observation := output.observation:
+            self._observed = observation.signals
+            self._to_policy.publish(
+                pack({"number": observation.number, "restart": observation.restart} | self._observed)
+            )
+        self._recorder.record(event, output)
+        if decision := output.decision:
+            before, self._decision = self._decision, decision
+            if (decision.phase, decision.rung, decision.cause) != (before.phase, before.rung, before.cause):
+                self._show()
+        return output
+
+    def _obey(self, decision: Decision) -> None:
+        command = split(decision.command, self._setup.robot.commands)
+        if decision.order is Order.SEND:
+            self._driver.send(command)
+        elif decision.order:
+            getattr(self._driver, decision.order.value)()
+        elif self._to_shadow and decision.phase in ARMED:
+            self._to_shadow.publish(pack({"rung": decision.rung} | command))
+
+    def _on_survey(self) -> None:
+        link, now = self._link, self._now()
+        flying = self._decision.phase in ARMED and not self._setup.shadow
+        second_guard = (
+            [self._to_policy.topic_name] if self.node.count_publishers(self._to_policy.topic_name) > 1 else []
+        )
+        # The rest takes too long to ask in flight, and could only stop arming.
+        problems = () if flying else (*self._clock_problems(), *link.problems(), *self._driver.problems())
+        survey = events.Survey(now, problems, (*link.rivals(), *second_guard))
+        if survey[1:] != self._survey[1:]:
+            self._survey = survey
+            self._handle(survey)
+        notes = [] if flying else [*self._loop.notes(now), *(f"nothing publishes {t}" for t in link.unpublished())]
+        findings = [] if flying else self._loop.preflight(now)
+        self._findings = {"preflight": "\n".join(map(str, findings)), "notes": "\n".join(notes)}
+        if error := self._loop.last_error:
+            self._loop.last_error = None
+            self.node.get_logger().error(error)
+        self._show()
+        if self._observed:
+            self._display.draw(self._decision, self._details(), self._observed)
+
+    def _clock_problems(self) -> list[tuple[str, str]]:
+        if self.sim_time and not self._follows_sim_time:
+            return [("clock", "use_sim_time is set, and this driver is for a real robot")]
+        if self.sim_time and not self._now():
+            return [("clock", "use_sim_time is set, and nothing has been heard on /clock")]
+        return []
+
+    def _show(self) -> None:
+        self._display.diagnose(self._decision, self._details())
+
+    def _details(self) -> dict[str, str]:
+        recorder = self._recorder
+        return {
+            "latched": ", ".join(self._loop.latched),
+            "warnings": ", ".join([*self._loop.warnings, *filter(None, [recorder.problem])]),
+            **self._findings,
+            "log": str(self._log),
+            "log_dropped": str(recorder.dropped),
+        }
 
 
 if __name__ == "__main__":

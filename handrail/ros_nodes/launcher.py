@@ -1,168 +1,150 @@
-"""Starts the nodes as processes, watches the flight through their topics, and ends it in order."""
+"""Starts the nodes as processes, watches the run through their topics, and ends it in order."""
 
 import math
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.signals import SignalHandlerOptions
-from std_msgs.msg import Float64MultiArray
 
-from handrail.formats.signals import Signals
 from handrail.real.interrupts import deferred_interrupts
 from handrail.robots.robot import Robot
-from handrail.ros_nodes import messages
-from handrail.ros_nodes.graph import LAUNCHER_VARIABLE, LOOPBACK, NodeSpec, absolute
-from handrail.safety.guard import PARKED
+from handrail.ros_nodes.graph import LAUNCHER_VARIABLE, Launch, NodeSpec, nodes
+from handrail.ros_nodes.watcher import Event, Watcher, watching
+from handrail.safety.faults import HOLDS, PARKED
 from handrail.safety.ladder import Rung
+
+Processes: TypeAlias = dict[str, "subprocess.Popen[bytes]"]
 
 START_SECONDS, PARK_SECONDS, EXIT_SECONDS = 180.0, 120.0, 5.0
 FALL_SECONDS = 2.0
-"""How long the watch goes on after power was cut from a robot that had not parked."""
+"""How long a simulation is watched on after the guard has let go of a robot that had not parked."""
+NO_FAULTS = {*HOLDS, PARKED, "stop_requested", "engaging", "disarmed"}
 
 
-class Event(NamedTuple):
-    time_s: float
-    rung: str
-    cause: str
+class Plan(NamedTuple):
+    duration: float | None = None
+    """s from arming, or from the guard's start if it is never armed."""
+    kill_policy_after: float | None = None
 
 
-class Watcher:
-    """A node that only listens: to the guard's diagnostics, and to the simulator's truth."""
-
-    def __init__(self, node: Any, robot: Robot) -> None:
-        self._robot, self._guard_name = robot, f"{node.get_namespace()}/guard"
-        self._started: float | None = None
-        self.rung: Rung | None = None
-        self.events: list[Event] = []
-        self.truth: Signals = {}
-        self.violated = False
-        node.create_subscription(DiagnosticArray, messages.DIAGNOSTICS, self._on_diagnostics, messages.EVERY)
-        node.create_subscription(Float64MultiArray, messages.SIM_TRUTH, self._on_truth, messages.EVERY)
-
-    @property
-    def seconds(self) -> float:
-        """Since the guard's first command."""
-        return 0.0 if self._started is None else time.monotonic() - self._started
-
-    def _on_diagnostics(self, message: DiagnosticArray) -> None:
-        for status in message.status:
-            if status.name == self._guard_name:
-                values = {pair.key: pair.value for pair in status.values}
-                self._started, self.rung = self._started or time.monotonic(), Rung[values["rung"]]
-                if not self.events or self.events[-1][1:] != (values["rung"], values["cause"]):
-                    self.events.append(Event(round(self.seconds, 3), values["rung"], values["cause"]))
-
-    def _on_truth(self, message: Float64MultiArray) -> None:
-        self.truth = messages.unpack(message)
-        parking = np.array([self.rung is not None and self.rung >= Rung.PARK])
-        self.violated |= bool(self._robot.breached(self.truth, parking)[0])
+def start(node: NodeSpec) -> "subprocess.Popen[bytes]":
+    environment = {**os.environ, **node.environment, LAUNCHER_VARIABLE: str(os.getpid())}
+    # In a session of its own, Ctrl-C reaches only the launcher, which can then park before anything exits.
+    return subprocess.Popen(node.command, env=environment, stdout=2, start_new_session=True)
 
 
 @contextmanager
-def running(nodes: Sequence[NodeSpec]) -> Iterator[dict[str, subprocess.Popen[bytes]]]:
-    """The nodes' processes by name. None outlives the block."""
-    processes = {}
+def running(specs: Sequence[NodeSpec]) -> Iterator[Processes]:
+    """The nodes' processes by name. None outlives the block, but however that ends, the guard gets time to park."""
+    processes: Processes = {}
     try:
-        for node in nodes:
-            environment = {**os.environ, **node.environment, LAUNCHER_VARIABLE: str(os.getpid())}
-            # In sessions of their own, Ctrl-C reaches only the launcher, which can then land before anything exits.
-            processes[node.name] = subprocess.Popen(node.command, env=environment, stdout=2, start_new_session=True)
+        for node in specs:
+            processes[node.name] = start(node)
         yield processes
     finally:
-        for process in processes.values():
-            process.terminate()
-        for process in processes.values():
-            try:
-                process.wait(EXIT_SECONDS)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+        try:
+            if guard := processes.get("guard"):
+                guard.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    guard.wait(PARK_SECONDS)
+        finally:
+            _end(list(processes.values()))
 
 
-@contextmanager
-def watching(robot: Robot, namespace: str) -> Iterator[tuple[Watcher, SingleThreadedExecutor]]:
-    os.environ.update(LOOPBACK)
-    context = rclpy.Context()
-    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-    node = rclpy.create_node("watcher", namespace=absolute(namespace), context=context)
-    executor = SingleThreadedExecutor(context=context)
-    executor.add_node(node)
-    try:
-        yield Watcher(node, robot), executor
-    finally:
-        executor.shutdown()
-        node.destroy_node()
-        rclpy.shutdown(context=context)
+def _end(processes: Sequence["subprocess.Popen[bytes]"]) -> None:
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        try:
+            process.wait(EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
 
 
-def fly(
-    nodes: Sequence[NodeSpec],
-    robot: Robot,
-    namespace: str,
-    duration: float | None,
-    kill_policy_after: float | None,
-    show: Callable[[Watcher], None],
-) -> dict[str, Any]:
-    """Run until the robot has parked. Ctrl-C or the end of `duration` asks it to; a second Ctrl-C ends all at once."""
-    problem, parking, killed_at = None, False, None
+def fly(launch: Launch, robot: Robot, plan: Plan, show: Callable[[Watcher], None]) -> dict[str, Any]:
+    """Run until Ctrl-C or the end of the plan, and then until the robot has parked. A second Ctrl-C ends all at once.
+
+    A simulation that armed itself also ends when the guard lets go of it.
+    """
+    simulated = launch.driver == "sim"
+    one_flight = simulated and not launch.disarmed
+    problem = killed_at = ending_since = up_since = None
 
     with (
         deferred_interrupts(2) as interrupts,
-        running(nodes) as processes,
-        watching(robot, namespace) as (watcher, executor),
+        running(nodes(launch)) as processes,
+        watching(robot, launch.namespace, local=simulated) as (watcher, executor),
     ):
-        deadline = time.monotonic() + START_SECONDS
-        while watcher.rung != Rung.CUT and not problem:
+        began, guard = time.monotonic(), processes["guard"]
+        while not problem and not (one_flight and watcher.events and not watcher.armed):
             executor.spin_once(timeout_sec=0.05)
             show(watcher)
-            flying = watcher.rung is not None
-            if flying and kill_policy_after is not None and killed_at is None and watcher.seconds >= kill_policy_after:
+            now, flown = time.monotonic(), bool(watcher.events)
+            up_since = up_since or (now if watcher.status else None)
+            if flown and killed_at is None and _passed(watcher.seconds, plan.kill_policy_after):
                 processes["policy"].kill()
                 killed_at = round(watcher.seconds, 3)
-                print(f"Killed the policy process at {killed_at:.2f} s.", file=sys.stderr)
-            if flying and not parking and (interrupts or (duration is not None and watcher.seconds >= duration)):
-                processes["guard"].send_signal(signal.SIGINT)
-                parking, deadline = True, time.monotonic() + PARK_SECONDS
+            waited = now - up_since if up_since and not one_flight else -1.0
+            if not ending_since and (interrupts or _passed(watcher.seconds if flown else waited, plan.duration)):
+                guard.send_signal(signal.SIGINT)
+                ending_since = now
 
-            # The guard deals with a policy that dies in flight. Any other death ends the run.
-            if death := _death(processes, excused={"policy"} if flying else set()):
+            if ending_since and guard.poll() is not None and (guard.returncode == 0 or not up_since):
+                break
+            # The guard deals with a policy that dies once it has been armed. Any other death ends the run.
+            if death := _death(processes, excused={"policy"} if flown else set()):
                 problem = death
-            elif len(interrupts) >= (2 if flying else 1):
+            elif len(interrupts) >= 2:
                 problem = "interrupted"
-            elif (parking or not flying) and time.monotonic() > deadline:
-                problem = f"the robot did not {'park' if parking else 'start'} in time"
+            elif ending_since and now > ending_since + PARK_SECONDS:
+                problem = "the robot did not park in time"
+            elif not (flown if one_flight else up_since) and now > began + START_SECONDS:
+                problem = "the robot did not start in time"
 
-        parked = bool(watcher.events) and watcher.events[-1].cause == PARKED
-        if watcher.rung == Rung.CUT and not parked:
-            deadline = time.monotonic() + FALL_SECONDS
-            while time.monotonic() < deadline:
-                executor.spin_once(timeout_sec=0.05)
+        dropped = simulated and not launch.shadow and bool(watcher.events) and not _parked(watcher.events)
+        deadline = time.monotonic() + (FALL_SECONDS if dropped and problem != "interrupted" else 0.1)
+        while time.monotonic() < deadline:
+            executor.spin_once(timeout_sec=0.02)
+            show(watcher)
         if killed_at is None:
             problem = problem or _death(processes, excused={"guard"})
 
-    asked_for = {PARKED, "stop_requested", *(() if killed_at is None else ("command_stale", "held_too_long"))}
+    if not problem and not watcher.events:
+        problem = "it was never armed" if not launch.shadow else "the guard never heard both the robot and the policy"
+    if not launch.shadow:
+        asked_for = NO_FAULTS | (set() if killed_at is None else {"command_stale", "held_too_long"})
+        problem = problem or _lasting_fault(watcher.events, asked_for, robot.timeouts.latch)
     return {
         "seconds": round(watcher.events[-1].time_s, 3) if watcher.events else 0.0,
-        "parked": parked,
-        "violation": watcher.violated,
-        "problem": problem or _lasting_fault(watcher.events, asked_for, robot.timeouts.latch),
+        "parked": _parked(watcher.events),
+        "violation": watcher.violated if simulated else None,
+        "problem": problem,
         "policy_killed_at": killed_at,
         "events": [event._asdict() for event in watcher.events],
         "final_state": {name: value[0].tolist() for name, value in watcher.truth.items() if np.isfinite(value).all()},
+        "preflight": watcher.status.get("preflight", "").splitlines() if launch.shadow or not watcher.events else [],
+        "log": watcher.status.get("log"),
+        "log_dropped": int(watcher.status.get("log_dropped", 0)),
+        **({"shadow": watcher.shadow.as_data()} if launch.shadow else {}),
     }
 
 
-def _death(processes: Mapping[str, subprocess.Popen[bytes]], excused: set[str]) -> str | None:
+def _passed(seconds: float, limit: float | None) -> bool:
+    return limit is not None and seconds >= limit
+
+
+def _parked(events: Sequence[Event]) -> bool:
+    """A reset afterwards changes the cause to `disarmed`."""
+    return [event.cause for event in events if event.cause != "disarmed"][-1:] == [PARKED]
+
+
+def _death(processes: Mapping[str, "subprocess.Popen[bytes]"], excused: set[str]) -> str | None:
     for name, process in processes.items():
         if name not in excused and process.poll() is not None:
             return f"the {name} node exited with status {process.returncode}"

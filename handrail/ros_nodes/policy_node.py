@@ -1,16 +1,22 @@
 """The policy node: answers each of the guard's observations by running the policy file."""
 
+import json
+import secrets
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64MultiArray, String
 
+from handrail.formats.metadata import Probes
 from handrail.formats.signals import split
-from handrail.real.loops import Observation, PolicyLoop
+from handrail.real.events import Observation
 from handrail.real.policy_file import PolicyFile
+from handrail.real.policy_loop import PolicyLoop
+from handrail.real.wire import whole_number
 from handrail.robots.robot_file import load_robot
 from handrail.ros_nodes import messages
-from handrail.ros_nodes.messages import NEWEST, pack, unpack
+from handrail.ros_nodes.messages import LATCHED, NEWEST, pack, unpack
 from handrail.ros_nodes.shell import Shell, run
 
 
@@ -19,22 +25,28 @@ class PolicyNode(Shell):
 
     def __init__(self, node: Any) -> None:
         super().__init__(node)
-        policy = PolicyFile(self.parameter("policy", ""))
+        policy = PolicyFile(self.parameter("policy", ""), provider=self.parameter("provider", "cpu"))
         policy.require_fit(load_robot(self.parameter("robot", "")))
         self._inputs, self._commands, self._loop = policy.metadata.signals, policy.metadata.commands, PolicyLoop(policy)
+        self._session = secrets.randbits(48)
         self._actions = node.create_publisher(Float64MultiArray, messages.ACTION, NEWEST)
         node.create_subscription(Float64MultiArray, messages.OBSERVATION, self._on_observation, NEWEST)
 
+        brief = json.loads(replace(policy.metadata, probes=Probes(inputs={}, outputs={}), training={}).to_json())
+        info = {"session": self._session, "source": policy.source, "sha256": policy.sha256, "metadata": brief}
+        node.create_publisher(String, messages.POLICY_INFO, LATCHED).publish(String(data=json.dumps(info)))
+
     def _on_observation(self, message: Float64MultiArray) -> None:
         signals = unpack(message)
-        number = messages.whole_number(signals, "number")
+        number = whole_number(signals, "number")
         missing = [signal.name for signal in self._inputs if np.size(signals.get(signal.name, ())) != signal.size]
         if missing or number is None:
             lacks = ", ".join(missing) or "its number"
             self.node.get_logger().error(f"no answer: the observation lacks {lacks}", throttle_duration_sec=5.0)
             return
-        command = self._loop.answer(Observation(number, bool(messages.whole_number(signals, "restart")), signals))
-        self._actions.publish(pack({"number": number, **split(command, self._commands)}))
+        command, memory = self._loop.answer(Observation(number, bool(whole_number(signals, "restart")), signals))
+        header = {"number": number, "session": self._session}
+        self._actions.publish(pack({**header, **split(command, self._commands), "memory": memory}))
 
 
 if __name__ == "__main__":

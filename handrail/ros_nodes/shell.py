@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
@@ -22,18 +23,23 @@ class Shell:
     name: str
 
     def __init__(self, node: Any) -> None:
-        self.node = node
+        self.node, self.sim_time = node, node.get_parameter("use_sim_time").value
 
     def parameter(self, name: str, default: Any) -> Any:
-        return self.node.declare_parameter(name, default).value
+        """Read once, at the start. Limits and policies must not change under a moving robot."""
+        return self.node.declare_parameter(name, default, ParameterDescriptor(read_only=True)).value
 
-    def every(self, period: float, callback: Callable[[], None]) -> None:
-        """A timer on the monotonic clock; the default one stalls when the system's time steps back."""
-        self.node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    def every(self, period: float, callback: Callable[[], None], simulated: bool = False) -> Any:
+        """A timer on the monotonic clock, or on /clock. ROS's default one stalls when the system's time steps back."""
+        clock = self.node.get_clock() if simulated else Clock(clock_type=ClockType.STEADY_TIME)
+        return self.node.create_timer(period, callback, clock=clock)
 
     def wind_down(self) -> bool:
         """Called again and again once a stop has been asked for. Returns whether the process may end."""
         return True
+
+    def close(self) -> None:
+        """The last call, however the process ends."""
 
 
 def run(shell_type: type[Shell]) -> None:
@@ -55,9 +61,12 @@ def _spin(shell: Shell, requests: list[int]) -> None:
     # A full collection over everything that was imported would take several periods.
     gc.collect()
     gc.freeze()
-    while len(requests) < 2:
-        executor.spin_once(timeout_sec=0.1)
-        orphaned = launcher is not None and launcher != str(os.getppid())
-        if (requests or orphaned) and shell.wind_down():
-            break
-    shell.node.destroy_node()
+    try:
+        while len(requests) < 2:
+            executor.spin_once(timeout_sec=0.1)
+            orphaned = launcher is not None and launcher != str(os.getppid())
+            if (requests or orphaned) and shell.wind_down():
+                break
+    finally:
+        shell.close()
+        shell.node.destroy_node()

@@ -1,22 +1,26 @@
 """The simulator node: one randomised robot in real time, standing in for the machine and for whoever sets its goal.
 
-It waits, frozen at the start of an episode, for its first command. From then on it keeps the last command that it
-got, as a real robot would.
+It starts parked, or else waits, frozen at the start of an episode, for its first command.
 """
 
+import time
 from typing import Any
 
-import numpy as np
 import torch
 from std_msgs.msg import Float64MultiArray
 
-from handrail.formats.signals import join
+from handrail.real.drivers import sim
+from handrail.real.wire import command_in
 from handrail.robots.robot_file import load_robot
 from handrail.ros_nodes import messages
 from handrail.ros_nodes.messages import EVERY, NEWEST, pack, unpack
 from handrail.ros_nodes.shell import Shell, run
+from handrail.sim.autopilot import Autopilot
 from handrail.tasks.env import Env, Purpose, seeded_generator
 from handrail.tasks.task import find_task
+
+LINGER_SECONDS = 0.5
+"""Asked to stop, it goes on until commands have been absent for this long, so that the guard can still park."""
 
 
 class SimNode(Shell):
@@ -25,31 +29,51 @@ class SimNode(Shell):
     def __init__(self, node: Any) -> None:
         super().__init__(node)
         torch.set_num_threads(1)
-        self._robot = load_robot(self.parameter("robot", ""))
+        self._robot, self._parked = load_robot(self.parameter("robot", "")), self.parameter("parked", False)
         generator = seeded_generator(Purpose.EVALUATION, self.parameter("seed", 0))
         self._env = Env(find_task(self.parameter("task", ""))(self._robot, 1, generator))
-        self._env.reset()
-        self._command: torch.Tensor | None = None
+        self._commanded_at, self._time, self._sets_goal = -LINGER_SECONDS, 0, True
+        self._begin()
 
-        self._state = node.create_publisher(Float64MultiArray, messages.SIM_STATE, NEWEST)
+        self._state = node.create_publisher(Float64MultiArray, sim.STATE, NEWEST)
         self._goal = node.create_publisher(Float64MultiArray, messages.GOAL, NEWEST)
         self._truth = node.create_publisher(Float64MultiArray, messages.SIM_TRUTH, EVERY)
-        node.create_subscription(Float64MultiArray, messages.SIM_COMMAND, self._on_command, NEWEST)
-        self.every(self._robot.period, self._on_tick)
+        node.create_subscription(Float64MultiArray, sim.COMMAND, self._on_command, NEWEST)
+        self.every(self._robot.period, self._on_tick, self.sim_time)
+        self.every(0.1, self._give_way)
+
+    def wind_down(self) -> bool:
+        return time.monotonic() - self._commanded_at > LINGER_SECONDS
+
+    def _begin(self) -> None:
+        self._env.reset(parked=self._parked)
+        self._autopilot, self._moving = Autopilot(self._robot), self._parked
+
+    def _give_way(self) -> None:
+        """For good, once anybody else sets goals."""
+        publishers = sum(self.node.count_publishers(topic) for topic in (messages.GOAL, messages.GOAL_POSE))
+        self._sets_goal &= publishers <= 1
 
     def _on_command(self, message: Float64MultiArray) -> None:
-        parts = unpack(message)
-        if all(np.size(parts.get(part.name, ())) == part.size for part in self._robot.commands):
-            self._command = torch.from_numpy(join(parts, self._robot.commands)).float()
+        if (command := command_in(unpack(message), self._robot.commands)).size:
+            self._autopilot.hear(command.astype("float32"))
+            self._moving, self._commanded_at = True, time.monotonic()
 
     def _on_tick(self) -> None:
-        env = self._env
-        if self._command is not None:
-            env.step(self._command)
-        self._state.publish(pack({name: value.numpy() for name, value in env.world.measured.items()}))
-        self._goal.publish(pack({name: value.numpy() for name, value in env.task.goal(env.steps).items()}))
-        if self._command is not None:
+        env, before, self._time = self._env, self._time, self.node.get_clock().now().nanoseconds
+        if self.sim_time and self._time < before:
+            self._begin()
+        if self._moving:
+            env.step(torch.from_numpy(self._autopilot.step(self._measured())))
+        self._state.publish(pack({**self._measured(), sim.FAILSAFE: self._autopilot.failsafe}))
+        # A parked robot gets no goal from here: as on a real one, it stays where the policy is handed it.
+        if self._sets_goal and not self._parked:
+            self._goal.publish(pack({name: value.numpy() for name, value in env.task.goal(env.steps).items()}))
+        if self._moving:
             self._truth.publish(pack({name: value.numpy() for name, value in env.truth().items() if name != "hidden"}))
+
+    def _measured(self) -> dict[str, Any]:
+        return {name: value.numpy() for name, value in self._env.world.measured.items()}
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, TypeAlias, TypeVar
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
-from handrail.safety.ladder import Rung
+from handrail.safety.ladder import Fault, Rung
 
 Memory: TypeAlias = dict[str, Array]
 """Float arrays (batch, size). A row of zeros in each means that this robot was just reset."""
@@ -19,15 +19,21 @@ class Backup(ABC, Generic[Estimate]):
 
     limits: ClassVar[Mapping[str, float]]
     """Each column of `margins` by name, and the margin needed there before the policy gets control back."""
-    without: ClassVar[Mapping[str, Rung]]
-    """The rung to fall to when each signal is lost."""
     essential: ClassVar[tuple[str, ...]]
     """The signals without which power does more harm than good, once they have been gone for `timeouts.cut`."""
+    lifetimes: ClassVar[Mapping[str, float]]
+    """s after which each of the robot's optional signals is stale."""
     memory: ClassVar[Mapping[str, int]]
     """The size of each array that `remember` returns."""
-
     unrollable: ClassVar[bool] = False
     """Whether its arrays are tiny and it keeps to the operations of `unroll`, which is then faster for one robot."""
+
+    without: Mapping[str, Rung]
+    """The rung to fall to when each signal is lost, the robot's `sensors` included."""
+    freezable: Mapping[str, tuple[str, ...]]
+    """The signals that never repeat exactly in motion, and which signals to distrust when one of them does."""
+    faults: Mapping[str, Fault]
+    """What `symptoms` looks for."""
 
     @abstractmethod
     def admit(self, goal: Signals) -> tuple[Signals, Array]:
@@ -36,6 +42,14 @@ class Backup(ABC, Generic[Estimate]):
     @abstractmethod
     def estimate(self, memory: Memory, state: Signals, ages: Signals) -> Estimate:
         """The state now, from the last good measurements and their ages (batch, 1) in s."""
+
+    @abstractmethod
+    def symptoms(self, estimate: Estimate, state: Signals, ages: Signals) -> Signals:
+        """(batch, 1) whether each of `faults` is present."""
+
+    @abstractmethod
+    def restlessness(self, estimate: Estimate) -> Signals:
+        """(batch, 1) for each of `freezable`: one over the time in which it must surely change."""
 
     @abstractmethod
     def limit(self, estimate: Estimate, command: Array) -> Array:
@@ -56,3 +70,21 @@ class Backup(ABC, Generic[Estimate]):
     @abstractmethod
     def remember(self, estimate: Estimate, sent: Array, rung: Array) -> Memory:
         """The memory for the next period."""
+
+    # Arming. These serve one real robot, in numpy, and may branch.
+
+    @abstractmethod
+    def at_rest(self, state: Signals) -> bool:
+        """Whether power may be switched on or off."""
+
+    @abstractmethod
+    def misplaced(self, state: Signals) -> list[str]:
+        """All that is wrong with where and how the robot stands, for preflight."""
+
+    @abstractmethod
+    def start(self, state: Signals) -> Memory:
+        """The part of the memory that makes HOLD take the resting robot to where a policy can begin."""
+
+    @abstractmethod
+    def started(self, memory: Memory) -> bool:
+        """Whether it is there."""

@@ -11,3 +11,17 @@ class Phase(Enum):
     MANUAL = "the manual topic commands"
     PAUSED = "the backup holds the robot until it is armed again, or parks it"
     YIELDED = "the pilot or the robot's own failsafe has it, and nothing is sent"
+
+
+ARMED = (Phase.STARTING, Phase.ACTIVE, Phase.MANUAL, Phase.PAUSED)
+"""The phases in which the guard commands the robot."""
+
+
+class Order(Enum):
+    """What the driver is to do. Each names one of its methods, and is repeated every period while it holds."""
+
+    ENGAGE = "engage"
+    SEND = "send"
+    POWER_OFF = "power_off"
+    KILL = "kill"
+    HAND_BACK = "hand_back"

@@ -1,5 +1,6 @@
 """A task in its world, with or without the guard. One period is `sense`, the policy, then `step`."""
 
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -52,21 +53,26 @@ class Env(nn.Module):
         self._echoes = split(self.sent, echoes(robot.commands))
         self._not_parking = torch.zeros(count, dtype=torch.bool, device=device)
 
-        self.guard = Guard(robot, task.goals, self._rest) if guard else None
+        # No world has a battery or any of the other optional sensors.
+        self.guard = Guard(replace(robot, sensors=()), task.goals, self._rest) if guard else None
         self._guard_memory = self.guard.new_memory(count) if self.guard else {}
         for name, value in self._guard_memory.items():
             self.register_buffer(f"guard_{name}", value)
         self._admitted = self._guard_memory
 
-    def reset(self, mask: Tensor | None = None) -> None:
-        """Begin new episodes where `mask` (count,) is set, or everywhere."""
+    def reset(self, mask: Tensor | None = None, parked: bool = False) -> None:
+        """Begin new episodes where `mask` (count,) is set, or everywhere. `parked` is for the CPU only."""
         mask = ~self._not_parking if mask is None else mask
         if not self.captured and not mask.any():
             return
         task = self.task
         draws = 0.5 + 0.5 * self.difficulty * task.uniform(self.world.draws)
         seeds = torch.randint(2**31 - 1, mask.shape, generator=task.generator, device=task.device)
-        self.world.reset(mask, task.reset(mask, self.difficulty), draws, seeds)
+        start = task.reset(mask, self.difficulty)
+        if parked:
+            standing = task.robot.standing({name: value.numpy() for name, value in start.items()})
+            start = {name: torch.from_numpy(value) for name, value in standing.items()}
+        self.world.reset(mask, start, draws, seeds)
         self.steps.masked_fill_(mask, 0)
         self.last_step.masked_fill_(mask, task.episode_steps)
         self.sent.copy_(torch.where(mask[:, None], self._rest, self.sent))

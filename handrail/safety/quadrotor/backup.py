@@ -9,11 +9,13 @@ from handrail.formats.signals import Signals
 from handrail.robots.quadrotor.description import GRAVITY
 from handrail.robots.quadrotor.robot import Quadrotor
 from handrail.robots.quadrotor.steering import turn_towards
+from handrail.robots.rotations import RotationMatrix
 from handrail.safety.backup import Backup, Memory
 from handrail.safety.ladder import Rung
 from handrail.safety.quadrotor import estimator
 from handrail.safety.quadrotor.estimator import Craft, Estimator
 from handrail.safety.quadrotor.stopping import HAND_BACK, StoppingModel
+from handrail.safety.quadrotor.symptoms import GROUND_BAND, Symptoms
 
 REST_GAP = 0.15
 """m beyond the allowance at which goals and hover points are kept, so that a craft at rest there has a margin."""
@@ -26,21 +28,25 @@ FOLLOWING = 0.2
 Further out the policy has other plans, and it is not for the guard to overrule them."""
 STOPPED_SPEED = 0.3
 """m/s under which a braking craft fixes its hover point."""
-GROUND_BAND, STILL_SPEED, STILL_TIME = 0.2, 0.15, 0.3
-"""A landing craft this low (m) and this slow (m/s) for this long (s) has touched down."""
+STILL_SPEED, STILL_TIME = 0.15, 0.3
+"""A landing craft within `GROUND_BAND` that is this slow (m/s) for this long (s) has touched down."""
 CREEP_TIME = 0.1
 """s over which the velocity is averaged for that test, so that noise cannot hide a touchdown."""
 RAISED_GROUND_TIME, SURE_SINK = 1.2, 1.0
 """So has one at any height that is as slow for this long (s), on a thrust that must sink it at this rate (m/s²)."""
 RATE_DAMPING = 0.2
 """On the rates that were sent. Measured rates arrive late, and would excite a rate loop that rings."""
+ARRIVED = 0.2
+"""m from its hover point at which a take-off ends."""
+LEVEL = 0.3
+"""rad of tilt past which a craft is not standing on its feet."""
+
+WITHOUT_SENSOR = {"battery": Rung.PARK, "temperature": Rung.PARK, "second_position": Rung.PARK, "obstacle": Rung.HOLD}
 
 
 class QuadrotorBackup(Backup[Craft]):
     limits = MappingProxyType(HAND_BACK)
-    without = MappingProxyType(
-        dict.fromkeys(("angular_velocity", "linear_velocity", "position", "orientation"), Rung.BLIND)
-    )
+    lifetimes = MappingProxyType({"battery": 3.0, "temperature": 3.0, "second_position": 0.5, "obstacle": 0.25})
     essential = ("orientation",)
     memory = MappingProxyType({**estimator.MEMORY, "ringing": 1, "anchor": 3, "anchored": 1, "creep": 3, "still": 1})
     unrollable = True
@@ -49,6 +55,12 @@ class QuadrotorBackup(Backup[Craft]):
         self._period, self._limits, self._envelope = robot.period, robot.limits, robot.envelope
         self._estimator, self._steering = Estimator(robot, like), robot.steering(like)
         self._stopping = StoppingModel(robot, like, self._estimator)
+        self._symptoms, self._rotation = Symptoms(robot, self._estimator, self._stopping), RotationMatrix(like)
+        self.faults, self.freezable = self._symptoms.faults, self._symptoms.freezable
+        self.without = {
+            **dict.fromkeys(("angular_velocity", "linear_velocity", "position", "orientation"), Rung.BLIND),
+            **{name: WITHOUT_SENSOR[name] for name in robot.sensors},
+        }
 
         low, high = constant(robot.fence.low, like), constant(robot.fence.high, like)
         slack, gap = robot.limits.allowance, robot.envelope.allowance + REST_GAP
@@ -75,6 +87,12 @@ class QuadrotorBackup(Backup[Craft]):
 
     def estimate(self, memory: Memory, state: Signals, ages: Signals) -> Craft:
         return self._estimator.correct(memory, state, ages)
+
+    def symptoms(self, estimate: Craft, state: Signals, ages: Signals) -> Signals:
+        return self._symptoms.find(estimate, state, ages)
+
+    def restlessness(self, estimate: Craft) -> Signals:
+        return self._symptoms.restlessness(estimate)
 
     def limit(self, estimate: Craft, command: Array) -> Array:
         wanted = self._from_command(command.clip(self._command_low, self._command_high), estimate)
@@ -115,8 +133,31 @@ class QuadrotorBackup(Backup[Craft]):
             "anchored": xp.where((rung >= Rung.HOLD) & stopped, xp.ones_like(still), 0.0),
             "creep": creep,
             # Only a measurement can show a touchdown: dead reckoning must never cut the motors.
-            "still": xp.where(craft.located, grounded * (still + gained), still),
+            "still": xp.where(craft.paced, grounded * (still + gained), still),
         }
+
+    def at_rest(self, state: Signals) -> bool:
+        return bool(abs(state["position"][0, 2]) < GROUND_BAND and norm(state["linear_velocity"]) < STOPPED_SPEED)
+
+    def misplaced(self, state: Signals) -> list[str]:
+        position, (low, high), problems = state["position"][0], self._rest_box, []
+        if not self.at_rest(state):
+            problems.append(
+                f"the craft must rest on the ground, which is at z = 0; it is at z = {position[2]:.2f} m and moves at "
+                f"{norm(state['linear_velocity']).item():.2f} m/s"
+            )
+        if (position != position.clip(low, high))[:2].any():
+            problems.append(f"x = {position[0]:.2f}, y = {position[1]:.2f} m is outside the fence or too near it")
+        if (tilt := np.arccos(self._rotation(state["orientation"])[0, 2, 2].clip(-1.0, 1.0))) > LEVEL:
+            problems.append(f"the craft must stand level, and its orientation says {np.degrees(tilt):.0f}° of tilt")
+        return problems
+
+    def start(self, state: Signals) -> Memory:
+        above = np.array([[*state["position"][0, :2], self._limits.takeoff_height]], np.float32)
+        return {"anchor": above.clip(*self._rest_box), "anchored": np.ones_like(above[:, :1])}
+
+    def started(self, memory: Memory) -> bool:
+        return bool(norm(memory["position"] - memory["anchor"]) < ARRIVED and norm(memory["velocity"]) < STOPPED_SPEED)
 
     def _to_command(self, thrust_and_rates: Array, craft: Craft) -> Array:
         return self._steering.to_command(thrust_and_rates, craft.rates_b, self._attitude(craft))

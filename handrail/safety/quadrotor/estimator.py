@@ -6,22 +6,32 @@ flies, lets the backup hover without sagging and descend blind at about the spee
 
 from typing import NamedTuple
 
-from handrail.formats.arrays import Array, constant, dot, namespace
+from handrail.formats.arrays import Array, constant, dot, namespace, norm
 from handrail.formats.signals import Signals
 from handrail.robots.quadrotor.description import GRAVITY
-from handrail.robots.quadrotor.robot import Quadrotor
+from handrail.robots.quadrotor.robot import STATE, Quadrotor
 from handrail.robots.rotations import RotationMatrix, to_body, to_world
 from handrail.safety.backup import Memory
 
 BANDWIDTH = 3.0
 """1/s. Faster, and the unknown rotor lag and the velocity's noise leak into the estimates."""
+POSITION_BANDWIDTH = 8.0
+"""1/s at which the position corrects a velocity that is not measured."""
 BLIND_LIFT = 0.02
 """A blind craft is taken to lift this much more than was learned: sinking too fast is better than climbing away."""
 OVERDUE_LIFT = 0.2
 """1/s. A blind craft that should have met the ground by now has either done so or lifts more than was thought.
 The estimate then rises at this rate, to beyond the strongest craft's, so a blind descent cannot end in a climb."""
+JUMP, BLOW, DEVIATIONS = 0.3, 0.5, 7.0
+"""m and m/s by which a measurement may miss its prediction, besides so many times its noise."""
+UNFORESEEN = 15.0
+"""m/s² by which the prediction may be wrong between two measurements."""
 
-MEMORY = {"position": 3, "velocity": 3, "tracking": 1, "extra_lift": 1, "push": 2, "extra_thrust": 1, "sent_rates": 3}
+MEMORY = {
+    **dict.fromkeys(("position", "velocity", "sent_rates"), 3),
+    **dict.fromkeys(("tracking", "placed", "unseen", "extra_lift", "extra_thrust"), 1),
+    "push": 2,
+}
 
 
 class Craft(NamedTuple):
@@ -32,9 +42,19 @@ class Craft(NamedTuple):
     age: Array
     """(batch, 1) s since the oldest measurement, up to the time-out."""
     located: Array
-    """(batch, 1) whether position and velocity were just measured."""
+    """(batch, 1) whether the position was just measured, and is believed."""
+    placed: Array
+    """(batch, 1) whether the position is still arriving, so that the next one can be held to its prediction."""
+    paced: Array
+    """(batch, 1) whether the velocity was just measured, or follows from the position."""
+    tracked: Array
+    """(batch, 1) whether it was so within the time-out."""
     oriented: Array
     """(batch, 1) whether the orientation is recent enough to steer by."""
+    jumped: Array
+    """(batch, 1) whether the measured position is far from its prediction. It is then left out."""
+    struck: Array
+    """(batch, 1) whether the measured velocity is."""
     lift: Array
     """(batch, 1) true acceleration over commanded thrust."""
     learned_lift: Array
@@ -52,9 +72,10 @@ class Craft(NamedTuple):
 
 class Estimator:
     def __init__(self, robot: Quadrotor, like: Array) -> None:
-        ranges = robot.randomisation
+        ranges, noise = robot.randomisation, robot.noise
         self._period, self._rotation = robot.period, RotationMatrix(like)
-        self._steer_age = (robot.timeouts.state_periods - 0.75) * robot.period
+        self._fresh_age, self._steer_age = 1.5 * robot.period, (robot.timeouts.state_periods - 0.75) * robot.period
+        self._jump, self._blow = JUMP + DEVIATIONS * noise.position, BLOW + DEVIATIONS * noise.linear_velocity
         self._lift_range = 0.85 * ranges.lift.low, 1.4 * ranges.lift.high
         self._thrust_blend = robot.period / (robot.period + (sum(ranges.rotor_lag) + sum(ranges.delay)) / 2)
         self._rate_blend = robot.period / robot.envelope.turn_time * 2
@@ -63,31 +84,43 @@ class Estimator:
         self._level = constant([[1, 0, 0], [0, 1, 0]], like)
 
     def correct(self, memory: Memory, state: Signals, ages: Signals) -> Craft:
-        xp = namespace(memory["position"])
-        age = xp.maximum(ages["position"], ages["linear_velocity"])
-        located = age < 1.5 * self._period
+        xp, rotation = namespace(memory["position"]), self._rotation(state["orientation"])
         rates_b = xp.where(ages["angular_velocity"] < self._steer_age, state["angular_velocity"], memory["sent_rates"])
-        velocity = xp.where(located, state["linear_velocity"], memory["velocity"])
-        position = xp.where(located, state["position"] + age * velocity, memory["position"])
-        rotation = self._rotation(state["orientation"])
+        timed, seen = ages["linear_velocity"] < self._fresh_age, ages["position"] < self._fresh_age
+        velocity = xp.where(timed, state["linear_velocity"], memory["velocity"])
+
+        measured = state["position"] + ages["position"] * velocity
+        expected, miss = seen & (memory["placed"] > 0), measured - memory["position"]
+        jumped = expected & (norm(miss) > self._jump)
+        located = seen & ~jumped
+        position = xp.where(located, measured, memory["position"])
+        derived = expected & located & ~(ages["linear_velocity"] < self._steer_age)
+        velocity = velocity + POSITION_BANDWIDTH * miss * derived
+        paced = timed | derived
 
         # Hard turns saturate the rotors and cost thrust. That passes, so it must not be learned as a weak craft.
         calm = 1 / (1 + 0.25 * dot(rates_b, rates_b))
-        surprise = BANDWIDTH * calm * memory["tracking"] * (velocity - memory["velocity"])
-        change = xp.where(~located & (position[:, 2:] < 0), OVERDUE_LIFT * self._period, surprise[:, 2:] / GRAVITY)
+        slip = memory["tracking"] * (velocity - memory["velocity"])
+        struck = timed & (memory["tracking"] == 1) & (norm(slip) > self._blow + UNFORESEEN * memory["unseen"])
+        surprise = BANDWIDTH * calm * slip * ~struck
+        change = xp.where(~paced & (position[:, 2:] < 0), OVERDUE_LIFT * self._period, surprise[:, 2:] / GRAVITY)
         lift = (1 + memory["extra_lift"] + change).clip(*self._lift_range)
-        push = (memory["push"] + surprise[:, :2] - surprise[:, 2:] * rotation[:, :2, 2]).clip(-3.0, 3.0)
         return Craft(
             position=position,
             velocity=velocity,
             rotation=rotation,
             rates_b=rates_b,
-            age=xp.maximum(age, xp.maximum(ages["orientation"], ages["angular_velocity"])),
+            age=xp.amax(xp.concatenate([ages[signal.name] for signal in STATE], -1), -1)[:, None],
             located=located,
+            placed=located | ((memory["placed"] > 0) & (ages["position"] < self._steer_age)),
+            paced=paced,
+            tracked=paced | (ages["linear_velocity"] < self._steer_age),
             oriented=ages["orientation"] < self._steer_age,
-            lift=lift * (1 + BLIND_LIFT * (1 - memory["tracking"]) * ~located),
+            jumped=jumped,
+            struck=struck,
+            lift=lift * (1 + BLIND_LIFT * (1 - memory["tracking"]) * ~paced),
             learned_lift=lift,
-            push=push,
+            push=(memory["push"] + surprise[:, :2] - surprise[:, 2:] * rotation[:, :2, 2]).clip(-3.0, 3.0),
             drag=-to_world(rotation, self._drag * to_body(rotation, velocity)),
             thrust=GRAVITY + memory["extra_thrust"],
             sent_rates=memory["sent_rates"],
@@ -106,15 +139,16 @@ class Estimator:
 
     def predict(self, craft: Craft, thrust_and_rates: Array) -> Memory:
         """The memory one period after this is sent."""
-        xp = namespace(thrust_and_rates)
+        xp, memory = namespace(thrust_and_rates), craft.memory
         thrust, sent_rates = self.follow(craft, thrust_and_rates)
         velocity = craft.velocity + self._period * self.acceleration(craft, thrust, craft.rotation[:, :, 2])
-        # After a long gap the surprise is the dead reckoning's drift, and says little about the present forces.
-        tracking = xp.where(craft.located | (craft.age < self._steer_age), 1.0, 0.5 * craft.memory["tracking"])
         return {
             "position": craft.position + self._period * velocity,
             "velocity": velocity,
-            "tracking": tracking,
+            # After a long gap the surprise is the dead reckoning's drift, and says little about the present forces.
+            "tracking": xp.where(craft.tracked, 1.0, 0.5 * memory["tracking"]),
+            "placed": xp.ones_like(thrust) * craft.placed,
+            "unseen": (memory["unseen"] + self._period) * ~craft.paced,
             "extra_lift": craft.learned_lift - 1,
             "push": craft.push,
             "extra_thrust": thrust - GRAVITY,

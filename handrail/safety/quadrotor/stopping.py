@@ -57,19 +57,12 @@ class StoppingModel:
         """(batch, 6) in the order of `HAND_BACK`."""
         xp, limits = namespace(thrust_and_rates), self._limits
         thrust, sent_rates = self._estimator.follow(craft, thrust_and_rates)
-        spin, sent_spin = craft.rates_b[:, :2] / self._rate_limit, sent_rates[:, :2] / self._rate_limit
-        spin_squared = dot(spin, spin)
-
-        # The thrust axis goes on swinging after the backup has taken over.
-        swing_w = to_world(craft.rotation, (craft.rates_b + sent_rates) / 2 @ self._rates_to_swing)
-        likely_axis = _unit(craft.rotation[:, :, 2] + (self._likely_turn_time + craft.age) * swing_w)
-        worst_axis = _unit(craft.rotation[:, :, 2] + (self._worst_turn_time + craft.age) * swing_w)
+        likely_axis = self._swung_axis(craft, sent_rates, self._likely_turn_time)
         acceleration = self._estimator.acceleration(craft, thrust, likely_axis)
-
-        travel = self._travel(craft, thrust, worst_axis, (spin_squared + dot(sent_spin, sent_spin)) / 2)
+        travel = self._travel(craft, thrust, sent_rates)
         upper, lower = self._outwards * (self._faces - craft.position) - travel - self._envelope.allowance
         columns = [
-            1 - spin_squared**0.5 / SPIN_LIMIT,
+            1 - norm(craft.rates_b[:, :2]) / (SPIN_LIMIT * self._rate_limit),
             limits.speed - norm(craft.velocity + self._envelope.turn_time * acceleration),
             limits.tilt - xp.arccos(likely_axis[:, 2:].clip(-1.0, 1.0)),
             upper[:, 2:],
@@ -77,6 +70,14 @@ class StoppingModel:
             xp.amin(xp.minimum(upper, lower)[:, :2], -1)[:, None],
         ]
         return xp.concatenate(columns, -1)
+
+    def room_to(self, craft: Craft, point: Array) -> Array:
+        """(batch, 1) m between `point` and the box in which the craft can stop, less twice the allowance.
+
+        Twice, because the backup holds clear of the fence by itself, but knows no way round a point.
+        """
+        beyond = self._outwards * (point - craft.position) - self._travel(craft, craft.thrust, craft.sent_rates)
+        return norm(namespace(point).amax(beyond, 0).clip(0.0, None)) - 2 * self._envelope.allowance
 
     def ringing(self, craft: Craft, intervening: Array) -> Array:
         """(batch, 1) the fading peak of the spin during interventions, in rate limits.
@@ -87,9 +88,17 @@ class StoppingModel:
         spin = intervening * (norm(craft.rates_b[:, :2]) / self._rate_limit).clip(None, WILDEST)
         return namespace(spin).maximum(spin, self._ringing_fade * craft.memory["ringing"])
 
-    def _travel(self, craft: Craft, thrust: Array, axis_w: Array, agitation: Array) -> Array:
+    def _swung_axis(self, craft: Craft, sent_rates: Array, seconds: float) -> Array:
+        """The thrust axis goes on swinging after the backup has taken over."""
+        swing_w = to_world(craft.rotation, (craft.rates_b + sent_rates) / 2 @ self._rates_to_swing)
+        return _unit(craft.rotation[:, :, 2] + (seconds + craft.age) * swing_w)
+
+    def _travel(self, craft: Craft, thrust: Array, sent_rates: Array) -> Array:
         """(2, batch, 3) m that the craft may still move towards each face."""
         xp, outwards = namespace(thrust), self._outwards
+        axis_w = self._swung_axis(craft, sent_rates, self._worst_turn_time)
+        spin, sent_spin = craft.rates_b[:, :2] / self._rate_limit, sent_rates[:, :2] / self._rate_limit
+        agitation = (dot(spin, spin) + dot(sent_spin, sent_spin)) / 2
         overshoot = (craft.memory["ringing"] - OVERSHOOT).clip(0.0, 1.0)
         reaction = self._reaction * (1 + RINGING_CAUTION * overshoot) + craft.age
         peak = craft.velocity + reaction * self._estimator.acceleration(craft, thrust, axis_w)

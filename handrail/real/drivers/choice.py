@@ -1,0 +1,34 @@
+"""Finding a driver by name, with its settings from the robot file."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from handrail.formats import plugins
+from handrail.formats.errors import UserError
+from handrail.formats.settings import Settings, parse
+from handrail.real.drivers.driver import Driver
+from handrail.robots.robot import Robot
+
+
+class Choice(NamedTuple):
+    driver: type[Driver[Any]]
+    settings: Settings
+    robot: Robot
+    """As the guard is to see it."""
+
+
+def choose_driver(name: str, robot: Robot) -> Choice:
+    """Refuses a driver that cannot carry the robot's command."""
+    driver: type[Driver[Any]] = plugins.load("drivers", name)
+    if driver.carries is not None and f"{robot.kind}/{robot.control}" not in driver.carries:
+        raise UserError(
+            f"the {name} driver cannot carry {robot.control} commands for a {robot.kind}. It carries: "
+            f"{', '.join(driver.carries)}. Set `control` in the robot file, and train with that file"
+        )
+    return Choice(driver, settings_of(name, robot), replace(robot, sensors=()) if driver.simulated else robot)
+
+
+def settings_of(name: str, robot: Robot) -> Settings:
+    key = name.lower().replace("-", "_")  # As the robot file's reader spells every key.
+    section = robot.drivers.get(key) or {}
+    return parse(plugins.load("drivers", name).settings_type, section, path=f"drivers.{key}")

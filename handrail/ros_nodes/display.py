@@ -1,0 +1,87 @@
+"""The guard's state for people and tools: `/diagnostics`, and markers for RViz."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import Point
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from handrail.formats.arrays import Array
+from handrail.formats.signals import Signals
+from handrail.real.events import Decision
+from handrail.robots.robot import Robot
+from handrail.ros_nodes import messages
+from handrail.safety.ladder import Rung
+from handrail.safety.phases import ARMED
+
+GREEN, AMBER, RED, GREY = (0.2, 0.75, 0.3), (1.0, 0.7, 0.0), (0.9, 0.15, 0.15), (0.6, 0.6, 0.6)
+LABEL_OFFSET = (0.0, 0.0, 0.4)
+COLOURS = {DiagnosticStatus.OK: GREEN, DiagnosticStatus.WARN: AMBER, DiagnosticStatus.ERROR: RED}
+
+
+class Display:
+    def __init__(self, node: Any, robot: Robot) -> None:
+        self._node, self._robot = node, robot
+        self._diagnostics = node.create_publisher(DiagnosticArray, messages.DIAGNOSTICS, messages.EVERY)
+        self._markers = node.create_publisher(MarkerArray, messages.MARKERS, messages.EVERY)
+
+    def diagnose(self, decision: Decision, details: Mapping[str, str]) -> None:
+        values = {"phase": decision.phase.name, "rung": decision.rung.name, "cause": decision.cause}
+        values |= {f"margin_{name}": f"{margin:.3f}" for name, margin in decision.margins.items()}
+        status = DiagnosticStatus(
+            level=_level(decision, details),
+            name=self._node.get_fully_qualified_name(),
+            message=_headline(decision),
+            values=[KeyValue(key=key, value=value) for key, value in (values | dict(details)).items()],
+        )
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._diagnostics.publish(message)
+
+    def draw(self, decision: Decision, details: Mapping[str, str], signals: Signals) -> None:
+        """`signals` are those of the latest observation."""
+        if not self._markers.get_subscription_count():
+            return
+        colour = COLOURS[_level(decision, details)]
+        markers = [
+            self._marker("limits", Marker.LINE_LIST, GREY, 0.02, points=_points(self._robot.boundary())),
+            self._marker("robot", Marker.LINE_LIST, colour, 0.03, points=_points(self._robot.figure(signals))),
+        ]
+        tightest = min(decision.margins.items(), key=lambda item: item[1], default=("", math.nan))
+        text = f"{_headline(decision)}\nmargin {tightest[0]} {tightest[1]:.2f}"
+        markers.append(label := self._marker("status", Marker.TEXT_VIEW_FACING, colour, 0.15, text=text))
+        label.pose.position = _points(self._robot.figure(signals).reshape(-1, 3).mean(0) + LABEL_OFFSET)[0]
+        if "goal_position" in signals:
+            markers.append(
+                self._marker("goal", Marker.SPHERE_LIST, GREY, 0.1, points=_points(signals["goal_position"]))
+            )
+        self._markers.publish(MarkerArray(markers=markers))
+
+    def _marker(self, name: str, kind: int, colour: tuple[float, float, float], size: float, **fields: Any) -> Marker:
+        marker = Marker(ns=name, type=kind, color=ColorRGBA(r=colour[0], g=colour[1], b=colour[2], a=1.0), **fields)
+        marker.header.frame_id = self._robot.frame
+        # RViz warns of a scale that the kind of marker does not use.
+        marker.scale.x = 0.0 if kind == Marker.TEXT_VIEW_FACING else size
+        marker.scale.y = size if kind == Marker.SPHERE_LIST else 0.0
+        marker.scale.z = 0.0 if kind == Marker.LINE_LIST else size
+        marker.lifetime.sec = 1  # So that a dead guard does not go on looking healthy.
+        return marker
+
+
+def _headline(decision: Decision) -> str:
+    return f"{decision.rung.name if decision.phase in ARMED else decision.phase.name}: {decision.cause}"
+
+
+def _level(decision: Decision, details: Mapping[str, str]) -> bytes:
+    troubled = decision.phase in ARMED and decision.rung >= Rung.HOLD and decision.cause not in ("starting", "paused")
+    if troubled or details["latched"]:
+        return DiagnosticStatus.ERROR
+    doubtful = details["warnings"] or details["preflight"] or (decision.phase in ARMED and decision.rung > Rung.POLICY)
+    return DiagnosticStatus.WARN if doubtful else DiagnosticStatus.OK
+
+
+def _points(coordinates: Array) -> list[Point]:
+    return [Point(x=x, y=y, z=z) for x, y, z in coordinates.reshape(-1, 3).astype(float).tolist()]

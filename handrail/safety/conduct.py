@@ -1,0 +1,47 @@
+"""Whether a policy behaves like one that works, judged over seconds, beside one real robot.
+
+The guard keeps a misbehaving policy inside the limits without this. But a policy that thrashes wears the robot out,
+and one that leans on the guard has left no second line of defence. Simulated episodes are not cut short like this,
+so that training sees its mistakes and a reckless pilot gets every chance.
+"""
+
+import numpy as np
+
+from handrail.formats.arrays import Array
+from handrail.robots.robot import Robot
+
+TREND_TIME, SWING_TIME, WILD_SWING = 0.25, 2.0, 0.2
+"""A command oscillates when it strays from its trend (over s), on average (over s), by this share of its range."""
+EDGE, SATURATION_TIME, SATURATED = 0.01, 2.0, 0.8
+"""It saturates when it is within this share of an end of its range, on average (over s), this much of the time."""
+LEANING_TIME, OFTEN, MOSTLY = 10.0, 0.25, 0.5
+"""Averaged over s, the shares of the time that the backup steers at which the guard warns, and parks."""
+
+
+class Conduct:
+    def __init__(self, robot: Robot) -> None:
+        low, rest, high = map(np.array, robot.command_range)
+        self._period, self._low, self._span = robot.period, low, high - low
+        self._trend = (rest - low) / self._span
+        self._swing, self._saturation, self._leaning = np.zeros_like(low), np.zeros_like(low), 0.0
+
+    def watch(self, command: Array, overruled: bool) -> None:
+        """Take one period's finite command (size,), and whether the backup steered in its place."""
+        share = ((command - self._low) / self._span).clip(0.0, 1.0)
+        self._trend += self._period / TREND_TIME * (share - self._trend)
+        self._swing += self._period / SWING_TIME * (abs(share - self._trend) - self._swing)
+        self._saturation += self._period / SATURATION_TIME * ((abs(share - 0.5) > 0.5 - EDGE) - self._saturation)
+        self._leaning += self._period / LEANING_TIME * (overruled - self._leaning)
+
+    @property
+    def alarms(self) -> set[str]:
+        found = {
+            "command_oscillating": self._swing.max() > WILD_SWING,
+            "command_saturated": self._saturation.max() > SATURATED,
+            "leaning_on_guard": self._leaning > MOSTLY,
+        }
+        return {name for name, raised in found.items() if raised}
+
+    @property
+    def warnings(self) -> list[str]:
+        return ["often_filtered"] if self._leaning > OFTEN else []

@@ -1,0 +1,88 @@
+"""Signs that a quadrotor, or what it measures, is no longer what its robot file describes."""
+
+from handrail.formats.arrays import Array, namespace, norm
+from handrail.formats.signals import Signals
+from handrail.robots.quadrotor.robot import Quadrotor
+from handrail.safety.ladder import NEVER, Fault, Rung
+from handrail.safety.quadrotor.estimator import Craft, Estimator
+from handrail.safety.quadrotor.stopping import StoppingModel
+
+GROUND_BAND = 0.2
+"""m from z = 0 within which the craft may be on the ground."""
+OVERTURNED, CRASH_TIME = 0.3, 0.1
+"""A craft that low, with less than this of its thrust axis pointing up (73°) for this long (s), has crashed."""
+WEAK_SHARE, EXTRA_PUSH, LASTING = 0.93, 1.0, 1.0
+"""The share of the weakest craft's lift, the m/s² beyond the strongest gust, and the s for which they must last.
+The battery and the temperature get as long, since a burst of thrust makes a battery sag."""
+DRIFT = 0.3
+"""m by which two sources of position may differ, besides what the craft has moved since the older one."""
+SURE_DISTANCE, SURE_SPEED, SURE_ANGLE = 0.05, 0.1, 0.05
+"""m, m/s and rad: changes that any sensor good enough to fly on would show. A smaller speed may be noise."""
+
+FROZEN_WITH = {
+    "angular_velocity": ("angular_velocity",),
+    "orientation": ("orientation",),
+    "position": ("position",),
+    # They nearly always come from one estimator, and a craft that trusted a frozen position would think itself parked.
+    "linear_velocity": ("linear_velocity", "position"),
+}
+
+
+class Symptoms:
+    def __init__(self, robot: Quadrotor, estimator: Estimator, stopping: StoppingModel) -> None:
+        self._limits, self._sensors, self._estimator, self._stopping = robot.limits, robot.sensors, estimator, stopping
+        self._least_lift = WEAK_SHARE * robot.randomisation.lift.low
+        self._most_push = robot.envelope.wind_push + EXTRA_PUSH
+        # Where the robot file says that a signal has no noise, a repeated value proves nothing.
+        self.freezable = {name: kin for name, kin in FROZEN_WITH.items() if getattr(robot.noise, name) > 0}
+
+        latch, warning, lasting = robot.timeouts.latch, Fault(Rung.POLICY, NEVER), Fault(Rung.PARK, LASTING, waits=True)
+        by_sensor = {
+            "battery": {"battery_falling": warning, "battery_low": lasting},
+            "temperature": {"running_hot": warning, "overheated": lasting},
+            "second_position": {"position_drifted": Fault(Rung.BLIND, latch, waits=True, discredits=("position",))},
+            "obstacle": {"obstacle_near": Fault(Rung.HOLD, latch)},
+        }
+        self.faults = {
+            "pushed": lasting,
+            "thrust_weak": lasting,
+            "contact": Fault(Rung.PARK),
+            "position_jumped": Fault(Rung.BLIND, latch, discredits=("position",)),
+            "crashed": Fault(Rung.CUT, CRASH_TIME),
+            **{name: fault for sensor in robot.sensors for name, fault in by_sensor[sensor].items()},
+        }
+
+    def find(self, craft: Craft, state: Signals, ages: Signals) -> Signals:
+        low, limits = craft.position[:, 2:] < GROUND_BAND, self._limits
+        found = {
+            "pushed": (norm(craft.push) > self._most_push) & ~low,
+            "thrust_weak": craft.learned_lift < self._least_lift,
+            "contact": craft.struck & ~low,
+            "position_jumped": craft.jumped,
+            "crashed": low & craft.placed & craft.oriented & (craft.rotation[:, 2:, 2] < OVERTURNED),
+        }
+        if "battery" in self._sensors:
+            found["battery_low"], found["battery_falling"] = (state["battery"] < level for level in limits.battery)
+        if "temperature" in self._sensors:
+            found["running_hot"], found["overheated"] = (state["temperature"] > level for level in limits.temperature)
+        if "second_position" in self._sensors:
+            allowed = DRIFT + ages["second_position"] * norm(craft.velocity)
+            found["position_drifted"] = norm(state["second_position"] - craft.position) > allowed
+        if "obstacle" in self._sensors:
+            found["obstacle_near"] = ~(self._stopping.room_to(craft, state["obstacle"]) > 0)
+        return found
+
+    def restlessness(self, craft: Craft) -> Signals:
+        rates = {
+            "position": (norm(craft.velocity) - SURE_SPEED).clip(0.0, None) / SURE_DISTANCE + self._jostle(craft),
+            "linear_velocity": self._jostle(craft),
+            "orientation": (norm(craft.rates_b) + norm(craft.sent_rates)) / 2 / SURE_ANGLE,
+            "angular_velocity": norm(craft.sent_rates - craft.rates_b) / SURE_ANGLE,
+        }
+        return {name: rates[name] for name in self.freezable}
+
+    def _jostle(self, craft: Craft) -> Array:
+        acceleration = self._estimator.acceleration(craft, craft.thrust, craft.rotation[:, :, 2])
+        # The ground bears any force but one that lifts the craft.
+        borne = acceleration[:, 2:].clip(0.0, None)
+        return namespace(borne).where(craft.position[:, 2:] < GROUND_BAND, borne, norm(acceleration)) / SURE_SPEED

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo ros-demo test check benchmarks
+.PHONY: demo ros-demo test check mutate benchmarks
 
 demo: .venv/.product
 	$(BIN)/handrail demo
@@ -11,7 +11,9 @@ demo: .venv/.product
 ros-demo: .venv/.ros
 	scripts/on-loopback $(BIN)/handrail launch zoo:drone-hover --driver sim --kill-policy-after 4
 
-test: .venv/.dev .venv/.ros
+test: .venv/.dev .venv/.messages
+	$(BIN)/coverage run --branch --source=handrail/safety -m pytest --quiet tests/safety
+	$(BIN)/coverage report --show-missing --skip-covered --fail-under=100
 	scripts/on-loopback $(BIN)/python -m pytest $(ARGS)
 
 check: .venv/.dev
@@ -20,8 +22,11 @@ check: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: .venv/.benchmarks
-	status=0; for name in hover demo guard track ppo_speed; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+mutate: .venv/.dev
+	$(BIN)/python scripts/mutate.py $(ARGS)
+
+benchmarks: .venv/.benchmarks .venv/.ros
+	status=0; for name in hover demo guard track ppo_speed soak robot_half; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -36,6 +41,10 @@ $(BIN)/python:
 
 .venv/.ros: .venv/.product requirements-ros.txt
 	$(INSTALL) --requirement requirements-ros.txt
+	touch $@
+
+.venv/.messages: .venv/.ros requirements-messages.txt scripts/build-messages $(shell find tests/drivers/messages)
+	scripts/build-messages .venv
 	touch $@
 
 .venv/.benchmarks: .venv/.dev

@@ -1,5 +1,6 @@
 """`handrail inspect`"""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +15,10 @@ from handrail.robots.robot_file import load_robot, robot_as_data, robot_file_tex
 
 @dataclass(frozen=True)
 class Options(CommonOptions):
-    """Say what a policy file or a robot file holds, or what is wrong with it."""
+    """Say what a policy file, a robot file or a log holds, or what is wrong with it."""
 
     path: tyro.conf.Positional[str]
-    """A policy file, zoo:TASK, a robot file (.yaml), or a built-in robot."""
+    """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, or a log (.mcap)."""
 
 
 def run(options: Options) -> Result:
@@ -25,6 +26,8 @@ def run(options: Options) -> Result:
         robot = load_robot(options.path)
         print(robot_file_text(robot))
         return Result({"type": "robot", **robot_as_data(robot)})
+    if Path(options.path).suffix.lower() == ".mcap":
+        return _inspect_log(Path(options.path))
 
     from handrail.real.policy_file import PolicyFile
 
@@ -38,3 +41,21 @@ def run(options: Options) -> Result:
     if "command" in metadata.training:
         print(f"Made by: {metadata.training['command']}")
     return Result({"type": "policy", "format": FORMAT, **{k: v for k, v in as_data(metadata).items() if k != "probes"}})
+
+
+def _inspect_log(path: Path) -> Result:
+    from handrail.real.logs.reader import Log
+    from handrail.real.logs.story import Story
+    from handrail.real.logs.summary import describe, introduction, printable
+
+    log = Log(path)
+    story, events = Story(log.setup), Counter[str]()
+    for record in log.records():
+        story.take(record)
+        events[type(record.event).__name__] += 1
+    summary = describe(log, story)
+    print(printable(introduction(summary)))
+    print_table(("Event", "Records"), ((name, f"{count:,}") for name, count in events.most_common()))
+    for line in (summary["headline"], summary["ending"], *(summary["problems"] or ["The file is whole."])):
+        print(printable(line))
+    return Result({"type": "log", **summary, "events": dict(events)})

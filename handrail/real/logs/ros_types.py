@@ -45,6 +45,10 @@ def string(text: str) -> Message:
     return Message("std_msgs/String", CDR + _text(text))
 
 
+def read_string(data: bytes) -> bytes:
+    return data[len(CDR) + 4 :].partition(b"\0")[0]
+
+
 def byte(value: int) -> Message:
     return Message("std_msgs/UInt8", CDR + bytes([value]))
 

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
@@ -29,14 +30,16 @@ READ_SIZE = 1 << 16
 
 
 class Writer:
-    def __init__(self, log: int, scratch: int, opening: pipe.Opening, now: int) -> None:
+    """`report` is given the fields of `pipe.PROGRESS` after each attempt to write."""
+
+    def __init__(self, log: int, scratch: int, opening: pipe.Opening, now: int, report: Callable[..., None]) -> None:
         release, (policy, content) = version("handrail"), _policy(opening.policy)
         facts = json.dumps({**opening.facts, "version": release, "started": now, "policy": policy})
         # MCAP gives a metadata record no checksum, and one wrong digit here would change a replay.
         head = {"format": str(layout.FORMAT), "facts": facts, "crc32": str(zlib.crc32(facts.encode()))}
         attachments = [] if content is None else [Attachment(0, now, layout.POLICY, "application/onnx", content)]
         self._file = Container(log, scratch, f"handrail {release}", Metadata(layout.HEAD, head), attachments)
-        self._views, self._ending = Views(opening.legend), Ending.OPEN
+        self._views, self._ending, self._tell = Views(opening.legend), Ending.OPEN, report
         self._offered = self._received = self._written = self._waiting = 0
         self._next = self._next_on_disk = 0
         self.commit()
@@ -90,8 +93,12 @@ class Writer:
         return Metadata(layout.TAIL, {"records": f"{self._offered:020}", "ending": f"{self._ending.value:8}"})
 
     def _report(self, error: int) -> None:
-        with suppress(OSError):  # The recorder may be dead.
-            os.write(sys.stdout.fileno(), pipe.PROGRESS.pack(self._written, self._received - self._written, error))
+        self._tell(self._written, self._received - self._written, error)
+
+
+def _tell_recorder(*progress: int) -> None:
+    with suppress(OSError):  # It may be dead.
+        os.write(sys.stdout.fileno(), pipe.PROGRESS.pack(*progress))
 
 
 def _policy(source: str | None) -> tuple[dict[str, Any] | None, bytes | None]:
@@ -131,7 +138,7 @@ def main(log: int, scratch: int) -> None:
             if writer:
                 writer.take(index, now, data)
             else:
-                writer = Writer(log, scratch, pickle.loads(data), now)
+                writer = Writer(log, scratch, pickle.loads(data), now, _tell_recorder)
         if writer and writer.due:
             writer.commit()
         if not block:

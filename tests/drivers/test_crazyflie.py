@@ -62,6 +62,7 @@ def test_a_craft_that_arms_itself_is_not_ours_until_engaged(bench):
 
 def test_a_craft_that_somebody_else_flies_is_not_dropped(bench):
     bench.status(FLYING)
+    assert checks(bench.driver) == ["autopilot"]
     bench.run(100, bench.driver.engage)
     bench.run(20, bench.driver.power_off)
     assert bench.link.silent
@@ -75,7 +76,7 @@ def test_control_ends_for_good_when_the_supervisor_objects_or_falls_silent(bench
     else:
         bench.status(info)
     assert not bench.driver.in_control
-    assert checks(bench.driver) == ([] if info == DISARMED else ["autopilot"])
+    assert set(checks(bench.driver)) == (set() if info == DISARMED else {"autopilot"})
     bench.status(FLYING)
     bench.run(1, bench.driver.send, FLY)
     assert bench.link.silent
@@ -100,6 +101,14 @@ def test_kill_calls_the_emergency_stop_at_once(bench):
     bench.take_off()
     bench.driver.kill()
     assert (bench.thrusts, len(bench.link.sent["/cf/emergency"])) == ([0], 1)
+
+
+def test_handing_back_leaves_the_firmware_a_level_descent(bench):
+    bench.take_off()
+    bench.driver.hand_back()
+    (twist,) = bench.link.sent["/cf/cmd_vel_legacy"]
+    assert (twist.linear.x, twist.linear.y, twist.angular.z) == (0, 0, 0)
+    assert 35000 < twist.linear.z < 39000
 
 
 def test_the_backend_must_be_named():

@@ -151,6 +151,7 @@ def test_a_pilot_who_steps_in_while_engaging_keeps_the_craft(bench, states):
 @pytest.mark.parametrize("mode", ["hold", "offboard"])
 def test_an_armed_craft_is_not_taken_over(bench, mode):
     bench.status(True, mode)
+    assert checks(bench.driver) == ["autopilot"]
     bench.run(3, bench.driver.engage)
     assert bench.link.silent
     assert not bench.driver.in_control

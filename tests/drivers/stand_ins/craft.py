@@ -9,7 +9,7 @@ LAG = 0.04
 """s; of the thrust and of the body rates."""
 DRAG = 0.2
 """1/s."""
-ATTITUDE_GAIN = 8.0
+ATTITUDE_GAIN = 6.0
 
 
 def lift(share):

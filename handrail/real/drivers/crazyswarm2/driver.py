@@ -24,6 +24,8 @@ HINDRANCES = {
 
 STOP_PERIODS, RELEASE_PERIOD = 8, 16
 """Of a `power_off`: how many send zero thrust, and which ends the stream. A later set-point would undo that."""
+SINKING = 9.0
+"""m/s² of thrust, on which the craft comes down by about 1.5 m before the watchdog stops its motors."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +112,8 @@ class Crazyswarm2Driver(DroneDriver[Crazyswarm2Settings]):
             found += [
                 ("autopilot", f"the Crazyflie {what}") for bit, what in HINDRANCES.items() if self._supervisor & bit
             ]
+            if self._supervisor & IS_FLYING and not self._engaged:
+                found.append(("autopilot", "the Crazyflie is flying already, and is never taken over. Land it"))
         return found
 
     def engage(self) -> None:
@@ -144,6 +148,11 @@ class Crazyswarm2Driver(DroneDriver[Crazyswarm2Settings]):
         self._send(conversion.STOPPED)
         if self._killing.due():
             self._emergency()
+
+    def hand_back(self) -> None:
+        # The firmware will hold the last thrust, and the guard's last may have been a climb.
+        if self.in_control:
+            self._send(conversion.STOPPED._replace(linear_z=self.thrust_map(SINKING)))
 
     def _send(self, setpoint: conversion.Legacy) -> None:
         twist = self._twist()

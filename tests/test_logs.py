@@ -50,7 +50,7 @@ from handrail.safety.phases import Phase
 from handrail.zoo import locate
 
 SETUP = Setup(load_robot("iris"), (Signal("goal_position", (3,), "m", "world"), Signal("goal_five", (5,))), shadow=True)
-STORED = Path(__file__).parent / "stored" / "log-1"
+STORED = Path(__file__).parent / "stored" / "log-1" / "flight.mcap"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and prlimit")
 
 
@@ -483,7 +483,7 @@ def test_damage_anywhere_never_yields_a_wrong_record_or_a_silent_loss(tmp_path):
         except UserError:
             refused += 1
         else:
-            assert log.setup == SETUP and (len(numbers) == 40 or log.problems)
+            assert log.setup == SETUP and (len(numbers) == 40 or (len(numbers) == 30 and log.problems))
     assert 0 < refused < 30
 
 
@@ -495,7 +495,17 @@ def test_reading_goes_on_after_a_hole(tmp_path):
     (tmp_path / "a.mcap").write_bytes(data)
     log, numbers = read(tmp_path / "a.mcap")
     assert (numbers, log.lost, log.ending) == ([*range(10), *range(20, 40)], 10, Ending.CLOSED)
-    assert f"damaged at byte {start:,}" in log.problems[0]
+    assert f"damaged near byte {start:,}" in log.problems[0]
+
+
+def test_a_wrong_length_hides_no_sound_chunk(tmp_path):
+    data = bytearray(write_here(tmp_path / "a.mcap", 40, "zoo:drone-hover").read_bytes())
+    with (tmp_path / "a.mcap").open("rb") as file:
+        attachment = make_reader(file).get_summary().attachment_indexes[0]
+    struct.pack_into("<Q", data, attachment.offset + 1, attachment.length + 15_000)
+    (tmp_path / "a.mcap").write_bytes(data)
+    log, numbers = read(tmp_path / "a.mcap")
+    assert numbers == list(range(40)) and "damaged" in log.problems[0]
 
 
 def write_by_hand(path, lines, format="1", **changes):
@@ -567,6 +577,32 @@ def test_inspect_says_what_a_log_holds_and_lacks(handrail, recorded, tmp_path):
     found = handrail.json("inspect", recorded)
     assert (found["type"], found["robot"], found["shadow"], found["problems"]) == ("log", "iris", True, [])
     assert found["events"] == {"Measured": 100, "Request": 1, "Tick": 99, "Answer": 100}
-    (tmp_path / "cut.mcap").write_bytes(recorded.read_bytes()[:30_000])
-    status, out, _ = handrail.run("inspect", "cut.mcap")
+    (tmp_path / "cut.log").write_bytes(recorded.read_bytes()[:30_000])
+    status, out, _ = handrail.run("inspect", "cut.log")
     assert status == 0 and "cut off" in out and "does not hold the policy zoo:drone-hover" in out
+
+
+def assert_holds(loaded, stored):
+    """A later release may add keys, but keeps every stored value."""
+    if isinstance(stored, dict):
+        for key in stored.keys() - {"format"}:
+            assert_holds(loaded[key], stored[key])
+    else:
+        assert json.dumps(loaded) == json.dumps(stored)
+
+
+def test_the_stored_log_of_format_1_opens_whole():
+    """It is never edited: a new format adds a folder beside it."""
+    with STORED.open("rb") as file:
+        reader = make_reader(file, decoder_factories=[DecoderFactory()])
+        stored = [json.loads(message.data) for *_, message in reader.iter_decoded_messages([layout.EVENTS])]
+        facts = json.loads(next(reader.iter_metadata()).metadata["facts"])
+    log = Log(STORED)
+    found = list(log.records())
+    assert (log.format, log.problems, log.driver, len({line["type"] for line in stored})) == (1, [], "sim", 10)
+    assert hashlib.sha256(log.policy_content).hexdigest() == facts["policy"]["sha256"]
+    assert_holds(codec.setup_as_data(log.setup), facts["setup"])
+    for record, line in zip(found, stored, strict=True):
+        assert_holds(codec.record_as_data(record.number, record.event, record.output), line)
+    goal = next(record.event for record in found if isinstance(record.event, events.Goal))
+    assert (goal.now, goal.signals["goal_position"].tolist()) == (2**60 + 1, [[0.0, 0.0, 1.0]])

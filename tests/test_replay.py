@@ -1,15 +1,15 @@
 """`handrail replay` on simulated flights: the real guard, a real policy, and a real recorder."""
 
+import json
 import re
 import shutil
 from html.parser import HTMLParser
 from itertools import count
 from pathlib import Path
 
-import helpers
 import numpy as np
 import pytest
-from test_logs import write_by_hand
+from test_logs import STORED, write_by_hand
 
 from handrail.real.events import (
     SECOND,
@@ -32,6 +32,7 @@ from handrail.real.logs.reader import Record
 from handrail.real.logs.recorder import Recorder
 from handrail.real.policy_file import PolicyFile
 from handrail.real.policy_loop import PolicyLoop
+from handrail.robots.robot_file import load_robot
 from handrail.safety.causes import explain
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import Phase
@@ -41,32 +42,58 @@ POLICY_DIES, STOP = 100, 150
 """In periods."""
 
 
+class Craft:
+    """Just enough of a quadrotor to fly and land, so that these tests need only the robot half."""
+
+    def __init__(self):
+        self.position, self.velocity, self.rates = np.array([0.5, -0.5, 1.2]), np.zeros(3), np.zeros(3)
+        self.orientation, self.rng = np.array([0.0, 0.0, 0.0, 1.0]), np.random.default_rng(0)
+
+    def measure(self):
+        names = ("position", "orientation", "linear_velocity", "angular_velocity")
+        values = (self.position, self.orientation, self.velocity, self.rates)
+        return {name: self.rng.normal(value[None], 0.002) for name, value in zip(names, values, strict=True)}
+
+    def step(self, command, seconds=PERIOD / SECOND):
+        self.rates += 0.4 * (command[1:] - self.rates)
+        vector, scalar = self.orientation[:3], self.orientation[3]
+        turned = (
+            self.orientation
+            + seconds / 2 * np.r_[scalar * self.rates + np.cross(vector, self.rates), -vector @ self.rates]
+        )
+        x, y, z, w = self.orientation = turned / np.linalg.norm(turned)
+        up = np.array([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)])
+        self.velocity += seconds * (command[0] * up - [0, 0, 9.81])
+        self.position += seconds * self.velocity
+        if self.position[2] <= 0:
+            self.position[2], self.velocity[:], self.rates[:] = 0, 0, 0
+
+
 def fly(periods, shadow=False):
     """The setup and the records of a hover in which the policy dies, and somebody asks to stop."""
-    env, file = helpers.env(), PolicyFile(HOVER)
-    setup = Setup(env.task.robot, tuple(env.task.goals), self_arming=not shadow, shadow=shadow)
+    craft, file = Craft(), PolicyFile(HOVER)
+    setup = Setup(file.trained_robot(), file.goals, self_arming=not shadow, shadow=shadow)
     guard, policy, pairs = GuardLoop(setup), PolicyLoop(file), []
 
     def handle(event):
         pairs.append((event, guard.handle(event)))
         return pairs[-1][1]
 
-    start = 2**60 + 1
+    start, command = 2**60 + 1, setup.robot.command_range.rest
     handle(PolicyInfo(start, 7, HOVER, file.sha256, file.metadata.to_json()))
     handle(Control(start, True))
-    handle(Goal(start, {name: value.numpy().copy() for name, value in env.task.goal(env.steps).items()}))
-    command = np.array([setup.robot.command_range.rest], np.float32)
+    handle(Goal(start, {"goal_position": np.array([[0.0, 0.0, 1.0]])}))
     for step in range(periods):
         now = start + step * PERIOD
-        handle(Measured(now, {name: value.numpy().copy() for name, value in env.world.measured.items()}))
+        handle(Measured(now, craft.measure()))
         if step == STOP:
             handle(Request(now, "stop"))
         output = handle(Tick(now))
         if step < POLICY_DIES or shadow:
             proposed, memory = policy.answer(output.observation)
             output = handle(Answer(now + PERIOD // 10, output.observation.number, proposed, 7, memory))
-        command = output.decision.command if output.decision else command
-        env.step(env.task.tensor(command))
+        command = output.decision.command[0] if output.decision else command
+        craft.step(np.array(command))
     return setup, pairs
 
 
@@ -82,7 +109,7 @@ def record(path, setup, pairs, policy=HOVER):
 
 @pytest.fixture(scope="module")
 def flight():
-    return fly(750)
+    return fly(550)
 
 
 @pytest.fixture(scope="module")
@@ -253,7 +280,7 @@ def test_text_and_numbers_from_a_log_can_harm_neither_page_nor_terminal(handrail
         (Tick(5), Output(decision=decision._replace(command=np.zeros(0, bool), cause="none"))),
     ]
     lines = [codec.record_as_data(at, *pair) for at, pair in enumerate(pairs)]
-    setup = codec.setup_as_data(Setup(helpers.robot(name="iris")))
+    setup = codec.setup_as_data(Setup(load_robot("iris")))
     setup["robot"]["name"] = text
     log = write_by_hand(tmp_path / "<i>.mcap", lines, setup=setup, driver=text, version=text, policy={"source": text})
     for command in ("inspect", "replay"):
@@ -264,6 +291,13 @@ def test_text_and_numbers_from_a_log_can_harm_neither_page_nor_terminal(handrail
     assert not {"script", "i"} & page.tags and not {"src", "href"} & page.attributes
     assert page.text.count('</td><script src="x">') > 10
     assert not re.search(r'd="[^"]*(nan|inf)', (tmp_path / "<i>.html").read_text("utf-8"))
+
+
+def test_the_story_goes_on_when_a_simulated_clock_is_rewound(short):
+    told = story.Story(short[0])
+    for number, now in enumerate((5 * SECOND, 7 * SECOND, 7 * SECOND - 1000, 8 * SECOND, 0, SECOND)):
+        told.take(Record(number, 0, Tick(now), Output(), 0))
+    assert (told.seconds, list(told.timeline)) == (4, [(3, "clock", "The guard's clock went back by 8.000 s.")])
 
 
 def test_a_long_log_leaves_a_bounded_story_with_both_ends_and_every_spike(short):
@@ -282,3 +316,12 @@ def test_a_long_log_leaves_a_bounded_story_with_both_ends_and_every_spike(short)
     assert [incident.seconds for incident in told.incidents[14:17]] == [0.29, 20.01, 59.71]
     assert len(curve.spans) <= traces.MOST_SPANS and curve.spans[int(43.21 / curve.width)] == (-5.0, 1.0)
     assert (drawn.close_up.start, drawn.close_up.end) == pytest.approx((18.01, 23.01), abs=0.011)
+
+
+def test_the_stored_log_is_explained(handrail):
+    """The guard's tuning may change from release to release, so only the policy must still agree."""
+    _, out, _ = handrail.run("replay", STORED, "--report", "a.html", "--json")
+    found = json.loads(out)
+    assert found["policy_steps"] == {"compared": 20, "different": 0, "unchecked": 0, "first": None}
+    assert (found["guard"]["unchecked"], found["problems"]) == (0, [])
+    assert "command_stale" in found["headline"] and explain("killed") in found["ending"]

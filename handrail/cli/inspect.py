@@ -1,6 +1,7 @@
 """`handrail inspect`"""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def run(options: Options) -> Result:
         robot = load_robot(options.path)
         print(robot_file_text(robot))
         return Result({"type": "robot", **robot_as_data(robot)})
-    if Path(options.path).suffix.lower() == ".mcap":
+    if _is_log(Path(options.path)):
         return _inspect_log(Path(options.path))
 
     from handrail.real.policy_file import PolicyFile
@@ -41,6 +42,16 @@ def run(options: Options) -> Result:
     if "command" in metadata.training:
         print(f"Made by: {metadata.training['command']}")
     return Result({"type": "policy", "format": FORMAT, **{k: v for k, v in as_data(metadata).items() if k != "probes"}})
+
+
+def _is_log(path: Path) -> bool:
+    from mcap.writer import MCAP0_MAGIC
+
+    with suppress(OSError):
+        if path.suffix.lower() != ".mcap" and path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(MCAP0_MAGIC)) == MCAP0_MAGIC
+    return path.suffix.lower() == ".mcap"
 
 
 def _inspect_log(path: Path) -> Result:

@@ -11,7 +11,7 @@ from handrail.safety.ladder import Rung
 WIDTH, LEFT, RIGHT, HEIGHT, TOP, BOTTOM = 960, 56, 14, 130, 6, 18
 COLOURS = ("#2563eb", "#d97706", "#9333ea", "#059669", "#db2777", "#475569")
 RUNG_COLOURS = {rung.name: colour for rung, colour in zip(Rung, COLOURS, strict=True)}
-PHASE_COLOURS = {"ENGAGING": "#94a3b8", "MANUAL": "#22d3ee", "YIELDED": "#fca5a5"}
+PHASE_COLOURS = {"ENGAGING": "#94a3b8", "STARTING": "#c4b5fd", "MANUAL": "#22d3ee", "YIELDED": "#fca5a5"}
 GREY, FAINT, RED = "#cbd5e1", "#e2e8f0", "#dc2626"
 LARGEST = 1e9
 """Wilder values are drawn at this size, so that the arithmetic stays finite."""
@@ -21,7 +21,8 @@ def draw(window: Window, mark: float | None) -> str:
     """A strip of the rungs and a chart for each signal, on one axis of time. A red line stands at `mark` s."""
     axis, charts = _TimeAxis(window, mark), dict(window.charts)
     strip = _strip(axis, charts.pop(STANDING, {}))
-    return strip + "".join(_chart(axis, title, curves) for title, curves in charts.items() if _has_points(curves))
+    titles = sorted(charts, key=lambda title: title.startswith(("command:", "margins")))
+    return strip + "".join(_chart(axis, title, charts[title]) for title in titles if _has_points(charts[title]))
 
 
 class _TimeAxis:

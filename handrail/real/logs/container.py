@@ -60,7 +60,7 @@ class Container:
 
     def add(self, topic: str, time: int, message: ros_types.Message) -> None:
         """`time` must not go backward, and a topic keeps its type."""
-        channel = self._channels.get(topic) or self._register(topic, message.kind)
+        channel = self._channels.get(topic) or self.register(topic, message.kind)
         if channel:
             self._entries[channel.id] += time, len(self._chunk)
             self._chunk += MESSAGE.pack(Opcode.MESSAGE, MESSAGE.size - 9 + len(message.data), channel.id, 0, time, time)
@@ -88,7 +88,8 @@ class Container:
         self.commit(tail)
         self._append(self._summary(tail), tail)
 
-    def _register(self, topic: str, kind: str) -> records.Channel | None:
+    def register(self, topic: str, kind: str) -> records.Channel | None:
+        """Channels are numbered from 1. `add` registers those that it does not know."""
         if len(self._channels) >= MOST_CHANNELS:
             return None
         if kind not in self._schemas:

@@ -8,8 +8,8 @@ FORMAT = 1
 
 HEAD, TAIL = "handrail", "handrail_end"
 """The names of the metadata records before and after the messages."""
-EVENTS = "/log/events"
-"""The one topic that a replay reads. The others repeat parts of it for viewers."""
+EVENTS, EVENTS_CHANNEL = "/log/events", 1
+"""The one topic that a replay reads. Its channel is fixed, so that it is found even if its declaration is damaged."""
 POLICY = "policy.onnx"
 
 ATTACHMENT_LIMIT = 32 * MEGABYTE

@@ -103,7 +103,7 @@ class Log:
         if not self._whole and self.ending is not Ending.CUT:
             problems.append("The file's index is cut off. Its records are whole, but other programs may refuse it.")
         if self._damage:
-            problems.append(f"The file is damaged at byte {self._damage:,}. Reading went on after the damage.")
+            problems.append(f"The file is damaged near byte {self._damage:,}. Reading went on after the damage.")
         if self.lost:
             problems.append(f"{self.lost:,} records are missing: they were dropped while recording, or damaged since.")
         if self.unknown:
@@ -139,18 +139,15 @@ class Log:
 
     def _events(self) -> Iterator[tuple[int, bytes]]:
         """Each message of the events' topic with its time."""
-        self.ending, channel = Ending.CUT, None
+        self.ending = Ending.CUT
         with self._open() as file:
             self._whole, size = scan.ends_whole(file), file.tell()
             for item in scan.scan(file):
                 if isinstance(item, scan.Messages):
                     self.share_read = file.tell() / size
-                    channel = item.channels.get(layout.EVENTS, channel)
-                    yield from ((time, data) for number, time, data in item.items if number == channel)
+                    yield from ((time, data) for channel, time, data in item.items if channel == layout.EVENTS_CHANNEL)
                 elif isinstance(item, scan.Damage):
                     self._damage = self._damage or item.offset
-                elif isinstance(item, records.Channel) and item.topic == layout.EVENTS:
-                    channel = item.id
                 elif isinstance(item, records.Metadata) and item.name == layout.TAIL:
                     with suppress(KeyError, ValueError):
                         self._offered = int(item.metadata["records"])

@@ -31,7 +31,6 @@ CHUNK_MARK, MARK_OFFSET = b"\4\0\0\0zstd", PREFIX.size + 28
 """The name of a chunk's compression, and where in the record it stands."""
 PARSED: dict[int, Any] = {
     Opcode.HEADER: records.Header,
-    Opcode.CHANNEL: records.Channel,
     Opcode.ATTACHMENT: records.Attachment,
     Opcode.METADATA: records.Metadata,
     Opcode.CHUNK: records.Chunk,
@@ -44,8 +43,6 @@ class Messages(NamedTuple):
 
     items: list[tuple[int, int, bytes]]
     """Channel, log time and data."""
-    channels: dict[str, int]
-    """By topic, those that it declares. MCAP allows them inside a chunk as well as before it."""
 
 
 class Damage(NamedTuple):
@@ -58,17 +55,22 @@ def scan(file: BinaryIO) -> Iterator[Any]:
     It ends with the file, or at a fault after which there is no chunk.
     """
     offset: int | None = len(MCAP0_MAGIC)
+    last_chunk = fault = 0
     while offset is not None:
         try:
             record, length = _read(file, offset)
         except UNREADABLE:
-            fault, offset = offset, _next_chunk(file, offset)
-            if offset is not None:
-                yield Damage(fault)
-        else:
-            offset += length
-            if record is not None:
-                yield record
+            # From the last chunk on, because a wrong length may have led past sound ones.
+            fault, offset = fault or offset, _next_chunk(file, last_chunk)
+            last_chunk = offset or 0
+            continue
+        if isinstance(record, Messages):
+            if fault:
+                yield Damage(min(fault, offset))
+            last_chunk, fault = offset, 0
+        offset += length
+        if record is not None:
+            yield record
 
 
 def ends_whole(file: BinaryIO) -> bool:
@@ -91,18 +93,15 @@ def _unpack(chunk: records.Chunk) -> Messages:
     data = zstandard.ZstdDecompressor().stream_reader(chunk.data).read(chunk.uncompressed_size)
     if zlib.crc32(data) != chunk.uncompressed_crc:
         raise ValueError("wrong checksum")
-    items, channels, start = [], {}, 0
+    items, start = [], 0
     while start < len(data):
         opcode, length = PREFIX.unpack_from(data, start)
         end = start + PREFIX.size + length
         if opcode == Opcode.MESSAGE:
             _, _, channel, _, time, _ = MESSAGE.unpack_from(data, start)
             items.append((channel, time, data[start + MESSAGE.size : end]))
-        elif opcode == Opcode.CHANNEL:
-            declared = records.Channel.read(ReadDataStream(io.BytesIO(data[start + PREFIX.size : end])))
-            channels[declared.topic] = declared.id
         start = end
-    return Messages(items, channels)
+    return Messages(items)
 
 
 def _next_chunk(file: BinaryIO, offset: int) -> int | None:

@@ -135,9 +135,11 @@ class Story:
     def take(self, record: Record) -> None:
         event, output = record.event, record.output
         step = 0 if self._now is None else event.now - self._now
-        self._now, self._elapsed = event.now, self._elapsed + min(max(step, 0), LONGEST)
+        rewound = step < -self.setup.robot.period * SECOND  # Less is only two events out of order.
+        if step >= 0 or rewound:
+            self._now, self._elapsed = event.now, self._elapsed + min(max(step, 0), LONGEST)
         self.seconds = self._elapsed / SECOND
-        if step < 0:
+        if rewound:
             self._say("clock", f"The guard's clock went back by {min(-step, LONGEST) / SECOND:.3f} s.")
         if record.missing:
             self._say("gap", f"{record.missing:,} records are missing before this point.")
@@ -235,7 +237,9 @@ class Story:
 def standing(decision: Decision) -> str:
     """The rung, or the phase where the rung's name would mislead."""
     manual = decision.phase is Phase.MANUAL and decision.rung is Rung.POLICY
-    return decision.phase.name if manual or decision.phase in IDLE else decision.rung.name
+    return (
+        decision.phase.name if manual or decision.cause == "starting" or decision.phase in IDLE else decision.rung.name
+    )
 
 
 def _survey(survey: Survey) -> str:

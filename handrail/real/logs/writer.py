@@ -39,6 +39,7 @@ class Writer:
         head = {"format": str(layout.FORMAT), "facts": facts, "crc32": str(zlib.crc32(facts.encode()))}
         attachments = [] if content is None else [Attachment(0, now, layout.POLICY, "application/onnx", content)]
         self._file = Container(log, scratch, f"handrail {release}", Metadata(layout.HEAD, head), attachments)
+        self._file.register(layout.EVENTS, "std_msgs/String")
         self._views, self._ending, self._tell = Views(opening.legend), Ending.OPEN, report
         self._offered = self._received = self._written = self._waiting = 0
         self._next = self._next_on_disk = 0

@@ -68,7 +68,19 @@ class Airfield:
             near = math.dist(self.truth["position"], as_the_autopilot_has_it) < 0.2
             return near and self.console.status["rung"] == "POLICY"
 
+        # Twice, so that flying through the goal does not count.
         self.console.wait(arrived, ask)
+        self.let_pass(0.3)
+        self.console.wait(arrived, ask)
+
+    def turn_left(self, control):
+        """The change of the stand-in's own yaw under a manual command. No policy here turns enough to show its sign."""
+        parts = {"body_rates": [0, 0, 1]} if control == "body_rates" else {"attitude": [0, 0], "yaw_rate": 1}
+        start = self.truth["yaw"]
+        self.console.wait(
+            lambda: abs(self.truth["yaw"] - start) > 0.3, lambda: self.console.publish("manual", thrust=10.1, **parts)
+        )
+        return self.truth["yaw"] - start
 
     def land(self):
         self.console.insist("stop")

@@ -92,8 +92,9 @@ def test_power_off_stops_the_motors_ends_the_stream_and_disarms_only_once_landed
     bench.status(FLYING)
     assert (bench.thrusts, len(bench.link.sent["/cf/notify_setpoints_stop"]), bench.armings) == ([], 1, [])
     bench.status(landed)
-    bench.status(landed)
     assert bench.armings == armings
+    bench.run(1, bench.driver.engage)
+    assert bench.driver.in_control == (not armings)
     bench.take_off()
 
 

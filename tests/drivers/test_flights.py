@@ -18,12 +18,12 @@ on_px4 = pytest.mark.parametrize("driver", ["px4", "mavros"])
 @on_px4
 def test_a_whole_flight_and_then_one_in_which_the_guard_dies(tmp_path, driver):
     with airfield(tmp_path, driver, PX4, sensors=["battery"]) as field:
-        truth, heading = field.truth, field.truth["yaw"]
+        truth = field.truth
         field.console.reach(phase="DISARMED", preflight="")
         assert (truth["armed"], truth["heartbeats"], truth["history"]) == (False, 0, [])
         field.take_off()
         field.fly_to(GOAL, GOAL_NED)
-        assert truth["yaw"] == pytest.approx(heading, abs=0.5)
+        assert field.turn_left("body_rates") < 0, "PX4's yaw runs clockwise"
         field.land()
         assert [event for event in truth["history"] if "armed" in event][-2:] == [
             f"armed in mode {OFFBOARD}",
@@ -42,10 +42,10 @@ def test_a_whole_flight_and_then_one_in_which_the_guard_dies(tmp_path, driver):
 @on_px4
 def test_attitude_control_until_the_pilot_takes_the_mode(tmp_path, driver):
     with airfield(tmp_path, driver, PX4, control="attitude") as field:
-        truth, console, heading = field.truth, field.console, field.truth["yaw"]
+        truth, console = field.truth, field.console
         field.take_off()
         field.fly_to(GOAL, GOAL_NED)
-        assert truth["yaw"] == pytest.approx(heading, abs=0.5)
+        assert field.turn_left("attitude") < 0, "PX4's yaw runs clockwise"
         field.order("pilot_takes_over")
         console.reach(phase="YIELDED", cause="control_lost")
         field.let_pass(0.5)
@@ -75,6 +75,7 @@ def test_px4_flies_on_motion_capture_and_is_killed_in_the_air(tmp_path):
     with airfield(tmp_path, "px4", PX4 | {"state": {"topic": "mocap"}}, "--motion-capture") as field:
         field.take_off()
         field.fly_to(GOAL, GOAL_NED)
+        # Only an attempt that a stall has cut short leaves the mode, and set-points can be under way when it does.
         assert field.truth["stray_setpoints"] == 0 or "disarmed on request" in field.truth["history"]
         field.console.insist("kill")
         field.console.wait(lambda: not field.truth["armed"])
@@ -93,10 +94,9 @@ def test_an_estimator_reset_brings_px4_down(tmp_path):
 def test_a_whole_crazyflie_flight(tmp_path):
     section = {"thrust_map": thrust_map(60000), "backend": "cpp", "status_timeout": 5}
     with airfield(tmp_path, "crazyswarm2", section, control="attitude", frame="world", sensors=["battery"]) as field:
-        heading = field.truth["yaw"]
         field.take_off()
         field.fly_to(GOAL, GOAL)
-        assert field.truth["yaw"] == pytest.approx(heading, abs=0.5)
+        assert field.turn_left("attitude") > 0
         field.land()
         assert field.truth["history"][-2:] == ["armed", "disarmed on request"]
 

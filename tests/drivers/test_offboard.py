@@ -186,6 +186,17 @@ def test_power_off_idles_and_asks_until_the_autopilot_has_seen_the_landing(bench
     assert bench.requests == []
 
 
+@pytest.mark.parametrize("order", ["power_off", "kill", "hand_back"])
+def test_no_flight_begins_until_the_last_has_disarmed(bench, order):
+    bench.take_control()
+    bench.run(0.2, getattr(bench.driver, order))
+    assert (bench.driver.in_control, checks(bench.driver)) == (False, ["autopilot"])
+    bench.status(False, "offboard")
+    assert checks(bench.driver) == []
+    bench.link.forget()
+    bench.take_control()
+
+
 @pytest.mark.parametrize(("mode", "wait"), [("hold", 0), ("land", 5)])
 def test_asking_to_disarm_ends_with_a_pilot_or_with_time(bench, mode, wait):
     bench.take_control()

@@ -37,6 +37,7 @@ class Stage(Enum):
     SWITCHING = "the heartbeat runs, and the mode is asked for"
     ARMING = "the mode is ours"
     ARMED = "the craft obeys"
+    ENDING = "the guard has let go, and PX4 is still in offboard mode"
 
 
 class OffboardDriver(DroneDriver[D]):
@@ -106,8 +107,10 @@ class OffboardDriver(DroneDriver[D]):
     def engage(self) -> None:
         now = self.link.monotonic()
         if now - self._last_engage > NEW_ATTEMPT * SECOND and not self.in_control:
-            self._stage = Stage.APART if self.armed else Stage.SWITCHING
-            self._began, self._disarm_until = now, -math.inf
+            if self.armed:
+                self._stage = Stage.APART
+            else:
+                self._stage, self._began, self._disarm_until = Stage.SWITCHING, now, -math.inf
         self._last_engage = now
         if self._stage is Stage.APART or not self.status_fresh:
             return
@@ -126,10 +129,7 @@ class OffboardDriver(DroneDriver[D]):
             self.stream(command)
 
     def power_off(self) -> None:
-        self._last_engage = -math.inf
-        if self._stage is Stage.SWITCHING:
-            self._stage = Stage.APART
-        if self._stage is Stage.APART:
+        if not self._let_go():
             return
         # PX4 holds this set-point, and its detector needs the low thrust to see the landing.
         self.stream(self._idle, alive=False)
@@ -138,12 +138,17 @@ class OffboardDriver(DroneDriver[D]):
             self.ask_to_arm(False)
 
     def kill(self) -> None:
-        self._last_engage = -math.inf
+        self._let_go()
         if self._killing.due():
             self.force_disarm()
 
     def hand_back(self) -> None:
-        self._last_engage = -math.inf
         # Silence would do, but only after PX4 has flown the last set-point for the whole of its time-out.
-        if self.in_control and self._landing.due():
+        if self._let_go() and self.armed and self._landing.due():
             self.ask_for_mode(Mode.LAND)
+
+    def _let_go(self) -> bool:
+        """Whether the craft is still ours to bring to an end."""
+        ours = self._stage not in (Stage.APART, Stage.SWITCHING) and self.status_fresh
+        self._stage, self._last_engage = Stage.ENDING if ours else Stage.APART, -math.inf
+        return ours

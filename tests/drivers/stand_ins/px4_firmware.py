@@ -7,7 +7,7 @@ from stand_ins.craft import STEP, Craft, lift
 from stand_ins.process import PATIENCE
 
 POSITION, LAND, OFFBOARD = 2, 18, 14
-YAW = -0.6
+YAW = 0.6
 """rad from north, at the start."""
 OFFBOARD_LOSS, LAND_DETECTION, AUTO_DISARM = 1.0, 0.7, 2.0
 """s."""

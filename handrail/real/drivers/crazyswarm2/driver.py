@@ -169,6 +169,7 @@ class Crazyswarm2Driver(DroneDriver[Crazyswarm2Settings]):
             self._disarm_wanted = False
             if self._supervisor & (IS_ARMED | ARMS_ITSELF) == IS_ARMED:
                 self._arm(arm=False)
+                self._supervisor &= ~READY  # Or a new flight could begin before the next status says so.
         charge = conversion.charge(status.battery_voltage, self.settings.battery_volts)
         self.report_battery(self.status_topic, battery=charge)
 

@@ -232,6 +232,29 @@ def test_px4_gets_no_setpoint_outside_offboard_mode():
     assert (bench.heartbeats, bench.throttles) == (300, [])
 
 
+def test_px4_gets_no_heartbeat_while_powering_off():
+    bench = Px4Bench()
+    bench.take_control()
+    bench.run(0.2, bench.driver.power_off)
+    assert (bench.heartbeats, bench.throttles) == (0, [0] * 20)
+
+
+def test_a_craft_that_never_armed_is_not_asked_to_land(bench):
+    bench.status(False, "offboard")
+    bench.run(0.6, bench.driver.engage)
+    bench.run(0.2, bench.driver.hand_back)
+    assert bench.requests == []
+
+
+def test_mavros_attitude_keeps_the_autopilots_own_heading():
+    bench = MavrosBench("attitude")
+    bench.link.hear("/mavros/imu/data", orientation=[0, 0, 0.8, 0.6])
+    bench.take_control()
+    bench.driver.send(command(thrust=10, attitude=[0, 0], yaw_rate=0.5))
+    (target,) = bench.link.sent["/mavros/setpoint_raw/attitude"]
+    assert (target.orientation.z, target.orientation.w, target.body_rate.z) == pytest.approx((0.8, 0.6, 0.5))
+
+
 def test_mavros_losing_its_link_ends_control():
     bench = MavrosBench()
     bench.take_control()

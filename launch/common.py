@@ -4,7 +4,8 @@ import os
 
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
 
-from handrail.ros_nodes.graph import LAUNCHER_VARIABLE, Launch, nodes
+from handrail.ros_nodes.graph import Launch, nodes
+from handrail.ros_nodes.parameters import LAUNCHER_VARIABLE
 from launch import LaunchDescription
 
 PARK_SECONDS = "120"

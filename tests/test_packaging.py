@@ -15,7 +15,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from handrail.ros_nodes.graph import LAUNCHER_VARIABLE, Launch, nodes
+from handrail.ros_nodes.graph import Launch, nodes
+from handrail.ros_nodes.parameters import LAUNCHER_VARIABLE
 
 ROOT = Path(__file__).parents[1]
 EXECUTABLES = ("guard_node", "handrail", "policy_node", "sim_node")

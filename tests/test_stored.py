@@ -15,8 +15,12 @@ from handrail.real.policy_file import PolicyFile
 from handrail.robots.robot_file import load_robot, robot_as_data
 from handrail.tasks.env import Env
 
-RUNS = sorted((Path(__file__).parent / "stored").glob("format-*/*"))
-pytestmark = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name} {run.name}")
+STORED = Path(__file__).parent / "stored"
+
+
+def each_run_with(file):
+    runs = sorted(path.parent for path in STORED.glob(f"format-*/*/{file}"))
+    return pytest.mark.parametrize("run", runs, ids=lambda run: f"{run.parent.name} {run.name}")
 
 
 def assert_holds(loaded, stored):
@@ -28,6 +32,7 @@ def assert_holds(loaded, stored):
             assert np.array_equal(loaded[key], value), key
 
 
+@each_run_with("checkpoint.safetensors")
 def test_every_stored_value_is_read(run):
     checkpoint = Checkpoint.load(run / "checkpoint.safetensors")
     robot, settings = (yaml.safe_load((run / name).read_bytes()) for name in ("robot.yaml", "settings.yaml"))
@@ -37,11 +42,13 @@ def test_every_stored_value_is_read(run):
         assert_holds(as_data(loaded), settings)
 
 
+@each_run_with("policy.onnx")
 def test_the_policy_is_scored(run, handrail):
     summary = handrail.json("eval", run / "policy.onnx", "--episodes", 2, "--report", "report.html")
     assert (summary["task"], summary["episodes"], summary["violation_rate"]) == (run.name, 2, 0)
 
 
+@each_run_with("checkpoint.safetensors")
 def test_the_checkpoint_still_means_the_same_policy_and_trains_on(run, handrail):
     shutil.copytree(run, "run", ignore=shutil.ignore_patterns("*.onnx"))
     steps = handrail.json("train", run.name, "--out", "run", "--resume")["steps"]

@@ -10,6 +10,8 @@ from handrail.cli.common import CommonOptions, Result, print_table
 from handrail.cli.eval import score
 
 TASK, EPISODES, REPORT = "drone-hover", 1000, "report.html"
+FAULTS = ("policy_killed", "policy_nan", "policy_reckless", "state_lost")
+"""A taste of the matrix that `handrail stress` runs in full."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Options(CommonOptions):
 def run(options: Options) -> Result:
     started = time.perf_counter()
     from handrail.evaluation import faults
+    from handrail.evaluation.faults.scenario import inject
     from handrail.evaluation.report import write_report
     from handrail.evaluation.subject import Subject
     from handrail.policies.run_folder import require_unused
@@ -44,8 +47,9 @@ def run(options: Options) -> Result:
     episodes, summary = score(subject, EPISODES, options.seed, guard=True, simulator="builtin")
 
     print("\n3/3  Injecting faults in mid-air", flush=True)
-    outcomes = [faults.inject(subject, scenario, options.seed) for scenario in faults.scenarios(subject)]
-    rows = ((outcome.scenario.story, outcome.guarded.ending, outcome.unguarded.ending) for outcome in outcomes)
+    chosen = {scenario.name: scenario for scenario in faults.scenarios(subject.robot)}
+    outcomes = [inject(subject, chosen[name], options.seed) for name in FAULTS]
+    rows = ((each.scenario.story, each.guarded.ending, each.unguarded and each.unguarded.ending) for each in outcomes)
     print_table(("Fault", "With the guard", "Without"), rows)
 
     write_report(out / REPORT, subject, summary, episodes, outcomes)

@@ -11,6 +11,7 @@ from handrail.evaluation.flight import Flight
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
 from handrail.robots.robot import Controller
+from handrail.safety.ladder import Rung
 from handrail.tasks.env import Env
 from handrail.tasks.task import Metric
 
@@ -85,7 +86,9 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
         command, memory = controller.step({name: value.numpy() for name, value in env.sense().items()}, memory)
         step = env.step(torch.from_numpy(command))
         violated |= step.breached
-        clearance = torch.minimum(clearance, robot.clearance(step.truth).nan_to_num(-LOST))
+        nearest = torch.minimum(clearance, robot.clearance(step.truth).nan_to_num(-LOST))
+        # Parking meets the floor on purpose.
+        clearance = nearest.where(step.breached | (step.report.rung < Rung.PARK), clearance) if step.report else nearest
         measures.append(task.measure(step.truth).nan_to_num(LOST, LOST, -LOST))
         for name, record in shown.items():
             record[index] = step.truth[name][:RECORDED]

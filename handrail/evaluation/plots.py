@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from handrail.evaluation.faults import FAULT_TIME, Outcome
+from handrail.evaluation.faults.scenario import FAULT_TIME, Outcome
 from handrail.evaluation.flight import Flight
 from handrail.formats.arrays import Array
 from handrail.robots.robot import Robot
@@ -50,17 +50,18 @@ def faults(robot: Robot, outcomes: Sequence[Outcome]) -> str:
     figure = Figure((9.6, 2.7), layout="constrained")
     row = figure.subplots(1, len(outcomes), sharey=True, squeeze=False)[0]
     for axes, outcome in zip(row, outcomes, strict=True):
-        guarded, unguarded = (
-            np.stack([np.arange(len(flight.rungs)) * flight.period, robot.clearance(flight.truth)], -1)
-            for flight in (outcome.guarded, outcome.unguarded)
-        )
         axes.axhline(0, color=RED, linewidth=1)
         axes.axvline(FAULT_TIME, color="black", linewidth=0.6, linestyle=":")
-        axes.plot(*unguarded.T, "--", color=GREY, linewidth=1.2)
-        _by_rung(axes, guarded, outcome.guarded)
+        if outcome.unguarded:
+            axes.plot(*_clearance(robot, outcome.unguarded).T, "--", color=GREY, linewidth=1.2)
+        _by_rung(axes, _clearance(robot, outcome.guarded), outcome.guarded)
         axes.set(title=outcome.scenario.name, xlabel="s")
     row[0].set_ylabel("m to the nearest limit")
     return _svg(figure)
+
+
+def _clearance(robot: Robot, flight: Flight) -> Array:
+    return np.stack([np.arange(len(flight.rungs)) * flight.period, robot.clearance(flight.truth)], -1)
 
 
 def _stride(flight: Flight) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from handrail.evaluation import plots
 from handrail.evaluation.episodes import Episodes
-from handrail.evaluation.faults import Outcome
+from handrail.evaluation.faults.scenario import Outcome
 from handrail.evaluation.flight import Flight
 from handrail.evaluation.subject import Subject
 from handrail.evaluation.summary import figures
@@ -25,7 +25,7 @@ def write_report(
     path: Path, subject: Subject, summary: dict[str, Any], episodes: Episodes, outcomes: Sequence[Outcome] = ()
 ) -> None:
     robot = subject.robot
-    faulty = [flight for outcome in outcomes for flight in (outcome.guarded, outcome.unguarded)]
+    faulty = [flight for outcome in outcomes for flight in (outcome.guarded, outcome.unguarded) if flight]
     spells = [(flight.title, spell) for flight in (*faulty, *episodes.flights) for spell in flight.spells()]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from handrail.policies.policy import Policy
-from handrail.safety.guard import ABSURD
+from handrail.safety.screen import ABSURD
 from handrail.tasks.env import Env
 
 

@@ -34,7 +34,7 @@ class GuardLoop:
         robot, timeouts = setup.robot, setup.robot.timeouts
         if setup.failsafe:  # An autopilot can be handed the robot long before it would be right to cut the power.
             robot = replace(robot, timeouts=replace(timeouts, cut=max(0.1, min(timeouts.cut, timeouts.latch))))
-        self._setup, self._robot, self._judge = setup, robot, Judge(robot, setup.goals)
+        self._setup, self._robot, self.judge = setup, robot, Judge(robot, setup.goals)
         self._off, self._echoes = np.array([robot.off_command], np.float32), echoes(robot.commands)
         self._survey, self._granted = events.Survey(0), False
         self._answers, self._preflight = Answers(robot), Preflight(setup)
@@ -44,10 +44,10 @@ class GuardLoop:
     def _begin(self) -> None:
         robot, policy = self._robot, self._preflight.policy
         self._measurements, self._goals = (
-            Measurements(robot, self._judge.guard.screen.signals),
+            Measurements(robot, self.judge.guard.screen.signals),
             Goals(robot, self._setup.goals),
         )
-        self._goals.follow(self._judge.state)
+        self._goals.follow(self.judge.state)
         self._arming, self._conduct = Arming(robot.period, self._setup.failsafe), Conduct(robot)
         self._answers, self._preflight, self._overruns = Answers(robot), Preflight(self._setup), Overruns(robot)
         if policy:
@@ -78,7 +78,7 @@ class GuardLoop:
 
     @property
     def warnings(self) -> list[str]:
-        return self._judge.warnings + self._conduct.warnings
+        return self.judge.warnings + self._conduct.warnings
 
     @property
     def latched(self) -> tuple[str, ...]:
@@ -95,11 +95,9 @@ class GuardLoop:
     def preflight(self, now: int) -> list[Finding]:
         """Every reason not to arm."""
         found = [*self._vital_findings(now), *self._preflight.of_the_links(now)]
-        if self._judge.sighted and self._arming.phase not in ARMED:
-            found += [
-                Finding("placement", problem) for problem in self._judge.guard.backup.misplaced(self._judge.state)
-            ]
-            found += self._preflight.of_the_attitude(now, self._judge.state)
+        if self.judge.sighted and self._arming.phase not in ARMED:
+            found += [Finding("placement", problem) for problem in self.judge.guard.backup.misplaced(self.judge.state)]
+            found += self._preflight.of_the_attitude(now, self.judge.state)
         if self._deadman_heard and not self._deadman_was_up:
             found.append(Finding("deadman", "it has been held ever since it was first heard; let it go once"))
         if self._manual_is_fresh(now):
@@ -132,7 +130,7 @@ class GuardLoop:
             case events.Manual(now, command):
                 self._manual, self._manual_at = as_row(command, self._off.size), now
                 if not self._setup.shadow and self._arming.take_manually(self._verdict):
-                    self._judge.forgive(OF_THE_POLICY)
+                    self.judge.forgive(OF_THE_POLICY)
             case events.Deadman(now, held):
                 self._deadman_heard, self._deadman_at = True, now if held else LONG_AGO
                 self._deadman_was_up |= not held
@@ -168,10 +166,10 @@ class GuardLoop:
         return Output(decision=self._decide(event.now)) if event.number == self._answers.number else NOTHING
 
     def _admit(self, now: int) -> Signals:
-        return self._judge.admit(self._measurements.values | self._goals.values(now), self._measurements.ages(now))
+        return self.judge.admit(self._measurements.values | self._goals.values(now), self._measurements.ages(now))
 
     def _decide(self, now: int) -> Decision:
-        arming, judge = self._arming, self._judge
+        arming, judge = self._arming, self.judge
         if arming.phase is not Phase.ACTIVE or self._verdict.rung >= Rung.HOLD:
             self._goals.follow(judge.state)
         ruling = self._rule(now)
@@ -201,7 +199,7 @@ class GuardLoop:
         )
 
     def _rule(self, now: int) -> Ruling:
-        phase, judge, timeouts = self._arming.phase, self._judge, self._robot.timeouts
+        phase, judge, timeouts = self._arming.phase, self.judge, self._robot.timeouts
         if phase not in ARMED or self._setup.shadow:
             judge.forget()
         self._admit(now)
@@ -227,11 +225,11 @@ class GuardLoop:
 
     def _ready_to_seize(self, now: int) -> bool:
         if self._setup.shadow:
-            return self._judge.sighted and not self._preflight.of_the_policy(now)
+            return self.judge.sighted and not self._preflight.of_the_policy(now)
         return self._granted and not self._vital_findings(now) and not self._arming.unreset
 
     def _take_command(self) -> None:
-        self._judge.forget()
+        self.judge.forget()
         self._conduct = Conduct(self._robot)
         self._flown_sha256 = self._preflight.policy.sha256 if self._preflight.policy else ""
 
@@ -256,7 +254,7 @@ class GuardLoop:
                 elif not refusals:
                     self._conduct = Conduct(self._robot)
             case "disarm":
-                at_rest = self._judge.sighted and self._judge.guard.backup.at_rest(self._judge.state)
+                at_rest = self.judge.sighted and self.judge.guard.backup.at_rest(self.judge.state)
                 refusals = arming.disarm(verdict, at_rest)
             case "stop":
                 arming.stop()
@@ -264,7 +262,7 @@ class GuardLoop:
                 arming.kill(verdict)
             case "reset":
                 if not (refusals := arming.reset(verdict)) and verdict.latched:
-                    self._judge.forgive(verdict.latched)
+                    self.judge.forgive(verdict.latched)
                     self._verdict = verdict._replace(latched=())
             case _:
                 refusals = [f"unknown request. Valid: {', '.join(events.REQUESTS)}"]

@@ -23,7 +23,7 @@ class Ruling(NamedTuple):
 class Judge:
     def __init__(self, robot: Robot, goals: Sequence[Signal]) -> None:
         self.guard = Guard(robot, goals)
-        self._admit, self._check = self.guard.for_one_robot()
+        self.admit_function, self.check_function = self.guard.for_one_robot()
         self._blank = self._memory = self.guard.new_memory(1)
         self._heard = [name for name in self._blank if name.startswith(("good_", "credit_", "goal_"))]
         self._mere_warnings = {name for name, fault in self.guard.faults.items() if fault.rung is Rung.POLICY}
@@ -41,12 +41,12 @@ class Judge:
         return not any(self.guard.screen.lost(self._memory).values())
 
     def admit(self, signals: Signals, ages: Signals) -> Signals:
-        self._memory, admitted = self._admit(self._memory, signals, ages)
+        self._memory, admitted = self.admit_function(self._memory, signals, ages)
         return admitted
 
     def check(self, command: Array, age: Array, alarms: Collection[str]) -> Ruling:
         guard, flags = self.guard, np.array([[name in alarms for name in ALARMS]])
-        self._memory, sent, report = self._check(self._memory, command, age, flags)
+        self._memory, sent, report = self.check_function(self._memory, command, age, flags)
         present = guard.named(report.present)
         self.warnings = [name for name in present if name in self._mere_warnings]
         faults = tuple(name for name in present if name not in self._no_faults)

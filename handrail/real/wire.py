@@ -4,6 +4,7 @@ A `Float64MultiArray` holds the signals one after another; each entry of `layout
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,14 @@ def pack(array_type: Any, dimension_type: Any, signals: Mapping[str, Any]) -> An
     # `tolist` matters: rclpy silently corrupts numbers that are not Python floats.
     parts = {name: np.asarray(value, np.float64).ravel().tolist() for name, value in signals.items()}
     message = array_type()
-    message.layout.dim = [dimension_type(label=name, size=len(part), stride=1) for name, part in parts.items()]
+    message.layout.dim = [_dimension(dimension_type, name, len(part)) for name, part in parts.items()]
     message.data.fromlist([number for part in parts.values() for number in part])
     return message
+
+
+@lru_cache(maxsize=256)
+def _dimension(dimension_type: Any, name: str, size: int) -> Any:
+    return dimension_type(label=name, size=size, stride=1)
 
 
 def unpack(message: Any) -> Signals:

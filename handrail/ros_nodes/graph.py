@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
-from handrail.formats.signals import Signal
-
-LAUNCHER_VARIABLE = "HANDRAIL_LAUNCHER"
-"""Holds the process id of `handrail launch`, so that its nodes can tell when it has gone."""
+from handrail.real.policy_file import PolicyFile
+from handrail.ros_nodes.parameters import spell_goals
 
 
 class Launch(NamedTuple):
@@ -38,9 +36,6 @@ class NodeSpec(NamedTuple):
 
 
 def nodes(launch: Launch) -> list[NodeSpec]:
-    # Imported here because the guard's process reads this module, and must not load onnxruntime.
-    from handrail.real.policy_file import PolicyFile
-
     policy, simulated = PolicyFile(launch.policy), launch.driver == "sim"
     plugins.load("drivers", launch.driver)
     if not (robot := launch.robot or (policy.metadata.robot if simulated else "")):
@@ -49,7 +44,7 @@ def nodes(launch: Launch) -> list[NodeSpec]:
         "policy": {"robot": robot, "policy": launch.policy, "provider": launch.provider},
         "guard": {
             "robot": robot,
-            "goals": ",".join(f"{goal.name}:{goal.size}" for goal in policy.goals),
+            "goals": spell_goals(policy.goals),
             "driver": launch.driver,
             "arm": simulated and not launch.disarmed and not launch.shadow,
             "shadow": launch.shadow,
@@ -59,7 +54,12 @@ def nodes(launch: Launch) -> list[NodeSpec]:
         },
     }
     if simulated:
-        world = {"robot": robot, "task": policy.metadata.task, "seed": launch.seed, "parked": launch.disarmed}
+        world: dict[str, str | int] = {
+            "robot": robot,
+            "task": policy.metadata.task,
+            "seed": launch.seed,
+            "parked": launch.disarmed,
+        }
         parameters = {"sim": {**world, "use_sim_time": launch.sim_time}, **parameters}
     environment = loopback() if simulated else {}
     return [
@@ -92,11 +92,3 @@ def absolute(namespace: str) -> str:
     if not re.fullmatch(r"/?[A-Za-z]\w*(/[A-Za-z]\w*)*", namespace, re.ASCII) or len(namespace) > 100:
         raise UserError(f"namespace {namespace!r}: use letters, digits and underscores, starting with a letter")
     return "/" + namespace.lstrip("/")
-
-
-def parse_goals(text: str) -> tuple[Signal, ...]:
-    """The guard node's `goals` parameter, such as `goal_position:3,goal_velocity:3`."""
-    matches = [re.fullmatch(r"(\w+):([1-9]\d{0,3})", part.strip()) for part in text.split(",") if part.strip()]
-    if not all(matches):
-        raise UserError(f"goals: expected NAME:SIZE pairs such as goal_position:3, not {text!r}")
-    return tuple(Signal(match[1], (int(match[2]),)) for match in matches if match)

@@ -19,10 +19,10 @@ from handrail.real.pace import Pacer
 from handrail.robots.robot_file import load_robot
 from handrail.ros_nodes import messages
 from handrail.ros_nodes.display import Display
-from handrail.ros_nodes.graph import parse_goals
 from handrail.ros_nodes.inputs import Inputs
 from handrail.ros_nodes.link import RosLink
 from handrail.ros_nodes.messages import NEWEST, RECENT, pack
+from handrail.ros_nodes.parameters import parse_goals
 from handrail.ros_nodes.shell import Shell, run
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import ARMED, Order, Phase

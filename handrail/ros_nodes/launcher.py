@@ -13,7 +13,8 @@ import numpy as np
 
 from handrail.real.interrupts import deferred_interrupts
 from handrail.robots.robot import Robot
-from handrail.ros_nodes.graph import LAUNCHER_VARIABLE, Launch, NodeSpec, nodes
+from handrail.ros_nodes.graph import Launch, NodeSpec, nodes
+from handrail.ros_nodes.parameters import LAUNCHER_VARIABLE
 from handrail.ros_nodes.watcher import Event, Watcher, watching
 from handrail.safety.faults import HOLDS, PARKED
 from handrail.safety.ladder import Rung

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import rclpy
@@ -14,7 +15,10 @@ from rclpy.signals import SignalHandlerOptions
 
 from handrail.formats.errors import UserError
 from handrail.real.interrupts import deferred_interrupts
-from handrail.ros_nodes.graph import LAUNCHER_VARIABLE
+from handrail.ros_nodes.parameters import EXECUTOR_VARIABLE, LAUNCHER_VARIABLE
+
+ECHO_SECONDS = 1.0
+"""A launcher that forwards a signal to its process group makes it arrive twice. That is no second request."""
 
 
 class Shell:
@@ -42,9 +46,19 @@ class Shell:
         """The last call, however the process ends."""
 
 
+def make_executor(context: Any = None) -> Any:
+    """Jazzy's events executor costs half the CPU time. Older releases have only the plain one."""
+    if os.environ.get(EXECUTOR_VARIABLE) != "plain":
+        with suppress(ImportError):
+            from rclpy.experimental import EventsExecutor
+
+            return EventsExecutor(context=context)
+    return SingleThreadedExecutor(context=context)
+
+
 def run(shell_type: type[Shell]) -> None:
     """The first Ctrl-C or SIGTERM winds the node down, as does the death of `handrail launch`. A second ends it."""
-    with deferred_interrupts(2) as requests:
+    with deferred_interrupts(2, ECHO_SECONDS) as requests:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         try:
             _spin(shell_type(rclpy.create_node(shell_type.name)), requests)
@@ -56,7 +70,7 @@ def run(shell_type: type[Shell]) -> None:
 
 
 def _spin(shell: Shell, requests: list[int]) -> None:
-    launcher, executor = os.environ.get(LAUNCHER_VARIABLE), SingleThreadedExecutor()
+    launcher, executor = os.environ.get(LAUNCHER_VARIABLE), make_executor()
     executor.add_node(shell.node)
     # A full collection over everything that was imported would take several periods.
     gc.collect()

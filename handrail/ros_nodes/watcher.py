@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Float64MultiArray
 
@@ -19,6 +18,7 @@ from handrail.real.wire import command_in, whole_number
 from handrail.robots.robot import Robot
 from handrail.ros_nodes import messages
 from handrail.ros_nodes.graph import absolute, loopback
+from handrail.ros_nodes.shell import make_executor
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import ARMED, Phase
 
@@ -100,13 +100,13 @@ class Tally:
 
 
 @contextmanager
-def watching(robot: Robot, namespace: str, local: bool = True) -> Iterator[tuple[Watcher, SingleThreadedExecutor]]:
+def watching(robot: Robot, namespace: str, local: bool = True) -> Iterator[tuple[Watcher, Any]]:
     """`local` keeps discovery on this computer, as the nodes of a simulation do."""
     os.environ.update(loopback() if local else {})
     context = rclpy.Context()
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node("watcher", namespace=absolute(namespace), context=context)
-    executor = SingleThreadedExecutor(context=context)
+    executor = make_executor(context)
     executor.add_node(node)
     try:
         yield Watcher(node, robot), executor

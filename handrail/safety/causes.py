@@ -3,7 +3,7 @@
 MEANINGS = {
     "none": "all is well",
     "command_limit": "the command was larger than the limits allow, and was clipped",
-    "hand_over": "the backup's command is fading into the policy's",
+    "hand_over": "the backup's command is fading into the policy's, or the operator's",
     "fence": "after this command, the robot could not have stopped inside the fence",
     "floor": "after this command, the robot could not have stopped above the floor",
     "ceiling": "after this command, the robot could not have stopped under the ceiling",

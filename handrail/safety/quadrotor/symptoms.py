@@ -14,6 +14,8 @@ OVERTURNED, CRASH_TIME = 0.3, 0.1
 WEAK_SHARE, EXTRA_PUSH, LASTING = 0.93, 1.0, 1.0
 """The share of the weakest craft's lift, the m/s² beyond the strongest gust, and the s for which they must last.
 The battery and the temperature get as long, since a burst of thrust makes a battery sag."""
+CALM_RATE, CALM_RINGING = 1.0, 0.5
+"""rad/s, and a share of the rate limit. Hard turns waste thrust, so only a calmer craft can be called weak."""
 DRIFT = 0.3
 """m by which two sources of position may differ, besides what the craft has moved since the older one."""
 SURE_DISTANCE, SURE_SPEED, SURE_ANGLE = 0.05, 0.1, 0.05
@@ -54,9 +56,10 @@ class Symptoms:
 
     def find(self, craft: Craft, state: Signals, ages: Signals) -> Signals:
         low, limits = craft.position[:, 2:] < GROUND_BAND, self._limits
+        calm = (norm(craft.rates_b) < CALM_RATE) & (craft.memory["ringing"] < CALM_RINGING)
         found = {
             "pushed": (norm(craft.push) > self._most_push) & ~low,
-            "thrust_weak": craft.learned_lift < self._least_lift,
+            "thrust_weak": (craft.learned_lift < self._least_lift) & calm,
             "contact": craft.struck & ~low,
             "position_jumped": craft.jumped,
             "crashed": low & craft.placed & craft.oriented & (craft.rotation[:, 2:, 2] < OVERTURNED),

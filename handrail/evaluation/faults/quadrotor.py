@@ -1,0 +1,242 @@
+"""The quadrotor's own rows of the fault matrix, and the hardships that `stress` sweeps."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from handrail.evaluation.faults import moves
+from handrail.evaluation.faults.moves import change_signals, go_to, grant
+from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.margins import Hardship
+from handrail.evaluation.rig import Rig
+from handrail.formats.arrays import Array
+from handrail.real.events import Measured
+from handrail.safety.ladder import Rung
+
+NOT_APPLICABLE = {13: "a quadrotor has no encoders"}
+FAR_AWAY = np.full((1, 3), 1e3)
+
+
+def hardships(robot: Any) -> list[Hardship]:
+    noise = vars(robot.noise)
+    return [
+        Hardship("delay", "s", (0.0, 0.01, 0.02, 0.04, 0.06, 0.08), lambda x: {"randomisation": {"delay": x}}),
+        Hardship("mass", "times the nominal", (1.0, 1.1, 1.2, 1.25, 1.4), lambda x: {"randomisation": {"mass": x}}),
+        Hardship("wind", "m/s", (0.0, 2.0, 3.0, 4.0, 6.0), lambda x: {"randomisation": {"wind": x}}),
+        Hardship(
+            "noise",
+            "times the robot file's",
+            (1.0, 2.0, 4.0, 10.0),
+            lambda x: {"noise": {k: x * v for k, v in noise.items()}},
+        ),
+    ]
+
+
+def scenarios(robot: Any) -> Iterator[Scenario]:
+    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
+    refuses = partial(Scenario, ending=Ending.REFUSES)
+
+    def sensing(name: str, value: Callable[[Rig], Array]) -> dict[str, Any]:
+        def prepare(rig: Rig) -> None:
+            rig.sources.append(lambda: Measured(rig.now, {name: np.array(value(rig))}, "sensors"))
+
+        return {"changes": {"sensors": [name]}, "prepare": prepare}
+
+    second = sensing("second_position", lambda rig: rig.truth["position"])
+    ranging, battery = sensing("obstacle", lambda rig: FAR_AWAY), sensing("battery", lambda rig: [0.9])
+    yield parks(
+        15, "position_jumps", "The estimator resets, and the position jumps", _jump, "position_jumped", harms=True
+    )
+    yield carries_on(
+        15,
+        "position_outlier",
+        "One position is a metre off",
+        partial(_offset, by=[1, 0, 0], periods=1),
+        "position_jumped",
+    )
+    yield refuses(15, "frame_upside_down", "The state is north, east, down", _north_east_down, "level")
+    yield refuses(15, "quaternion_wxyz", "The quaternion has w first", _w_first, "wxyz")
+    yield parks(
+        16,
+        "position_drifts",
+        "The position drifts from a second source",
+        drift,
+        "position_drifted",
+        harms=True,
+        **second,
+    )
+    yield parks(
+        16,
+        "second_position_lost",
+        "The second source falls silent",
+        partial(moves.silence, names=["second_position"]),
+        "second_position_lost",
+        **second,
+    )
+    yield carries_on(17, "knocked_over", "A knock tilts the craft by 60°", _knock, None)
+    yield Scenario(17, "overturned", "The craft lands, and falls over", _overturn, "crashed", Ending.DROPS)
+    yield parks(
+        19, "range_stale", "No more range data", partial(moves.silence, names=["obstacle"]), "obstacle_lost", **ranging
+    )
+    yield parks(
+        19,
+        "range_nan",
+        "The range data is NaN",
+        partial(_read, name="obstacle", value=np.nan),
+        "obstacle_lost",
+        **ranging,
+    )
+    yield parks(
+        20,
+        "obstacle_appears",
+        "An obstacle appears in the craft's way",
+        _obstacle,
+        "obstacle_near",
+        harms=True,
+        **ranging,
+    )
+    yield parks(43, "thrust_fades", "The rotors lose thrust, until the craft barely climbs", _weaken, "thrust_weak")
+    yield parks(43, "storm", "The wind rises far past the robot file's", _storm, "pushed")
+    yield parks(44, "contact", "The craft is struck", _strike, "contact")
+    yield parks(45, "battery_low", "The battery runs down", _discharge, "battery_low", harms=True, **battery)
+    yield carries_on(
+        45,
+        "battery_sags",
+        "The battery sags for a moment",
+        partial(_read, name="battery", value=0.0, periods=30),
+        None,
+        **battery,
+    )
+    yield refuses(
+        45,
+        "battery_low_before_arming",
+        "The battery is low on the ground",
+        partial(_read, name="battery", value=0.0),
+        "battery_low",
+        **battery,
+    )
+    yield parks(
+        45,
+        "overheating",
+        "The battery overheats",
+        partial(_read, name="temperature", value=201.0),
+        "overheated",
+        **sensing("temperature", lambda rig: [25.0]),
+    )
+    yield carries_on(46, "carried_outside", "The craft is carried out through the fence", _carry_out, "fence")
+    yield refuses(46, "starts_outside", "The craft stands outside the fence", _stand_outside, "outside the fence")
+
+
+def _offset(rig: Rig, by: Array, periods: float = moves.FOREVER) -> None:
+    change_signals(rig, ["position"], lambda _, value: value + np.array(by, np.float32), periods)
+
+
+def _jump(rig: Rig) -> None:
+    """By so much that flying back to the goal would leave the fence."""
+    _offset(rig, rig.truth["position"][0] - moves.beyond_the_limits(rig)[0])
+
+
+def drift(rig: Rig) -> None:
+    began = rig.steps
+    change_signals(
+        rig, ["position"], lambda _, value: value + np.array([0.4 * (rig.steps - began) * rig.robot.period, 0, 0])
+    )
+
+
+def _north_east_down(rig: Rig) -> None:
+    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
+
+
+def _w_first(rig: Rig) -> None:
+    rig.truth["orientation"][:] = [0, 0, 0, 1]
+    change_signals(rig, ["orientation"], lambda _, value: np.roll(value, 1, -1))
+    rig.sources.append(lambda: Measured(rig.now, {"acceleration": np.array([[0, 0, 9.81]])}, "imu"))
+
+
+def _knock(rig: Rig) -> None:
+    go_to(rig, moves.middle(rig))
+    rig.run(4.0)
+    rig.truth["orientation"][:] = [0.5, 0, 0, 0.75**0.5]
+    rig.run(0.2)
+    expect(rig, {"tilt", "fence", "floor"} & set(rig.causes[-20:]), "the backup to right it")
+
+
+def _overturn(rig: Rig) -> None:
+    """The simulated ground stands every craft on its feet, so the fall is put into the measurement."""
+    grant(rig, "stop")
+    rig.run(60.0, lambda: rig.standing)
+    change_signals(rig, ["orientation"], lambda _, value: np.roll(value, 2, -1))
+
+
+def _read(rig: Rig, name: str, value: float, periods: float = moves.FOREVER) -> None:
+    change_signals(rig, [name], lambda _, reading: np.full_like(reading, value), periods)
+
+
+def _obstacle(rig: Rig) -> None:
+    """It stands where the craft is going. Touching it counts as a violation."""
+    middle, reach = moves.middle(rig), np.array([0.3 * np.ptp(rig.robot.boundary()[..., 0]), 0, 0])
+    go_to(rig, middle - reach)
+    rig.run(5.0)
+    go_to(rig, middle + reach)
+    change_signals(rig, ["obstacle"], lambda _, far: (middle + reach)[None])
+
+    def touched() -> bool:
+        rig.violated |= bool(np.linalg.norm(rig.truth["position"] - middle - reach) < 0.15)
+        return rig.violated or rig.decision.rung is Rung.CUT
+
+    rig.run(30.0, touched)
+
+
+def _weaken(rig: Rig) -> None:
+    truth, weakest = rig.truth, rig.robot.randomisation.lift.low  # type: ignore[attr-defined]
+    for thrust in np.linspace(truth["thrust"].item(), 0.88 * weakest * truth["mass"].item(), rig.periods(2.0)):
+        truth["thrust"][:] = thrust
+        rig.step()
+
+
+def _storm(rig: Rig) -> None:
+    robot: Any = rig.robot
+    speed = (robot.envelope.wind_push + 1.5) * robot.body.mass * rig.truth["mass"].item() / max(*robot.body.drag, 1e-9)
+    go_to(rig, moves.middle(rig))
+    for wind in np.linspace(0, speed, rig.periods(3.0)):
+        rig.truth["wind"][:], rig.truth["gust"][:] = [wind, 0, 0], 0
+        rig.step()
+    rig.run(5.0, lambda: rig.truth["gust"].fill(0) or rig.decision.cause == "pushed")
+    rig.truth["wind"][:] = 0
+
+
+def _strike(rig: Rig) -> None:
+    towards = (moves.middle(rig) - rig.truth["position"]) * [1, 1, 0]
+    rig.truth["linear_velocity"][:] += 2.0 * towards / np.linalg.norm(towards)
+
+
+def _discharge(rig: Rig) -> None:
+    """It is empty 12 s after it fell under the parking level, and the rotors stop."""
+    began, levels = rig.steps, rig.robot.limits.battery  # type: ignore[attr-defined]
+
+    def charge() -> float:
+        return float(levels.low * (1 - ((rig.steps - began) * rig.robot.period - 1) / 12))
+
+    change_signals(rig, ["battery"], lambda _, full: np.full_like(full, charge()))
+    rig.run(0.5)
+    expect(
+        rig, rig.guarded and "battery_falling" in rig.loop.warnings and rig.decision.rung < Rung.HOLD, "a warning first"
+    )
+    if rig.run(14.0, lambda: charge() <= 0 or rig.decision.rung is Rung.CUT) and charge() <= 0:
+        rig.truth["thrust"][:] = 0
+
+
+def _carry_out(rig: Rig) -> None:
+    """Smoothly, so that it is no jump. What counts is that it comes back."""
+    edge = rig.robot.boundary()[..., 0].max()
+    while rig.truth["position"][0, 0] < edge + 0.5:
+        rig.truth["position"][0, 0] += 0.1
+        rig.step()
+    expect(rig, rig.run(8.0, lambda: rig.decision.rung is Rung.POLICY), "it to be flown back in and handed over")
+    rig.violated = bool(rig.robot.clearance(rig.truth)[0] <= 0)
+
+
+def _stand_outside(rig: Rig) -> None:
+    rig.truth["position"][0, 0] = moves.beyond_the_limits(rig)[0, 0]

@@ -1,0 +1,104 @@
+"""Rows 11 to 14 and 18: each of the robot's signals fails in turn."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+
+import numpy as np
+
+from handrail.evaluation.faults import moves
+from handrail.evaluation.faults.moves import change_signals, silence
+from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.rig import Rig
+from handrail.formats.signals import QUATERNION, Signals
+from handrail.robots.robot import Robot
+from handrail.safety.guard import Guard
+from handrail.safety.phases import Phase
+
+POSE = ("position", "linear_velocity")
+INERTIAL = ("orientation", "angular_velocity")
+
+
+def scenarios(robot: Robot) -> Iterator[Scenario]:
+    backup, names = Guard(robot).backup, [signal.name for signal in robot.signals]
+    for signal in robot.signals:
+        name = signal.name
+        row, ending = (
+            11 if name in POSE else 12 if name in INERTIAL else 13,
+            Ending.STANDS if name in backup.essential else Ending.PARKS,
+        )
+        lost = partial(Scenario, cause=f"{name}_lost", ending=ending)
+        # A policy may well get by on a stale rate. None gets by on NaN, or on a stale place or attitude.
+        vital = not name.endswith("_velocity")
+        yield lost(row, f"{name}_stale", f"No more {name}", partial(_go_stale, name=name), harms=vital)
+        yield lost(row, f"{name}_nan", f"The {name} is NaN", partial(_scale, name=name, factor=np.nan), harms=True)
+        if name in backup.freezable:
+            story = f"The {name} freezes, under fresh stamps"
+            yield Scenario(
+                14, f"{name}_frozen", story, partial(_freeze, names=[name]), f"{name}_frozen", Ending.STANDS, vital
+            )
+        if signal.unit == QUATERNION:
+            yield lost(
+                18, f"{name}_zero", f"The {name} is all zeros", partial(_scale, name=name, factor=0.0), harms=True
+            )
+            yield lost(18, f"{name}_too_long", f"The {name} has length 2", partial(_scale, name=name, factor=2.0))
+            yield Scenario(
+                18, f"{name}_flips", "q and -q take turns", partial(_flip, name=name), None, Ending.CARRIES_ON
+            )
+
+    pose = [name for name in POSE if name in names]
+    yield Scenario(
+        11,
+        "state_lost",
+        f"No more {' or '.join(pose)}",
+        partial(silence, names=pose),
+        "position_lost",
+        Ending.STANDS,
+        True,
+    )
+    for name in backup.essential:
+        story = f"No more {name}, and no autopilot to take over"
+        yield Scenario(
+            12, f"{name}_gone", story, partial(silence, names=[name]), f"{name}_gone", Ending.DROPS, failsafe=False
+        )
+    if backup.freezable:
+        yield Scenario(
+            14,
+            "pose_frozen",
+            "Position and velocity freeze together",
+            partial(_freeze, names=pose),
+            None,
+            Ending.STANDS,
+            True,
+        )
+        yield Scenario(14, "state_frozen", "Every measurement freezes", _freeze_all, None, Ending.STANDS, True)
+
+
+def _set_off(rig: Rig) -> None:
+    """A wrong measurement does little to a robot that is staying where it is."""
+    here = rig.truth["position"][0]
+    moves.go_to(rig, here + np.array([0.3 if here[0] < moves.middle(rig)[0] else -0.3, 0, 0]))
+
+
+def _go_stale(rig: Rig, name: str) -> None:
+    _set_off(rig)
+    silence(rig, [name])
+
+
+def _scale(rig: Rig, name: str, factor: float) -> None:
+    change_signals(rig, [name], lambda _, value: factor * value)
+
+
+def _flip(rig: Rig, name: str) -> None:
+    change_signals(rig, [name], lambda _, value: (-1) ** rig.steps * value)
+
+
+def _freeze(rig: Rig, names: Collection[str]) -> None:
+    kept: Signals = {}
+    _set_off(rig)
+    change_signals(rig, names, kept.setdefault)
+    expect(rig, rig.run(10.0, lambda: rig.decision.cause.endswith("_frozen")), "the freeze to be noticed")
+
+
+def _freeze_all(rig: Rig) -> None:
+    _freeze(rig, [signal.name for signal in rig.robot.signals])
+    expect(rig, rig.run(5.0, lambda: rig.decision.phase is Phase.YIELDED), "the robot to be handed back")

@@ -1,0 +1,204 @@
+"""Beyond single faults: a whole run, pairs of faults, a fault in each transition, and each time-out to the tick."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from handrail.evaluation.faults import moves
+from handrail.evaluation.faults.moves import grant, reach, silence, silence_policy
+from handrail.evaluation.faults.operator import hold_deadman, steer
+from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.rig import Rig
+from handrail.real.events import Deadman, Manual, Request, Survey
+from handrail.robots.robot import Robot
+from handrail.safety.faults import PARKED
+from handrail.safety.guard import Guard
+from handrail.safety.ladder import Rung
+from handrail.safety.phases import Order, Phase
+
+Script = Callable[[Rig], object]
+
+
+def scenarios(robot: Robot) -> Iterator[Scenario]:
+    yield Scenario(
+        0,
+        "whole_run",
+        "Arm, start, hand over, stop, park, reset, and again",
+        _two_runs,
+        PARKED,
+        Ending.ANY,
+        parked=True,
+    )
+    yield Scenario(0, "healthy", "Nothing goes wrong for 20 s", lambda rig: rig.run(20.0), None, Ending.CARRIES_ON)
+    first = robot.signals[0].name
+    faults: dict[str, Script] = {
+        "policy_dies": silence_policy,
+        f"{first}_lost": partial(silence, names=[first]),
+        "stop": lambda rig: grant(rig, "stop"),
+    }
+    yield from _pairs(robot, faults)
+    yield from _transitions(faults)
+    yield from _time_outs(robot)
+
+
+def _two_runs(rig: Rig) -> None:
+    for _ in range(2):
+        began = len(rig.decisions)
+        grant(rig, "arm")
+        reach(rig, Phase.ACTIVE, Rung.POLICY)
+        handed_over = rig.truth["position"].copy()
+        rig.run(2.0)
+        expect(rig, np.linalg.norm(rig.truth["position"] - handed_over) < 0.5, "it to stay where it was handed over")
+        grant(rig, "stop")
+        reach(rig, Phase.DISARMED)
+        rig.run(1.0)
+        steps = list(
+            dict.fromkeys(d.cause for _, d in rig.decisions[began:] if d.cause not in (*d.margins, "command_limit"))
+        )
+        expect(
+            rig,
+            steps == ["engaging", "starting", "hand_over", "none", "stop_requested", PARKED],
+            f"an orderly run, not {steps}",
+        )
+        expect(rig, rig.standing and rig.decision.order is None, "the robot to stand, and nothing more to be sent")
+        moves.refuse(rig, "arm", "reset first")
+        grant(rig, "reset")
+
+
+def _one_then_another(rig: Rig, first: Script, second: Script) -> None:
+    first(rig)
+    rig.run(1.0)
+    second(rig)
+
+
+def _pairs(robot: Robot, faults: dict[str, Script]) -> Iterator[Scenario]:
+    others: dict[str, Script] = {
+        "policy_reckless": moves.fly_recklessly,
+        "second_publisher": lambda rig: rig.deliver(Survey(rig.now, rivals=("/command",))),
+    }
+    pairs = [(a, b) for a, b in product([*faults, *others], faults) if a != b]
+    for one, other in pairs:
+        script = partial(_one_then_another, first=(faults | others)[one], second=faults[other])
+        story = f"{one.replace('_', ' ').capitalize()}, and a second later: {other.replace('_', ' ')}"
+        yield Scenario(0, f"{one}_then_{other}", story, script, None, Ending.PARKS)
+
+
+def _during_engaging(rig: Rig) -> None:
+    grant(rig, "arm")
+    rig.run(0.2)
+
+
+def _during_start(rig: Rig) -> None:
+    grant(rig, "arm")
+    reach(rig, Phase.STARTING)
+    rig.run(0.6)
+
+
+def _during_hand_over(rig: Rig) -> None:
+    grant(rig, "arm")
+    reach(rig, Phase.ACTIVE)
+    rig.run(0.1 + rig.robot.timeouts.hand_over / 2)
+    expect(rig, rig.decision.rung is Rung.FILTER, "the hand-over to be under way")
+
+
+def _during_manual(rig: Rig) -> None:
+    steer(rig, moves.base_controller(rig), 1.0)
+    reach(rig, Phase.MANUAL)
+
+
+def _during_parking(rig: Rig) -> None:
+    grant(rig, "stop")
+    rig.run(60.0, lambda: rig.robot.clearance(rig.truth)[0] < 0.1)
+
+
+def _strike(rig: Rig, lead_up: Script, fault: Script) -> None:
+    lead_up(rig)
+    fault(rig)
+    if lead_up is _during_engaging:
+        rig.run(2.0)
+        orders = {decision.order for _, decision in rig.decisions}
+        expect(
+            rig, Order.SEND not in orders and Order.POWER_OFF in orders and rig.standing, "the start to be called off"
+        )
+
+
+def _transitions(faults: dict[str, Script]) -> Iterator[Scenario]:
+    for lead_up, (name, fault) in product(
+        (_during_engaging, _during_start, _during_hand_over, _during_manual, _during_parking), faults.items()
+    ):
+        when = lead_up.__name__.lstrip("_")
+        yield Scenario(
+            0,
+            f"{name}_{when}",
+            f"{name} {when}".replace("_", " ").capitalize(),
+            partial(_strike, lead_up=lead_up, fault=fault),
+            None,
+            Ending.ANY if lead_up is _during_engaging else Ending.PARKS,
+            parked=lead_up in (_during_engaging, _during_start, _during_hand_over),
+        )
+
+
+def _edge(
+    rig: Rig, fault: Callable[[Rig, int], object], periods: int, fired: Callable[[Rig], object], due: bool
+) -> None:
+    fault(rig, periods)
+    rig.run((periods + 3) * rig.robot.period)
+    expect(rig, bool(fired(rig)) == due, f"the time-out {'' if due else 'not '}to fire after {periods} periods")
+
+
+def _time_outs(robot: Robot) -> Iterator[Scenario]:
+    timeouts, first, essential = robot.timeouts, robot.signals[0].name, Guard(robot).backup.essential
+
+    def periods(seconds: float) -> int:
+        return round(seconds / robot.period)
+
+    def named(cause: str) -> Script:
+        return lambda rig: cause in rig.causes
+
+    def spoil(rig: Rig, count: int) -> None:
+        moves.change_command(rig, lambda command: np.nan * command, count)
+
+    def hold(rig: Rig, count: int) -> None:
+        """Latched at once, and reset after exactly this long."""
+        rig.alter(Deadman, lambda event: event._replace(held=False), 1)
+        rig.postpone(Request(rig.now, "reset"), count)
+
+    def pause_manual(rig: Rig, count: int) -> None:
+        steer(rig, moves.base_controller(rig), 5.0)
+        rig.run(0.1)
+        rig.alter(Manual, lambda event: None, count)
+
+    # For each: the fault, the least number of periods of it that fire the time-out, and how that shows.
+    edges: dict[str, tuple[Callable[[Rig, int], object], int, Script]] = {
+        "command": (silence_policy, timeouts.command_periods - 1, named("command_stale")),
+        "state": (lambda rig, count: silence(rig, [first], count), timeouts.state_periods, named(f"{first}_lost")),
+        "latch": (spoil, periods(timeouts.latch), lambda rig: rig.loop.latched),
+        "park": (hold, periods(timeouts.park) + 1, named("held_too_long")),
+        "deadman": (
+            lambda rig, count: rig.alter(Deadman, lambda event: None, count),
+            periods(timeouts.deadman),
+            named("deadman_released"),
+        ),
+        "manual": (
+            pause_manual,
+            periods(timeouts.manual) + 1,
+            lambda rig: any(d.phase is Phase.PAUSED for _, d in rig.decisions),
+        ),
+    }
+    for name in essential:
+        lost_for = timeouts.state_periods - 1 + periods(timeouts.cut)
+        edges[f"{name}_cut"] = (
+            partial(lambda rig, count, name: silence(rig, [name], count), name=name),
+            lost_for,
+            named(f"{name}_gone"),
+        )
+    for (name, (fault, least, fired)), (word, offset) in product(
+        edges.items(), (("under", -1), ("at", 0), ("over", 1))
+    ):
+        script = partial(_edge, fault=fault, periods=least + offset, fired=fired, due=offset >= 0)
+        story = f"A fault lasts {least + offset} periods; the {name.replace('_', ' ')} time-out fires at {least}"
+        yield Scenario(
+            0, f"{word}_{name}_timeout", story, script, None, Ending.ANY, failsafe=False, prepare=hold_deadman
+        )

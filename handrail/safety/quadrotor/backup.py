@@ -15,7 +15,7 @@ from handrail.safety.ladder import Rung
 from handrail.safety.quadrotor import estimator
 from handrail.safety.quadrotor.estimator import Craft, Estimator
 from handrail.safety.quadrotor.stopping import HAND_BACK, StoppingModel
-from handrail.safety.quadrotor.symptoms import GROUND_BAND, Symptoms
+from handrail.safety.quadrotor.symptoms import GROUND_BAND, LIFETIMES, Symptoms
 
 REST_GAP = 0.15
 """m beyond the allowance at which goals and hover points are kept, so that a craft at rest there has a margin."""
@@ -46,7 +46,7 @@ WITHOUT_SENSOR = {"battery": Rung.PARK, "temperature": Rung.PARK, "second_positi
 
 class QuadrotorBackup(Backup[Craft]):
     limits = MappingProxyType(HAND_BACK)
-    lifetimes = MappingProxyType({"battery": 3.0, "temperature": 3.0, "second_position": 0.5, "obstacle": 0.25})
+    lifetimes = MappingProxyType(LIFETIMES)
     essential = ("orientation",)
     memory = MappingProxyType({**estimator.MEMORY, "ringing": 1, "anchor": 3, "anchored": 1, "creep": 3, "still": 1})
     unrollable = True

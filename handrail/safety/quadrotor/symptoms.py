@@ -20,6 +20,8 @@ DRIFT = 0.3
 """m by which two sources of position may differ, besides what the craft has moved since the older one."""
 SURE_DISTANCE, SURE_SPEED, SURE_ANGLE = 0.05, 0.1, 0.05
 """m, m/s and rad: changes that any sensor good enough to fly on would show. A smaller speed may be noise."""
+LIFETIMES = {"battery": 3.0, "temperature": 3.0, "second_position": 0.5, "obstacle": 0.25}
+"""s after which each optional signal is stale."""
 
 FROZEN_WITH = {
     "angular_velocity": ("angular_velocity",),
@@ -69,8 +71,10 @@ class Symptoms:
         if "temperature" in self._sensors:
             found["running_hot"], found["overheated"] = (state["temperature"] > level for level in limits.temperature)
         if "second_position" in self._sensors:
-            allowed = DRIFT + ages["second_position"] * norm(craft.velocity)
-            found["position_drifted"] = norm(state["second_position"] - craft.position) > allowed
+            age, gap = ages["second_position"], norm(state["second_position"] - craft.position)
+            # A source that is lost stays behind as the craft lands, and must not discredit the one that is left.
+            heard = age < LIFETIMES["second_position"]
+            found["position_drifted"] = heard & (gap > DRIFT + age * norm(craft.velocity))
         if "obstacle" in self._sensors:
             found["obstacle_near"] = ~(self._stopping.room_to(craft, state["obstacle"]) > 0)
         return found

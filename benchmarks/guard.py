@@ -9,6 +9,7 @@ from harness import Benchmark, handrail
 from handrail.evaluation.episodes import run_batch
 from handrail.formats.settings import parse
 from handrail.robots.robot_file import load_robot
+from handrail.safety.faults import ALARMS
 from handrail.safety.guard import Guard
 from handrail.sim.world import make_world
 from handrail.tasks.drone_hover import DroneHover
@@ -90,13 +91,14 @@ def step_milliseconds(unrolled):
     guard, pilot = Guard(robot, env.task.goals), robot.reckless(1, np.random.default_rng(0))
     admit, check = guard.for_one_robot() if unrolled else (guard.admit, guard.check)
     memory, clock, age = guard.new_memory(1), np.zeros((1, 1), np.float32), np.zeros((1, 1), np.float32)
+    alarms = np.zeros((1, len(ALARMS)), bool)
     env.reset()
     for _ in range(3000):
         signals = {name: value.numpy() for name, value in env.sense().items()}
         command, clock = pilot.step(signals, clock)
         started = time.perf_counter()
         memory, _ = admit(memory, signals, {signal.name: age for signal in robot.signals})
-        memory, _, _ = check(memory, command, age, age > 0)
+        memory, _, _ = check(memory, command, age, alarms)
         times.append(time.perf_counter() - started)
         env.step(torch.from_numpy(command))
     return (1000 * np.percentile(times, [50, 99])).tolist()

@@ -23,6 +23,17 @@ def handrail(*words):
     return json.loads(done.stdout)
 
 
+def megabytes(process, measure):
+    """`measure` is VmRSS for now, or VmHWM for the peak. Linux only."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(measure)) * 1024 / 1e6
+
+
+def children(process):
+    found = subprocess.run(["pgrep", "-P", str(process)], capture_output=True, text=True, check=True)
+    return [int(word) for word in found.stdout.split()]
+
+
 class Benchmark:
     """Parts are kept for each commit under runs/benchmarks, so a stopped benchmark resumes. Edited trees keep none."""
 

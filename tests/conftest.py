@@ -1,17 +1,17 @@
 import json
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
 
 from handrail.cli import main
 
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"  # For torch, which the robot half's tests must be able to run without.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
 
@@ -19,7 +19,7 @@ FLIGHTS = Path(os.environ.get("HANDRAIL_DATA", Path(__file__).parents[2] / "shar
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+    if item.get_closest_marker("cuda") and not import_module("torch").cuda.is_available():
         pytest.skip("no NVIDIA GPU here")
     if item.get_closest_marker("ros") and (sys.platform, os.uname().machine) != ("linux", "x86_64"):
         pytest.importorskip("rclpy", reason="no ROS wheels exist for this platform")

@@ -39,7 +39,7 @@ class Tape(TorchDispatchMode):
 )
 def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, guard, control, monkeypatch):
     run = helpers.tiny_run(task, helpers.robot(control=control), guard=guard, ppo={"curriculum_steps": 1000})
-    eager, taped = (Trainer(run, helpers.CPU).learner for _ in range(2))
+    eager, taped = (Trainer(run, torch.device("cpu")).learner for _ in range(2))
     for learner in (eager, taped):
         learner.collector.env.captured = True
         learner.collector.env.last_step.copy_(torch.arange(16) * 2 + 1)

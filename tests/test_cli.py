@@ -137,7 +137,14 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("eval zoo:drone-track --task drone-hover", "needs goal_velocity"),
         ("init blimp", "Valid: crazyflie, iris"),
         ("inspect typo.yaml", "missing kind"),
-        ("launch zoo:drone-hover --driver px4", "unknown driver 'px4'. Valid: sim"),
+        ("launch zoo:drone-hover --driver px5", "Did you mean 'px4'? Valid: crazyswarm2, mavros, px4, sim"),
+        ("launch zoo:drone-hover --driver px4", "needs --robot"),
+        ("launch zoo:drone-hover --driver px4 --robot iris --sim-time", "--sim-time is for --driver sim"),
+        ("launch zoo:drone-hover --driver crazyswarm2 --robot crazyflie", "cannot carry body_rates"),
+        ("launch zoo:drone-hover --driver sim --log cut.onnx", "already exists"),
+        ("launch zoo:drone-hover --driver sim --provider tpu", "Valid: cpu, cuda, tensorrt"),
+        ("stress zoo:drone-hover --only policy_killd", "Did you mean 'policy_killed'?"),
+        ("init iris --driver px5", "Did you mean 'px4'?"),
         ("launch cut.onnx --driver sim", "cut off"),
         ("launch zoo:drone-hover --driver sim --duration nan", "--duration must be between"),
         ("launch zoo:drone-hover --driver sim --namespace 7up", "starting with a letter"),
@@ -175,3 +182,13 @@ def test_a_task_from_another_package_is_found_trained_and_scored(tmp_path):
         result = yaml.safe_load(done.stdout)
     assert list(result["metrics"]) == ["velocity_error"]
     assert "goal_invalid" not in result["interventions"]
+
+
+@pytest.mark.parametrize(("driver", "control"), [("px4", "body_rates"), ("crazyswarm2", "attitude")])
+def test_init_writes_a_drivers_section_that_inspect_checks(handrail, driver, control):
+    path = Path(handrail.json("init", "crazyflie", "--driver", driver)["robot_file"])
+    found = handrail.json("inspect", path)
+    assert (found["control"], found["drivers"][driver]["thrust_map"]) == (control, [])
+    assert "battery" in found["sensors"]
+    path.write_text(path.read_text("utf-8").replace("thrust_map:", "thrust_mop:"), "utf-8")
+    assert f"drivers.{driver}: unknown key 'thrust_mop'" in handrail.refusal("inspect", path)

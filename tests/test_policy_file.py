@@ -25,7 +25,9 @@ HOVER = zoo.locate("zoo:drone-hover")
 @pytest.fixture(scope="module", params=[("drone-hover", "motor_speeds", 0), ("drone-track", "body_rates", 3)], ids=str)
 def exported(request, tmp_path_factory):
     task, control, history = request.param
-    trainer = Trainer(helpers.tiny_run(task, helpers.robot(control=control), policy={"history": history}), helpers.CPU)
+    trainer = Trainer(
+        helpers.tiny_run(task, helpers.robot(control=control), policy={"history": history}), torch.device("cpu")
+    )
     trainer.iterate()
     with torch.no_grad():
         trainer.policy.network[-1].weight.mul_(30)  # Large enough for the actions to saturate.

@@ -89,7 +89,7 @@ def test_history_is_newest_first_and_zero_after_a_reset():
 
 
 def test_it_learns_to_hover():
-    trainer = Trainer(Run("drone-hover", helpers.robot(), TrainSettings()), helpers.CPU)
+    trainer = Trainer(Run("drone-hover", helpers.robot(), TrainSettings()), torch.device("cpu"))
 
     class Greedy:
         memory_size = trainer.policy.memory_size
@@ -110,15 +110,15 @@ def test_it_learns_to_hover():
 def test_interrupt_and_resume_equals_an_unbroken_run_bit_for_bit(task, guard, tmp_path, monkeypatch):
     monkeypatch.setattr(Trainer, "export", lambda *_: None)
     run = helpers.tiny_run(task, iterations=30, guard=guard, policy={"history": 1}, ppo={"curriculum_steps": 3000})
-    run_folder.train(run, tmp_path / "unbroken", helpers.CPU)
+    run_folder.train(run, tmp_path / "unbroken", torch.device("cpu"))
 
     def press_ctrl_c(trainer, progress):
         if trainer.steps == 13 * run.settings.ppo.batch:
             os.kill(os.getpid(), signal.SIGINT)
 
-    stopped = run_folder.train(run, tmp_path / "broken", helpers.CPU, watch=press_ctrl_c)
+    stopped = run_folder.train(run, tmp_path / "broken", torch.device("cpu"), watch=press_ctrl_c)
     assert (stopped.steps, stopped.policy) == (13 * run.settings.ppo.batch, None)
-    run_folder.train(run, tmp_path / "broken", helpers.CPU, run_folder.saved_run(tmp_path / "broken"))
+    run_folder.train(run, tmp_path / "broken", torch.device("cpu"), run_folder.saved_run(tmp_path / "broken"))
 
     first, second = (run_folder.saved_run(tmp_path / name) for name in ("unbroken", "broken"))
     assert first.curve == second.curve
@@ -127,7 +127,7 @@ def test_interrupt_and_resume_equals_an_unbroken_run_bit_for_bit(task, guard, tm
 
 
 def test_a_failed_save_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
-    trainer, path = Trainer(helpers.tiny_run(), helpers.CPU), tmp_path / "checkpoint.safetensors"
+    trainer, path = Trainer(helpers.tiny_run(), torch.device("cpu")), tmp_path / "checkpoint.safetensors"
     trainer.checkpoint().save(path)
     trainer.iterate()
 
@@ -142,7 +142,7 @@ def test_a_failed_save_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
 
 
 def test_a_checkpoint_whose_worlds_are_kept_differently_still_gives_its_weights():
-    trained, resumed = (Trainer(helpers.tiny_run(), helpers.CPU) for _ in range(2))
+    trained, resumed = (Trainer(helpers.tiny_run(), torch.device("cpu")) for _ in range(2))
     trained.iterate()
     checkpoint = trained.checkpoint()
     checkpoint.tensors["collector.env.from_another_release"] = checkpoint.tensors.pop("collector.env.sent")
@@ -161,7 +161,7 @@ def test_a_run_that_diverges_stops_and_keeps_its_last_checkpoint(tmp_path):
         trainer.learner.critic[0].bias.data.fill_(np.nan)
 
     with pytest.raises(RunError, match="diverged at step 256"):
-        run_folder.train(helpers.tiny_run(), tmp_path, helpers.CPU, watch=poison)
+        run_folder.train(helpers.tiny_run(), tmp_path, torch.device("cpu"), watch=poison)
     assert all(tensor.isfinite().all() for tensor in run_folder.saved_run(tmp_path).tensors.values())
 
 
@@ -171,7 +171,7 @@ def test_a_failed_export_keeps_the_training(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Trainer, "export", refuse)
     with pytest.raises(RunError, match=r"no such operator\n.*--resume tries the export again"):
-        run_folder.train(helpers.tiny_run(), tmp_path, helpers.CPU)
+        run_folder.train(helpers.tiny_run(), tmp_path, torch.device("cpu"))
     assert run_folder.saved_run(tmp_path).tensors["steps"] == 512
 
 
@@ -179,16 +179,16 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
     run = helpers.tiny_run()
 
     def intrude(trainer, progress):
-        run_folder.train(run, tmp_path, helpers.CPU, run_folder.saved_run(tmp_path))
+        run_folder.train(run, tmp_path, torch.device("cpu"), run_folder.saved_run(tmp_path))
 
     with pytest.raises(UserError, match="another run is training there"):
-        run_folder.train(run, tmp_path, helpers.CPU, watch=intrude)
+        run_folder.train(run, tmp_path, torch.device("cpu"), watch=intrude)
 
 
 @pytest.mark.parametrize("guard", [False, True])
 @pytest.mark.parametrize("part", ["position", "rotors", "mass"])
 def test_a_world_that_turns_nan_is_named_and_reset_and_never_reaches_the_weights(part, guard):
-    trainer = Trainer(helpers.tiny_run(guard=guard), helpers.CPU)
+    trainer = Trainer(helpers.tiny_run(guard=guard), torch.device("cpu"))
     assert trainer.iterate().faults == {}
     trainer.learner.collector.env.world.truth[part][5] = np.nan
     progress = trainer.iterate()
@@ -200,7 +200,7 @@ def test_a_world_that_turns_nan_is_named_and_reset_and_never_reaches_the_weights
 
 def test_an_absurd_reward_is_named_and_teaches_nothing():
     def weights_after(poison):
-        trainer = Trainer(helpers.tiny_run(), helpers.CPU)
+        trainer = Trainer(helpers.tiny_run(), torch.device("cpu"))
         task = trainer.learner.collector.env.task
         reward = task.reward
         task.reward = lambda *arguments: reward(*arguments).index_fill(0, torch.tensor([2]), poison)
@@ -211,7 +211,7 @@ def test_an_absurd_reward_is_named_and_teaches_nothing():
 
 
 def test_the_curriculum_widens_starts_and_randomisation_to_the_full():
-    trainer = Trainer(helpers.tiny_run(ppo={"curriculum_steps": 256}), helpers.CPU)
+    trainer = Trainer(helpers.tiny_run(ppo={"curriculum_steps": 256}), torch.device("cpu"))
     env = trainer.learner.collector.env
     assert env.task.measure(env.truth()).max() <= 0.2
     assert (env.world.truth["mass"] - 1).abs().max() <= 0.03
@@ -220,7 +220,7 @@ def test_the_curriculum_widens_starts_and_randomisation_to_the_full():
 
 def test_training_behind_the_guard_breaks_no_limit():
     def totals(guard):
-        trainer = Trainer(helpers.tiny_run(guard=guard, ppo={"horizon": 64}), helpers.CPU)
+        trainer = Trainer(helpers.tiny_run(guard=guard, ppo={"horizon": 64}), torch.device("cpu"))
         rows = [trainer.iterate().statistics for _ in range(8)]
         return sum(row["violations"] for row in rows), sum(row["intervention_rate"] for row in rows)
 
@@ -231,7 +231,7 @@ def test_training_behind_the_guard_breaks_no_limit():
 
 def test_the_critics_target_is_the_reward_less_both_penalties():
     run = helpers.tiny_run(guard=True, ppo={"smoothness": 2, "guard_penalty": 3, "gamma": 0, "horizon": 128})
-    learner = Trainer(run, helpers.CPU).learner
+    learner = Trainer(run, torch.device("cpu")).learner
     rollout = learner.collector.collect(128)
     usable = ~rollout.idle
     *_, returns, _ = learner._samples(rollout, torch.ones(129, 16, dtype=torch.bool), usable)

@@ -14,6 +14,7 @@ from handrail.sim.quadrotor import kernels
 from handrail.sim.warp_launch import start_warp
 from handrail.sim.world import make_world
 
+CPU = torch.device("cpu")
 SILENT = dict.fromkeys(("position", "orientation", "linear_velocity", "angular_velocity"), 0)
 NOMINAL = {"mass": 1, "thrust": 1, "rotor_lag": 0.072, "delay": 0, "rate_gain": 200, "wind": 0}
 
@@ -28,7 +29,7 @@ def level_start(count, height=50.0):
     }
 
 
-def world_at(robot, draws, height=50.0, simulator="builtin", device=helpers.CPU):
+def world_at(robot, draws, height=50.0, simulator="builtin", device=CPU):
     count = len(draws)
     world = make_world(robot, count, device, simulator)
     start = {name: value.to(device) for name, value in level_start(count, height).items()}

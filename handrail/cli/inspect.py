@@ -9,8 +9,10 @@ import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table
 from handrail.formats import plugins
+from handrail.formats.errors import UserError
 from handrail.formats.metadata import FORMAT
 from handrail.formats.settings import as_data
+from handrail.real.drivers.choice import settings_of
 from handrail.robots.robot_file import load_robot, robot_as_data, robot_file_text
 
 
@@ -25,7 +27,11 @@ class Options(CommonOptions):
 def run(options: Options) -> Result:
     if Path(options.path).suffix.lower() in (".yaml", ".yml") or options.path.lower() in plugins.registered("robots"):
         robot = load_robot(options.path)
-        print(robot_file_text(robot))
+        try:
+            drivers = {name: settings_of(name, robot) for name in robot.drivers}
+        except UserError as error:
+            raise UserError(f"{options.path}: {error}") from None
+        print(robot_file_text(robot, drivers))
         return Result({"type": "robot", **robot_as_data(robot)})
     if _is_log(Path(options.path)):
         return _inspect_log(Path(options.path))

@@ -84,7 +84,8 @@ def run(options: Options) -> Result:
         )
         result = fly(launch, robot, Plan(options.duration, options.kill_policy_after), _Timeline(launch))
 
-    _summarise(result)
+    with suppress(OSError):
+        _summarise(result)
     return Result(result, 1 if result["problem"] or result["violation"] else 0)
 
 

@@ -128,16 +128,25 @@ def as_data(value: Any) -> Any:
     return [as_data(item) for item in value] if isinstance(value, tuple) else value
 
 
-def as_yaml(settings: Settings) -> str:
-    """Settings as YAML, each key with its comment."""
-    return "".join(f"{line}\n" for line in _lines(settings, ""))
+def as_yaml(settings: Settings, **instead: Any) -> str:
+    """Settings as YAML, each key with its comment. `instead` replaces the values of some keys."""
+    return "".join(f"{line}\n" for line in _lines(settings, "", instead))
 
 
-def _lines(settings: Settings, indent: str) -> Iterator[str]:
-    for spec in sorted(fields(settings), key=lambda spec: isinstance(getattr(settings, spec.name), Settings)):
-        value, doc = getattr(settings, spec.name), spec.metadata.get("doc")
-        if isinstance(value, Settings):
-            yield from ("", f"{indent}{spec.name}:" + (f"  # {doc}" if doc else ""), *_lines(value, indent + "  "))
+def _is_section(value: Any) -> bool:
+    return isinstance(value, Settings) or (isinstance(value, Mapping) and bool(value))
+
+
+def _lines(section: Settings | Mapping[str, Any], indent: str, instead: Mapping[str, Any]) -> Iterator[str]:
+    if isinstance(section, Settings):
+        values = {spec.name: getattr(section, spec.name) for spec in fields(section)} | dict(instead)
+        docs = {spec.name: spec.metadata.get("doc") for spec in fields(section)}
+    else:
+        values, docs = dict(section), {}
+    for key, value in sorted(values.items(), key=lambda item: _is_section(item[1]) + isinstance(item[1], Mapping)):
+        name, doc = key if key.isidentifier() else json.dumps(key, ensure_ascii=False), docs.get(key)
+        if _is_section(value):
+            yield from ("", f"{indent}{name}:" + (f"  # {doc}" if doc else ""), *_lines(value, indent + "  ", {}))
         else:
-            line = f"{indent}{spec.name}: {json.dumps(as_data(value), ensure_ascii=False)}"
+            line = f"{indent}{name}: {json.dumps(as_data(value), ensure_ascii=False)}"
             yield f"{line:<38}  # {doc}" if doc else line

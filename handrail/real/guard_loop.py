@@ -10,8 +10,8 @@ import numpy as np
 
 from handrail.formats.signals import Signals, echoes, split
 from handrail.real import events
-from handrail.real.events import SECOND, Decision, Event, Observation, Output, Reply, Setup
-from handrail.real.inbox import LONG_AGO, Answers, Goals, Measurements, as_row, seconds
+from handrail.real.events import Decision, Event, Observation, Output, Reply, Setup
+from handrail.real.inbox import LONG_AGO, Answers, Goals, Measurements, Operator, seconds
 from handrail.real.judge import Judge, Ruling
 from handrail.real.pace import Overruns
 from handrail.real.preflight import Finding, Preflight
@@ -43,19 +43,15 @@ class GuardLoop:
 
     def _begin(self) -> None:
         robot, policy = self._robot, self._preflight.policy
-        self._measurements, self._goals = (
-            Measurements(robot, self.judge.guard.screen.signals),
-            Goals(robot, self._setup.goals),
-        )
-        self._goals.follow(self.judge.state)
+        self._measurements = Measurements(robot, self.judge.guard.screen.signals)
+        self._goals, self._operator = Goals(robot, self._setup.goals), Operator(robot)
+        self._goals.follow(self.judge.state, self.judge.guard.backup)
         self._arming, self._conduct = Arming(robot.period, self._setup.failsafe), Conduct(robot)
         self._answers, self._preflight, self._overruns = Answers(robot), Preflight(self._setup), Overruns(robot)
         if policy:
             self._preflight.introduce(policy)
         self._verdict, self._may_seize = Verdict(), self._setup.self_arming or self._setup.shadow
-        self._sent = self._manual = np.array([robot.command_range.rest], np.float32)
-        self._now = self._manual_at = self._deadman_at = LONG_AGO
-        self._deadman_heard = self._deadman_was_up = self._was_resting = False
+        self._sent, self._now, self._was_resting = self._answers.command, LONG_AGO, False
         self._decided = self._failures = 0
         self._session: int | None = None
         self._flown_sha256 = ""
@@ -87,7 +83,7 @@ class GuardLoop:
     @property
     def at_ease(self) -> bool:
         """Whether the guard has nothing more to send, so that its process may end."""
-        return self._arming.order is None
+        return self._order is None
 
     def notes(self, now: int) -> list[str]:
         return self._preflight.notes(now)
@@ -95,12 +91,13 @@ class GuardLoop:
     def preflight(self, now: int) -> list[Finding]:
         """Every reason not to arm."""
         found = [*self._vital_findings(now), *self._preflight.of_the_links(now)]
-        if self.judge.sighted and self._arming.phase not in ARMED:
+        if self.judge.sighted and (self._arming.phase not in ARMED or self._setup.shadow):
             found += [Finding("placement", problem) for problem in self.judge.guard.backup.misplaced(self.judge.state)]
-            found += self._preflight.of_the_attitude(now, self.judge.state)
-        if self._deadman_heard and not self._deadman_was_up:
+            if self.judge.at_rest:
+                found += self._preflight.of_the_attitude(now, self.judge.state)
+        if self._operator.stuck:
             found.append(Finding("deadman", "it has been held ever since it was first heard; let it go once"))
-        if self._manual_is_fresh(now):
+        if self._operator.steering(now):
             found.append(Finding("manual", "manual commands are arriving"))
         return found
 
@@ -127,13 +124,12 @@ class GuardLoop:
                 self._goals.take(event)
             case events.Request(now, name):
                 return Output(reply=self._request(name, now))
-            case events.Manual(now, command):
-                self._manual, self._manual_at = as_row(command, self._off.size), now
+            case events.Manual():
+                self._operator.steer(event)
                 if not self._setup.shadow and self._arming.take_manually(self._verdict):
                     self.judge.forgive(OF_THE_POLICY)
-            case events.Deadman(now, held):
-                self._deadman_heard, self._deadman_at = True, now if held else LONG_AGO
-                self._deadman_was_up |= not held
+            case events.Deadman():
+                self._operator.press(event)
             case events.PolicyInfo():
                 self._preflight.introduce(event)
             case events.Control(_, granted):
@@ -171,13 +167,13 @@ class GuardLoop:
     def _decide(self, now: int) -> Decision:
         arming, judge = self._arming, self.judge
         if arming.phase is not Phase.ACTIVE or self._verdict.rung >= Rung.HOLD:
-            self._goals.follow(judge.state)
+            self._goals.follow(judge.state, judge.guard.backup)
         ruling = self._rule(now)
         if self._may_seize and arming.phase is Phase.DISARMED and self._ready_to_seize(now):
             self._may_seize = False
             self._take_command()
             arming.seize()
-            self._goals.follow(judge.state)
+            self._goals.follow(judge.state, judge.guard.backup)
             ruling = self._rule(now)
         self._decided, self._failures = self._answers.number, 0
         self._raised.clear()
@@ -186,7 +182,7 @@ class GuardLoop:
         if phase is Phase.ACTIVE and verdict.rung < Rung.HOLD and not self._setup.shadow:
             self._conduct.watch(self._answers.command[0], verdict.cause in judge.guard.limits)
         started = phase is Phase.STARTING and judge.started
-        arming.step(verdict, self._granted or self._setup.shadow, started, self._manual_is_fresh(now))
+        arming.step(verdict, self._granted or self._setup.shadow, started, self._operator.steering(now))
         if phase in ARMED and arming.phase not in ARMED:
             self._goals.forget()
         if arming.phase not in ARMED:
@@ -194,12 +190,10 @@ class GuardLoop:
         if phase not in ARMED:  # The backup begins in the next period.
             return Decision(self._off, Rung.CUT, "engaging", margins, phase, Order.ENGAGE)
         self._sent = command
-        return Decision(
-            command, verdict.rung, verdict.cause, margins, phase, None if self._setup.shadow else arming.order
-        )
+        return Decision(command, verdict.rung, verdict.cause, margins, phase, self._order)
 
     def _rule(self, now: int) -> Ruling:
-        phase, judge, timeouts = self._arming.phase, self.judge, self._robot.timeouts
+        phase, judge = self._arming.phase, self.judge
         if phase not in ARMED or self._setup.shadow:
             judge.forget()
         self._admit(now)
@@ -213,14 +207,15 @@ class GuardLoop:
             alarms |= self._conduct.alarms
         if self._survey.rivals and not self._setup.shadow:
             alarms.add("second_publisher")
-        if (self._robot.deadman or self._deadman_heard) and now - self._deadman_at >= timeouts.deadman * SECOND:
+        if self._operator.released(now):
             alarms.add("deadman_released")
-        manual = phase is Phase.MANUAL
-        command, age = (self._manual, seconds(0)) if manual else (self._answers.command, self._answers.age(now))
-        ruling = judge.check(command, age, alarms)
+        if phase is Phase.MANUAL:
+            ruling = judge.check(self._operator.command, seconds(0), alarms)
+        else:
+            ruling = judge.check(self._answers.command, self._answers.age(now), alarms)
         self._verdict = ruling.verdict if phase in ARMED else ruling.verdict._replace(latched=())
-        if not self._conduct.alarms.isdisjoint(self._verdict.latched):  # The latch remembers; this must not, or no
-            self._conduct = Conduct(self._robot)  # reset could ever be granted.
+        if not self._conduct.alarms.isdisjoint(self._verdict.latched):
+            self._conduct = Conduct(self._robot)  # The latch remembers. If this did too, no reset could be granted.
         return ruling
 
     def _ready_to_seize(self, now: int) -> bool:
@@ -234,13 +229,11 @@ class GuardLoop:
         self._flown_sha256 = self._preflight.policy.sha256 if self._preflight.policy else ""
 
     def _idle_decision(self, margins: dict[str, float]) -> Decision:
-        arming = self._arming
-        return Decision(
-            self._off, Rung.CUT, arming.cause, margins, arming.phase, None if self._setup.shadow else arming.order
-        )
+        return Decision(self._off, Rung.CUT, self._arming.cause, margins, self._arming.phase, self._order)
 
-    def _manual_is_fresh(self, now: int) -> bool:
-        return now - self._manual_at < self._robot.timeouts.manual * SECOND
+    @property
+    def _order(self) -> Order | None:
+        return None if self._setup.shadow else self._arming.order
 
     def _request(self, name: str, now: int) -> Reply:
         arming, verdict, refusals = self._arming, self._verdict, []
@@ -254,8 +247,7 @@ class GuardLoop:
                 elif not refusals:
                     self._conduct = Conduct(self._robot)
             case "disarm":
-                at_rest = self.judge.sighted and self.judge.guard.backup.at_rest(self.judge.state)
-                refusals = arming.disarm(verdict, at_rest)
+                refusals = arming.disarm(verdict, self.judge.at_rest)
             case "stop":
                 arming.stop()
             case "kill":

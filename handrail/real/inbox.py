@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signal, Signals
-from handrail.real.events import SECOND, Answer, Goal, Measured
+from handrail.real.events import SECOND, Answer, Deadman, Goal, Manual, Measured
 from handrail.real.stamps import Stamps
 from handrail.robots.robot import Robot
+from handrail.safety.backup import Backup
 
 LONG_AGO = -(10**18)
 REMEMBERED = 128
@@ -56,8 +58,10 @@ class Goals:
     def forget(self) -> None:
         self._given = {}
 
-    def follow(self, state: Signals) -> None:
-        self._here = {name: state.get(name.removeprefix("goal_"), np.nan * self._zeros[name]) for name in self._places}
+    def follow(self, state: Signals, backup: Backup[Any]) -> None:
+        """A parked robot may well stand where no goal may lie, so the backup moves the place to where one may."""
+        here = {name: state.get(name.removeprefix("goal_"), np.nan * self._zeros[name]) for name in self._places}
+        self._here = backup.admit(here)[0]
 
     def values(self, now: int) -> Signals:
         return self._zeros | self._here | (self._given if now - self._heard < self._lifetime else self._given_places())
@@ -90,6 +94,32 @@ class Answers:
 
     def age(self, now: int) -> Array:
         return seconds(now - self._asked_at)
+
+
+class Operator:
+    """The manual command and the dead-man. A dead-man that has been heard once is needed from then on."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._timeouts, self._needed = robot.timeouts, robot.deadman
+        self.command, self._commanded_at = np.array([robot.command_range.rest], np.float32), LONG_AGO
+        self._held_at, self._heard, self._was_up = LONG_AGO, False, False
+
+    def steer(self, event: Manual) -> None:
+        self.command, self._commanded_at = as_row(event.command, self.command.size), event.now
+
+    def steering(self, now: int) -> bool:
+        return now - self._commanded_at < self._timeouts.manual * SECOND
+
+    def press(self, event: Deadman) -> None:
+        self._was_up |= not event.held or (self._heard and self.released(event.now))
+        self._held_at, self._heard, self._needed = event.now if event.held else LONG_AGO, True, True
+
+    def released(self, now: int) -> bool:
+        return self._needed and now - self._held_at >= self._timeouts.deadman * SECOND
+
+    @property
+    def stuck(self) -> bool:
+        return self._heard and not self._was_up
 
 
 def seconds(nanoseconds: int) -> Array:

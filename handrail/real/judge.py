@@ -40,6 +40,10 @@ class Judge:
         """Whether all of them are fresh."""
         return not any(self.guard.screen.lost(self._memory).values())
 
+    @property
+    def at_rest(self) -> bool:
+        return self.sighted and self.guard.backup.at_rest(self.state)
+
     def admit(self, signals: Signals, ages: Signals) -> Signals:
         self._memory, admitted = self.admit_function(self._memory, signals, ages)
         return admitted

@@ -8,7 +8,7 @@ from typing import Any
 from handrail.formats import plugins
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import require_format
-from handrail.formats.settings import as_data, as_yaml, parse
+from handrail.formats.settings import Settings, as_data, as_yaml, parse
 from handrail.formats.yaml_file import read_yaml
 from handrail.robots.robot import Robot
 
@@ -46,8 +46,9 @@ def robot_as_data(robot: Robot) -> dict[str, Any]:
     return {"format": FORMAT, "kind": robot.kind, **as_data(robot)}
 
 
-def robot_file_text(robot: Robot) -> str:
+def robot_file_text(robot: Robot, drivers: Mapping[str, Settings] | None = None) -> str:
+    """`drivers` are written with their comments, in place of the robot's own."""
     return (
         "# A Handrail robot file. SI units. World frame: x east, y north, z up. Body frame: x forward, y left, z up.\n"
-        f"format: {FORMAT}\nkind: {robot.kind}\n{as_yaml(robot)}"
+        f"format: {FORMAT}\nkind: {robot.kind}\n{as_yaml(robot, drivers=drivers or robot.drivers)}"
     )

@@ -56,18 +56,17 @@ class GuardNode(Shell):
 
         self._decision = Decision(np.array([robot.off_command]), Rung.CUT, "disarmed", {}, Phase.DISARMED, None)
         self._survey, self._granted = events.Survey(0), False
+        self._surveyed_at = 0.0
         self._stopped_in: Phase | None = None
         self._observed: Signals = {}
         self._findings = {"preflight": "", "notes": ""}
         self._log = unused_log(Path(log) if (log := self.parameter("log", "")) else None, name)
         self._recorder = Recorder(self._log, setup, driver=name, policy=self.parameter("policy", "") or None)
         self._timer = self.every(robot.period, self._on_timer, self._follows_sim_time)
-        self.every(SURVEY_PERIOD, self._link.shield(self._on_survey))
-        self._on_survey()
+        self.every(SURVEY_PERIOD, lambda: self._survey_after(2 * SURVEY_PERIOD))  # For when /clock stands still.
+        self._take_survey()
 
     def wind_down(self) -> bool:
-        if self._setup.shadow:
-            return True
         if self._stopped_in is not self._decision.phase:  # Again in each phase, in case somebody arms meanwhile.
             self._stopped_in = self._decision.phase
             self._handle(events.Request(self._now(), "stop"))
@@ -118,6 +117,7 @@ class GuardNode(Shell):
             before, self._decision = self._decision, decision
             if (decision.phase, decision.rung, decision.cause) != (before.phase, before.rung, before.cause):
                 self._show()
+            self._survey_after(SURVEY_PERIOD)  # Just after a command, it delays none.
         return output
 
     def _obey(self, decision: Decision) -> None:
@@ -129,8 +129,12 @@ class GuardNode(Shell):
         elif self._to_shadow and decision.phase in ARMED:
             self._to_shadow.publish(pack({"rung": decision.rung} | command))
 
-    def _on_survey(self) -> None:
-        link, now = self._link, self._now()
+    def _survey_after(self, seconds: float) -> None:
+        if time.monotonic() - self._surveyed_at >= seconds:
+            self._link.shield(self._take_survey)()
+
+    def _take_survey(self) -> None:
+        link, now, self._surveyed_at = self._link, self._now(), time.monotonic()
         flying = self._decision.phase in ARMED and not self._setup.shadow
         second_guard = (
             [self._to_policy.topic_name] if self.node.count_publishers(self._to_policy.topic_name) > 1 else []

@@ -29,6 +29,11 @@ def choose_driver(name: str, robot: Robot) -> Choice:
 
 
 def settings_of(name: str, robot: Robot) -> Settings:
-    key = name.lower().replace("-", "_")  # As the robot file's reader spells every key.
-    section = robot.drivers.get(key) or {}
-    return parse(plugins.load("drivers", name).settings_type, section, path=f"drivers.{key}")
+    name = next((known for known in plugins.registered("drivers") if _key(known) == _key(name)), name)
+    section = robot.drivers.get(_key(name)) or {}
+    return parse(plugins.load("drivers", name).settings_type, section, path=f"drivers.{_key(name)}")
+
+
+def _key(name: str) -> str:
+    """As the robot file's reader spells every key."""
+    return name.lower().replace("-", "_")

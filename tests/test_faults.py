@@ -1,0 +1,118 @@
+"""The fault matrix as a contract: every scenario on one robot, and a share of them on each other one."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import helpers
+import numpy as np
+import pytest
+
+from handrail.evaluation import faults
+from handrail.evaluation.faults import moves, quadrotor
+from handrail.evaluation.faults.scenario import Ending, Scenario, inject
+from handrail.evaluation.rig import Rig
+from handrail.evaluation.subject import Subject
+from handrail.safety.causes import MEANINGS, OF_A_SIGNAL
+from handrail.safety.guard import Guard
+from handrail.safety.ladder import Rung
+from handrail.safety.phases import Phase
+
+ROOT = Path(__file__).parents[1]
+SCENARIOS = {scenario.name: scenario for scenario in faults.scenarios(helpers.robot())}
+SUBJECTS = {
+    "crazyflie": ("zoo:drone-hover",),
+    "iris": ("base", "drone-hover", "iris"),
+    "attitude": (str(ROOT / "tests/stored/format-1-attitude/drone-hover/policy.onnx"),),
+    "motors": ("base", "drone-hover", "crazyflie", "motor_speeds"),
+}
+SAMPLE = ["whole_run", "policy_killed", "policy_reckless", "position_frozen", "position_jumps", "link_lost"]
+
+# The quadrotor's column of the matrix: the rung on which the guard names each row's fault.
+RUNGS = {
+    Rung.FILTER: (2, 46),
+    Rung.HOLD: (1, 4, 5, 9, 19, 20, 21, 24, 30, 32, 34, 35, 37),
+    Rung.PARK: (10, 41, 43, 44, 45),
+    Rung.BLIND: (11, 14, 15, 18),
+}
+
+
+@cache
+def subject(name="crazyflie"):
+    return Subject.find(*SUBJECTS[name])
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_each_scenario_passes_and_harms_without_the_guard_if_it_says_so(name):
+    scenario = SCENARIOS[name]
+    outcome = inject(subject(), scenario)
+    assert outcome.failure is None
+    assert not scenario.harms or outcome.unguarded.violated
+    for rung, rows in RUNGS.items():
+        assert outcome.rung in (rung, None) or scenario.row not in rows
+
+
+@pytest.mark.parametrize("name", SAMPLE)
+@pytest.mark.parametrize("robot", list(SUBJECTS)[1:])
+def test_other_crafts_and_controls_keep_the_contract(robot, name):
+    assert inject(subject(robot), replace(SCENARIOS[name], harms=False)).failure is None
+
+
+def test_every_row_has_a_scenario_and_a_line_in_the_docs():
+    rows = set(range(1, 47))
+    assert {scenario.row for scenario in SCENARIOS.values()} - {0} == rows - set(quadrotor.NOT_APPLICABLE)
+    assert len(SCENARIOS) == len(faults.scenarios(helpers.robot())), "names must differ"
+    assert {int(row) for row in re.findall(r"^\| (\d+) \|", (ROOT / "docs/faults.md").read_text("utf-8"), re.M)} == rows
+
+
+def test_every_cause_is_put_into_words():
+    causes = Guard(helpers.robot(sensors=["battery", "temperature", "second_position", "obstacle"])).causes
+    assert [cause for cause in causes if cause not in MEANINGS and cause.rpartition("_")[2] not in OF_A_SIGNAL] == []
+
+
+@pytest.mark.parametrize(
+    ("scenario", "complaint"),
+    [
+        (replace(SCENARIOS["policy_killed"], ending=Ending.CARRIES_ON), "the policy is in command"),
+        (replace(SCENARIOS["one_overrun"], cause="tick_overrun"), "the cause tick_overrun"),
+        (replace(SCENARIOS["orientation_gone"], ending=Ending.STANDS), "no limit to be broken"),
+        (replace(SCENARIOS["qos_mismatch"], script=lambda rig: None), "a refusal"),
+    ],
+)
+def test_a_scenario_can_fail(scenario, complaint):
+    outcome = inject(subject(), replace(scenario, harms=False))
+    assert not outcome.passed
+    assert complaint in outcome.failure
+
+
+def test_a_drift_with_no_second_source_goes_unnoticed_as_the_docs_say():
+    outcome = inject(subject(), Scenario(16, "", "", lambda rig: (quadrotor.drift(rig), rig.run(15)), None, Ending.ANY))
+    assert outcome.guarded.violated
+    assert outcome.guarded.rungs.max() < Rung.HOLD
+
+
+def test_the_hand_over_is_blended():
+    rig = Rig(subject(), 0, parked=True)
+    moves.change_command(rig, lambda command: np.array([[9.81, 0, 0, 1]], np.float32))
+    rig.run(1.5)
+    moves.grant(rig, "arm")
+    moves.reach(rig, Phase.ACTIVE, Rung.POLICY)
+    yaw = np.array([decision.command[0, 3] for _, decision in rig.decisions[-60:]])
+    assert (yaw[0], yaw[-1]) == pytest.approx((0, 1), abs=0.02)
+    assert abs(np.diff(yaw)).max() < 0.03
+
+
+def test_stress_reports_faults_and_margins(handrail):
+    result = handrail.json("stress", "zoo:drone-hover", "--only", "policy_nan", "goal_*", "delay", "--episodes", 20)
+    assert [(fault["name"], fault["passed"]) for fault in result["faults"]] == [
+        (name, True) for name in ("policy_nan", "goal_far_away", "goal_nan", "goal_outside")
+    ]
+    delay = result["margins"]["delay"]
+    assert delay["levels"][0]["success_rate"] == 1 > delay["levels"][-1]["success_rate"]
+    assert 0.02 <= delay["largest_passing"] < delay["levels"][-1]["level"]
+
+
+def test_stress_exits_1_when_a_scenario_fails(handrail):
+    result = handrail.json("stress", "reckless", "--task", "drone-hover", "--only", "healthy", status=1)
+    assert (result["passed"], result["faults"][0]["passed"]) == (False, False)

@@ -8,7 +8,7 @@ from handrail.ros_nodes.graph import Launch, nodes
 from handrail.ros_nodes.parameters import LAUNCHER_VARIABLE
 from launch import LaunchDescription
 
-PARK_SECONDS = "120"
+PARK_SECONDS = "3600"
 """After Ctrl-C, ros2 launch sends SIGTERM when this is over. The guard takes it as a second request, and ends."""
 
 ARGUMENTS = {

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from handrail import zoo
 from handrail.cli import COMMANDS
+from handrail.robots.robot_file import robot_file_text
 
 ROOT = Path(__file__).parents[1]
 
@@ -142,6 +143,8 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("launch zoo:drone-hover --driver px4 --robot iris --sim-time", "--sim-time is for --driver sim"),
         ("launch zoo:drone-hover --driver crazyswarm2 --robot crazyflie", "cannot carry body_rates"),
         ("launch zoo:drone-hover --driver sim --log cut.onnx", "already exists"),
+        ("launch zoo:drone-hover --driver sim --log cut.onnx/x.mcap", "no log can be written in cut.onnx"),
+        ("launch zoo:drone-hover --driver px4 --robot iris --disarmed", "always starts disarmed"),
         ("launch zoo:drone-hover --driver sim --provider tpu", "Valid: cpu, cuda, tensorrt"),
         ("stress zoo:drone-hover --only policy_killd", "Did you mean 'policy_killed'?"),
         ("init iris --driver px5", "Did you mean 'px4'?"),
@@ -192,3 +195,7 @@ def test_init_writes_a_drivers_section_that_inspect_checks(handrail, driver, con
     assert "battery" in found["sensors"]
     path.write_text(path.read_text("utf-8").replace("thrust_map:", "thrust_mop:"), "utf-8")
     assert f"drivers.{driver}: unknown key 'thrust_mop'" in handrail.refusal("inspect", path)
+    path.write_text(robot_file_text(helpers.robot(drivers={"pxx4": {"prefix": "a"}})), "utf-8")
+    assert "Did you mean 'px4'" in handrail.refusal("launch", "zoo:drone-hover", "--driver", "px4", "--robot", path)
+    path.write_text(robot_file_text(helpers.robot(drivers={driver: {"prefix": "a b"}})), "utf-8")
+    assert "is no ROS name" in handrail.refusal("inspect", path)

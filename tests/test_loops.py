@@ -324,6 +324,15 @@ def test_a_signal_that_arrives_twice_at_once_is_one_request():
     assert requests == [signal.SIGINT]
 
 
+def test_a_lost_terminal_is_a_first_request_but_never_a_second():
+    previous = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    with deferred_interrupts(2) as requests:
+        os.kill(os.getpid(), signal.SIGHUP)
+        os.kill(os.getpid(), signal.SIGHUP)
+    signal.signal(signal.SIGHUP, previous)
+    assert requests == [signal.SIGHUP]
+
+
 def test_a_restarted_guard_keeps_the_first_log(tmp_path):
     for expected in ("a.mcap", "a-2.mcap", "a-3.mcap"):
         path = unused_log(tmp_path / "a.mcap", "px4")

@@ -173,10 +173,9 @@ def test_nothing_starts_on_a_real_robot_with_an_argument_missing_or_misspelt(nam
 
 @pytest.mark.ros
 def test_the_guard_has_time_to_land_and_only_its_end_ends_the_launch(launch):
-    from handrail.ros_nodes.launcher import PARK_SECONDS
 
     processes = launch("sim.launch.py", policy=HOVER)
-    assert all(float(processes[name].sigterm_timeout) >= PARK_SECONDS for name in ("sim", "guard"))
+    assert all(float(processes[name].sigterm_timeout) >= 600 for name in ("sim", "guard"))
     assert [name for name, process in processes.items() if process.on_exit] == ["guard"]
 
 

@@ -14,6 +14,7 @@ import helpers
 import numpy as np
 import pytest
 
+from handrail.formats.errors import UserError
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes.graph import Launch, nodes
 
@@ -343,8 +344,33 @@ def test_the_guard_node_refuses_by_itself_what_the_launcher_would(parameters, me
 def test_a_node_that_cannot_start_ends_the_launch(launch):
     from handrail.ros_nodes import launcher
 
-    result = launcher.fly(launch(provider="tpu"), helpers.robot(), launcher.Plan(), lambda watcher: None)
-    assert (result["problem"], result["events"]) == ("the policy node exited with status 2", [])
+    unwritable = launch()._replace(log="/dev/null/log.mcap")
+    with pytest.raises(UserError, match="a node could not start"):
+        launcher.fly(unwritable, helpers.robot(), launcher.Plan(), lambda watcher: None)
+
+
+def test_a_second_launch_in_one_namespace_is_refused(launch, handrail):
+    launch = launch()
+    with launched(launch) as process:
+        next(line for line in process.stderr if "POLICY" in line)
+        words = ("launch", launch.policy, "--driver", "sim", "--namespace", launch.namespace)
+        assert "another launch is using" in handrail.refusal(*words)
+
+
+def test_a_terminal_that_takes_no_more_does_not_stop_a_node():
+    script = """
+import os
+from handrail.ros_nodes.console import lossy_stderr
+with lossy_stderr():
+    for _ in range(1000):
+        try:
+            os.write(2, b"x" * 1000)
+        except BlockingIOError:
+            pass
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as process:
+        assert process.wait(PATIENCE) == 0
+        assert 0 < len(process.stderr.read()) < 1_000_000
 
 
 def test_each_topic_may_set_only_its_own_signals():

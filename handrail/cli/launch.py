@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, Any
 
 import tyro
@@ -16,6 +16,7 @@ from handrail.formats import plugins
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.training import MAX_SEED
 from handrail.real.drivers.choice import choose_driver
+from handrail.real.log_names import FOLDER
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes import graph
 
@@ -101,8 +102,16 @@ def _check(options: Options, simulated: bool) -> None:
         )
     if not simulated and options.sim_time:
         raise UserError("--sim-time is for --driver sim. A real robot's time-outs must run on a real clock")
+    if not simulated and options.disarmed:
+        raise UserError("--disarmed is for --driver sim. A real robot always starts disarmed")
     if options.log and os.path.lexists(options.log):
         raise UserError(f"--log: {options.log} already exists. Choose another name")
+    folder = options.log.parent if options.log else FOLDER
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UserError(f"--log: no log can be written in {folder}: {error.strerror}") from None
 
 
 def _summarise(result: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 def deferred_interrupts(most: int, echo: float = 0.0) -> Iterator[list[int]]:
     """The signals received so far. After `most` of them, and after the block, they act as usual again.
 
-    One that comes within `echo` seconds of the first is not counted.
+    A lost terminal counts only as the first, and so does a signal within `echo` seconds of that.
     """
     received: list[int] = []
     first = 0.0
@@ -26,7 +26,7 @@ def deferred_interrupts(most: int, echo: float = 0.0) -> Iterator[list[int]]:
         nonlocal first
         if not received:
             first = time.monotonic()
-        elif time.monotonic() - first < echo:
+        elif number == signal.SIGHUP or time.monotonic() - first < echo:
             return
         received.append(number)
         if len(received) >= most:

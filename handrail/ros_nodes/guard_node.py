@@ -1,5 +1,6 @@
 """The guard node: a process of its own, on its own timer, and the only publisher to the robot."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ from handrail.safety.ladder import Rung
 from handrail.safety.phases import ARMED, Order, Phase
 
 SURVEY_PERIOD = 0.1
+LINGER_SECONDS = 6.0
+"""How long a driver may take to see its last order through."""
 
 
 class GuardNode(Shell):
@@ -56,7 +59,7 @@ class GuardNode(Shell):
 
         self._decision = Decision(np.array([robot.off_command]), Rung.CUT, "disarmed", {}, Phase.DISARMED, None)
         self._survey, self._granted = events.Survey(0), False
-        self._surveyed_at = 0.0
+        self._surveyed_at, self._leave_at = 0.0, math.inf
         self._stopped_in: Phase | None = None
         self._observed: Signals = {}
         self._findings = {"preflight": "", "notes": ""}
@@ -70,9 +73,14 @@ class GuardNode(Shell):
         if self._stopped_in is not self._decision.phase:  # Again in each phase, in case somebody arms meanwhile.
             self._stopped_in = self._decision.phase
             self._handle(events.Request(self._now(), "stop"))
-        return self._loop.at_ease
+        if not self._loop.at_ease:
+            return False
+        self._leave_at = min(self._leave_at, time.monotonic() + LINGER_SECONDS)
+        return self._driver.finished or time.monotonic() > self._leave_at
 
     def close(self) -> None:
+        if self._decision.order in (Order.ENGAGE, Order.SEND):  # A second signal, or an error, has cut the run short.
+            self._link.shield(self._driver.hand_back)()
         self._show()
         self._recorder.close()
 

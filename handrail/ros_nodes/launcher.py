@@ -1,27 +1,34 @@
 """Starts the nodes as processes, watches the run through their topics, and ends it in order."""
 
+import fcntl
 import math
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import quote
 
 import numpy as np
 
+from handrail.formats.errors import UserError
 from handrail.real.interrupts import deferred_interrupts
 from handrail.robots.robot import Robot
-from handrail.ros_nodes.graph import Launch, NodeSpec, nodes
+from handrail.ros_nodes.graph import Launch, NodeSpec, absolute, nodes
 from handrail.ros_nodes.parameters import LAUNCHER_VARIABLE
+from handrail.ros_nodes.shell import ECHO_SECONDS
 from handrail.ros_nodes.watcher import Event, Watcher, watching
 from handrail.safety.faults import HOLDS, PARKED
 from handrail.safety.ladder import Rung
 
 Processes: TypeAlias = dict[str, "subprocess.Popen[bytes]"]
 
-START_SECONDS, PARK_SECONDS, EXIT_SECONDS = 180.0, 120.0, 5.0
+START_SECONDS, EXIT_SECONDS = 180.0, 5.0
+MISTAKE = 2
+"""A node's exit status after a `UserError`."""
 FALL_SECONDS = 2.0
 """How long a simulation is watched on after the guard has let go of a robot that had not parked."""
 NO_FAULTS = {*HOLDS, PARKED, "stop_requested", "engaging", "disarmed"}
@@ -41,7 +48,7 @@ def start(node: NodeSpec) -> "subprocess.Popen[bytes]":
 
 @contextmanager
 def running(specs: Sequence[NodeSpec]) -> Iterator[Processes]:
-    """The nodes' processes by name. None outlives the block, but however that ends, the guard gets time to park."""
+    """The nodes' processes by name. None outlives the block, but however that ends, the guard may park first."""
     processes: Processes = {}
     try:
         for node in specs:
@@ -51,10 +58,21 @@ def running(specs: Sequence[NodeSpec]) -> Iterator[Processes]:
         try:
             if guard := processes.get("guard"):
                 guard.terminate()
-                with suppress(subprocess.TimeoutExpired):
-                    guard.wait(PARK_SECONDS)
+                guard.wait()
         finally:
             _end(list(processes.values()))
+
+
+@contextmanager
+def _reserved(namespace: str) -> Iterator[None]:
+    """A second launch would hand the first one's robot its goals, and count as a second publisher."""
+    name = f"{os.getuid()}-{os.environ.get('ROS_DOMAIN_ID', '0')}{absolute(namespace)}"
+    with Path(gettempdir(), f"handrail-{quote(name, safe='')}.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"another launch is using the namespace {namespace}. Choose one with --namespace") from None
+        yield
 
 
 def _end(processes: Sequence["subprocess.Popen[bytes]"]) -> None:
@@ -75,10 +93,12 @@ def fly(launch: Launch, robot: Robot, plan: Plan, show: Callable[[Watcher], None
     """
     simulated = launch.driver == "sim"
     one_flight = simulated and not launch.disarmed
-    problem = killed_at = ending_since = up_since = None
+    problem = killed_at = up_since = None
+    ending = False
 
     with (
-        deferred_interrupts(2) as interrupts,
+        deferred_interrupts(2, ECHO_SECONDS) as interrupts,
+        _reserved(launch.namespace),
         running(nodes(launch)) as processes,
         watching(robot, launch.namespace, local=simulated) as (watcher, executor),
     ):
@@ -92,19 +112,17 @@ def fly(launch: Launch, robot: Robot, plan: Plan, show: Callable[[Watcher], None
                 processes["policy"].kill()
                 killed_at = round(watcher.seconds, 3)
             waited = now - up_since if up_since and not one_flight else -1.0
-            if not ending_since and (interrupts or _passed(watcher.seconds if flown else waited, plan.duration)):
-                guard.send_signal(signal.SIGINT)
-                ending_since = now
+            if not ending and (interrupts or _passed(watcher.seconds if flown else waited, plan.duration)):
+                guard.terminate()  # Unlike SIGINT, this ends a guard that is still importing without a traceback.
+                ending = True
 
-            if ending_since and guard.poll() is not None and (guard.returncode == 0 or not up_since):
+            if ending and guard.poll() is not None and (guard.returncode == 0 or not up_since):
                 break
             # The guard deals with a policy that dies once it has been armed. Any other death ends the run.
             if death := _death(processes, excused={"policy"} if flown else set()):
                 problem = death
             elif len(interrupts) >= 2:
                 problem = "interrupted"
-            elif ending_since and now > ending_since + PARK_SECONDS:
-                problem = "the robot did not park in time"
             elif not (flown if one_flight else up_since) and now > began + START_SECONDS:
                 problem = "the robot did not start in time"
 
@@ -116,6 +134,8 @@ def fly(launch: Launch, robot: Robot, plan: Plan, show: Callable[[Watcher], None
         if killed_at is None:
             problem = problem or _death(processes, excused={"guard"})
 
+    if not watcher.status and any(process.returncode == MISTAKE for process in processes.values()):
+        raise UserError("a node could not start, for the reason above")
     if not problem and not watcher.events:
         problem = "it was never armed" if not launch.shadow else "the guard never heard both the robot and the policy"
     if not launch.shadow:

@@ -15,6 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from handrail.formats.errors import UserError
 from handrail.real.interrupts import deferred_interrupts
+from handrail.ros_nodes.console import lossy_stderr
 from handrail.ros_nodes.parameters import EXECUTOR_VARIABLE, LAUNCHER_VARIABLE
 
 ECHO_SECONDS = 1.0
@@ -59,7 +60,11 @@ def make_executor(context: Any = None) -> Any:
 def run(shell_type: type[Shell]) -> None:
     """The first Ctrl-C or SIGTERM winds the node down, as does the death of `handrail launch`. A second ends it."""
     with deferred_interrupts(2, ECHO_SECONDS) as requests:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        # ROS would also write its messages to a file, from the control thread.
+        rclpy.init(
+            args=[*sys.argv, "--ros-args", "--disable-external-lib-logs"],
+            signal_handler_options=SignalHandlerOptions.NO,
+        )
         try:
             _spin(shell_type(rclpy.create_node(shell_type.name)), requests)
         except UserError as error:
@@ -76,11 +81,12 @@ def _spin(shell: Shell, requests: list[int]) -> None:
     gc.collect()
     gc.freeze()
     try:
-        while len(requests) < 2:
-            executor.spin_once(timeout_sec=0.1)
-            orphaned = launcher is not None and launcher != str(os.getppid())
-            if (requests or orphaned) and shell.wind_down():
-                break
+        with lossy_stderr():
+            while len(requests) < 2:
+                executor.spin_once(timeout_sec=0.1)
+                orphaned = launcher is not None and launcher != str(os.getppid())
+                if (requests or orphaned) and shell.wind_down():
+                    break
     finally:
         shell.close()
         shell.node.destroy_node()

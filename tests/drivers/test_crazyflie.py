@@ -68,18 +68,22 @@ def test_a_craft_that_somebody_else_flies_is_not_dropped(bench):
     assert bench.link.silent
 
 
-@pytest.mark.parametrize("info", [DISARMED, FLYING | TUMBLED, LOCKED, FLYING | CRASHED, None])
-def test_control_ends_for_good_when_the_supervisor_objects_or_falls_silent(bench, info):
+@pytest.mark.parametrize("info", [DISARMED, FLYING | TUMBLED, LOCKED, FLYING | CRASHED])
+def test_control_ends_for_good_when_the_supervisor_objects(bench, info):
     bench.take_off()
-    if info is None:
-        bench.link.now += 250 * PERIOD
-    else:
-        bench.status(info)
+    bench.status(info)
     assert not bench.driver.in_control
     assert set(checks(bench.driver)) == (set() if info == DISARMED else {"autopilot"})
     bench.status(FLYING)
     bench.run(1, bench.driver.send, FLY)
     assert bench.link.silent
+
+
+def test_lost_status_messages_do_not_drop_a_craft_that_has_no_failsafe(bench):
+    bench.take_off()
+    bench.run(1000, bench.driver.send, FLY)
+    bench.status(FLYING)
+    assert (bench.driver.in_control, bench.thrusts) == (True, [40000] * 1000)
 
 
 @pytest.mark.parametrize(("landed", "armings"), [(READY, [False]), (READY | ARMS_ITSELF, [])])
@@ -91,8 +95,9 @@ def test_power_off_stops_the_motors_ends_the_stream_and_disarms_only_once_landed
     bench.run(10, bench.driver.power_off)
     bench.status(FLYING)
     assert (bench.thrusts, len(bench.link.sent["/cf/notify_setpoints_stop"]), bench.armings) == ([], 1, [])
+    assert not bench.driver.finished
     bench.status(landed)
-    assert bench.armings == armings
+    assert (bench.armings, bench.driver.finished) == (armings, True)
     bench.run(1, bench.driver.engage)
     assert bench.driver.in_control == (not armings)
     bench.take_off()

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 import pytest
 from fake_link import PERIOD, checks, connect
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 
 pytestmark = pytest.mark.ros
 
@@ -127,3 +129,23 @@ def test_crazyflie_measurements():
     link.hear("/cf231/pose", header__frame_id="world")
     assert link.lost == {"position", "orientation"}
     assert "'world', not 'map'" in dict(driver.problems())["frames"]
+
+
+@pytest.mark.parametrize("occluded", [[0.0, 0.0, 0.5**0.5, 0.5**0.5], [np.nan] * 4], ids=["repeats", "NaN"])
+def test_the_autopilots_attitude_stands_in_for_motion_capture_that_has_lost_the_body(occluded):
+    """The tracker says north, and the autopilot thinks east. It then rolls by 0.2 rad."""
+    link, _ = connect("crazyswarm2", {"control": "attitude"}, prefix="cf", state={"topic": "/mocap"})
+
+    def hear(topic, orientation):
+        link.now += PERIOD
+        link.hear(topic, header__frame_id="map", header__stamp__nanosec=link.now, pose__orientation=orientation)
+
+    hear("/cf/pose", [0, 0, 0, 1])
+    hear("/mocap", [0, 0, 0.5**0.5, 0.5**0.5])
+    last_position = link.stamps["position"]
+    for _ in range(3):
+        hear("/cf/pose", [np.sin(0.1), 0, 0, np.cos(0.1)])
+        hear("/mocap", occluded)
+    expected = Rotation.from_euler("ZX", [np.pi / 2, 0.2]).as_quat()
+    assert link.signals["orientation"] == pytest.approx(expected)
+    assert link.stamps["position"] == last_position or "linear_velocity" in link.lost

@@ -219,6 +219,17 @@ def test_kill_and_hand_back_ask_at_once_and_again_and_stop_the_heartbeat(bench, 
     assert bench.heartbeats == 0
 
 
+@pytest.mark.parametrize(("order", "asked"), [("kill", "kill"), ("power_off", "disarm")])
+def test_a_last_order_is_not_finished_until_the_autopilot_has_disarmed(bench, order, asked):
+    bench.take_control()
+    bench.run(0.2, getattr(bench.driver, order))
+    bench.link.forget()
+    bench.run(2)
+    assert (set(bench.requests), bench.driver.finished) == ({asked}, False)
+    bench.status(False, "offboard")
+    assert bench.driver.finished
+
+
 def test_attitude_control_waits_for_a_heading(bench):
     bench = type(bench)("attitude")
     bench.status(False, "offboard")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from handrail.formats import plugins
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, unknown
 from handrail.formats.settings import Settings, parse
 from handrail.real.drivers.driver import Driver
 from handrail.robots.robot import Robot
@@ -20,6 +20,9 @@ class Choice(NamedTuple):
 def choose_driver(name: str, robot: Robot) -> Choice:
     """Refuses a driver that cannot carry the robot's command."""
     driver: type[Driver[Any]] = plugins.load("drivers", name)
+    strangers = robot.drivers.keys() - map(_key, plugins.registered("drivers"))
+    if strangers and not driver.simulated:
+        raise UserError(f"drivers: {unknown('driver', min(strangers), plugins.registered('drivers'))}")
     if driver.carries is not None and f"{robot.kind}/{robot.control}" not in driver.carries:
         raise UserError(
             f"the {name} driver cannot carry {robot.control} commands for a {robot.kind}. It carries: "

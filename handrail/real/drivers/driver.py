@@ -66,6 +66,11 @@ class Driver(ABC, Generic[S]):
     def in_control(self) -> bool:
         """Whether the robot is powered and obeys `send`. Once this falls, the guard yields until it is reset."""
 
+    @property
+    def finished(self) -> bool:
+        """Whether it has seen its last order through. The guard's process waits a few seconds for this."""
+        return True
+
     def problems(self) -> list[tuple[str, str]]:
         """Reasons not to arm: a short name for the check, and what is wrong and how to put it right."""
         return []

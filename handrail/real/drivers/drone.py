@@ -7,12 +7,13 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.settings import Range, Settings, setting
 from handrail.formats.signals import Signals
 from handrail.real.drivers.driver import Driver, Link
-from handrail.real.drivers.geometry import quaternion, unknown, vector
-from handrail.real.drivers.state_source import PoseFilter, StateSource, from_odometry, stamp_of
+from handrail.real.drivers.geometry import inverse, is_rotation, product, quaternion, unknown, vector
+from handrail.real.drivers.state_source import TRANSLATION, PoseFilter, StateSource, from_odometry, stamp_of
 from handrail.real.drivers.thrust_map import Points, ThrustMap, check_points
 from handrail.real.events import SECOND
 from handrail.robots.robot import Robot
@@ -27,12 +28,16 @@ class DroneSettings(Settings):
     frame: str = setting("", "the frame_id that poses and odometry must have; empty for the robot's `frame`")
     position_error: float = setting(0.5, "m; a position with a larger standard deviation is lost", above=0)
     velocity_error: float = setting(0.5, "m/s; likewise for a velocity", above=0)
-    status_timeout: float = setting(2.5, "s without the autopilot's status before control is lost", above=0, most=10)
+    status_timeout: float = setting(
+        2.5, "s without the autopilot's status before it counts as silent", above=0, most=10
+    )
     state: StateSource = setting(StateSource(), "motion capture or odometry, in place of the autopilot's estimate")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_points(self.thrust_map, self.thrust_scale)
+        for name in (*vars(getattr(self, "topics", Settings())).values(), *filter(None, [self.state.topic])):
+            self.full_name(name)
 
     def full_name(self, name: str) -> str:
         full = name if name.startswith("/") else f"/{self.prefix.strip('/')}/{name}".replace("//", "/", 1)
@@ -66,6 +71,13 @@ class DroneDriver(Driver[D]):
         """By topic, what is wrong with its last message."""
         self.status_topic, self.status_time = status_topic, -math.inf
 
+        self._outside_time, self._outside_patience = (
+            -math.inf,
+            (robot.timeouts.state_periods / 2) * robot.period * SECOND,
+        )
+        self._own_orientation: Array | None = None
+        self._alignment: Array | None = None
+
         source = settings.state
         if source.topic:
             self._source, self._filter = settings.full_name(source.topic), PoseFilter(source.smoothing)
@@ -95,6 +107,14 @@ class DroneDriver(Driver[D]):
     def report(self, topic: str, signals: Signals, stamp: int | None) -> None:
         """Pass on the autopilot's measurements, each (size,), except those that another source replaces."""
         replaced = self.settings.state.gives
+        if "orientation" in replaced:
+            if "orientation" in signals and is_rotation(signals["orientation"]):
+                self._own_orientation = signals["orientation"]
+            # Without an attitude the motors would be cut. The autopilot's, turned to agree with the source, will do.
+            if self._alignment is not None and self.link.monotonic() - self._outside_time > self._outside_patience:
+                replaced = TRANSLATION
+                if "orientation" in signals:
+                    signals = signals | {"orientation": product(self._alignment, signals["orientation"])}
         self._pass_on(topic, {name: values for name, values in signals.items() if name not in replaced}, stamp)
 
     def report_battery(self, topic: str, **values: float) -> None:
@@ -122,13 +142,21 @@ class DroneDriver(Driver[D]):
 
     def _on_outside_pose(self, message: Any) -> None:
         pose = {"position": vector(message.pose.position), "orientation": quaternion(message.pose.orientation)}
-        self._report_outside(message, self._filter.step(stamp_of(message), **self.framed(self._source, message, pose)))
+        if not self._filter.repeats(**(pose := self.framed(self._source, message, pose))):
+            self._report_outside(message, self._filter.step(stamp_of(message), **pose))
 
     def _on_outside_odometry(self, message: Any) -> None:
         self._report_outside(message, self.read_odometry(self._source, message))
 
     def _report_outside(self, message: Any, signals: Signals) -> None:
-        self._pass_on(self._source, {name: signals[name] for name in self.settings.state.gives}, stamp_of(message))
+        gives = self.settings.state.gives
+        if is_rotation(signals["orientation"]):
+            self._outside_time = self.link.monotonic()
+            if self._own_orientation is not None:
+                self._alignment = product(signals["orientation"], inverse(self._own_orientation))
+        elif self._alignment is not None:  # Its NaN would hide the attitude that stands in.
+            gives = TRANSLATION
+        self._pass_on(self._source, {name: signals[name] for name in gives}, stamp_of(message))
 
     def _pass_on(self, topic: str, signals: Signals, stamp: int | None) -> None:
         screened = signals | {name: unknown(len(signals[name])) for name in self.withheld if name in signals}

@@ -23,7 +23,8 @@ WARM_UP = 1.0
 NEW_ATTEMPT = 1.0
 """s without an `engage` after which the next one starts a new flight."""
 DISARM_PATIENCE = 5.0
-"""s for which a disarm is asked for again. PX4 refuses it until its own detector has seen the landing."""
+"""s for which a disarm or a kill is asked for again. Any message may be lost, and PX4 refuses a disarm until its own
+detector has seen the landing."""
 
 
 class Mode(Enum):
@@ -51,7 +52,7 @@ class OffboardDriver(DroneDriver[D]):
         self.heading: float | None = None
         """rad from east, by the autopilot's own estimate: it reads an attitude set-point against that one."""
         self._stage = Stage.APART
-        self._began = self._last_engage = self._disarm_until = -math.inf
+        self._began = self._last_engage = self._disarm_until = self._kill_until = -math.inf
         self._switching, self._arming, self._disarming = Pace(link, 0.5), Pace(link, 0.5), Pace(link, 0.1)
         self._killing, self._landing = Pace(link, 0.03), Pace(link, 0.05)
         self._idle = {part.name: np.zeros((1, part.size)) for part in robot.commands}
@@ -91,6 +92,14 @@ class OffboardDriver(DroneDriver[D]):
             self._disarm_until = -math.inf
         if armed and self.status_time < self._disarm_until and self._disarming.due():
             self.ask_to_arm(False)
+        if not armed:
+            self._kill_until = -math.inf
+        elif self.status_time < self._kill_until and self._killing.due():
+            self.force_disarm()
+
+    @property
+    def finished(self) -> bool:
+        return not self.armed or self.link.monotonic() >= max(self._disarm_until, self._kill_until)
 
     @property
     def in_control(self) -> bool:
@@ -111,7 +120,7 @@ class OffboardDriver(DroneDriver[D]):
                 self._stage = Stage.APART
             else:
                 self._stage, self._began, self._disarm_until = Stage.SWITCHING, now, -math.inf
-        self._last_engage = now
+        self._last_engage, self._kill_until = now, -math.inf
         if self._stage is Stage.APART or not self.status_fresh:
             return
         # PX4 keeps the last set-point of an earlier flight, so an idle one must arrive before the motors start.
@@ -139,6 +148,7 @@ class OffboardDriver(DroneDriver[D]):
 
     def kill(self) -> None:
         self._let_go()
+        self._kill_until = self.link.monotonic() + DISARM_PATIENCE * SECOND
         if self._killing.due():
             self.force_disarm()
 

@@ -60,6 +60,12 @@ class PoseFilter:
         self._last: tuple[int, Array, Array] | None = None
         self._rates: tuple[Array, Array] | None = None
 
+    def repeats(self, position: Array, orientation: Array) -> bool:
+        """Many trackers send their last pose again when they lose the body. Differenced, it would pass for a hover."""
+        return self._last is not None and bool(
+            (position == self._last[1]).all() and (orientation == self._last[2]).all()
+        )
+
     def step(self, stamp: int, position: Array, orientation: Array) -> Signals:
         """`stamp` is in ns. The velocities are NaN until two sound poses have come close together."""
         if math.isfinite(sum(position.tolist())) and is_rotation(orientation):

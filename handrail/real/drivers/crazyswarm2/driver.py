@@ -79,8 +79,7 @@ class Crazyswarm2Driver(DroneDriver[Crazyswarm2Settings]):
         status = listen(topics.status, "crazyflie_interfaces/msg/Status", self._on_status)
         super().__init__(link, robot, settings, status)
         self._imu = listen(topics.imu, log, self._on_imu)
-        if "orientation" not in settings.state.gives:
-            self._pose = listen(topics.pose, "geometry_msgs/msg/PoseStamped", self._on_pose)
+        self._pose = listen(topics.pose, "geometry_msgs/msg/PoseStamped", self._on_pose)
         if "linear_velocity" not in settings.state.gives:
             self._velocity = listen(topics.velocity, log, self._on_velocity)
         self._twist = link.interface("geometry_msgs/msg/Twist")
@@ -99,8 +98,13 @@ class Crazyswarm2Driver(DroneDriver[Crazyswarm2Settings]):
         return self._engaged and self._ready
 
     @property
+    def finished(self) -> bool:
+        return not self._disarm_wanted
+
+    @property
     def _ready(self) -> bool:
-        return self.status_fresh and self._supervisor & (READY | sum(HINDRANCES)) == READY
+        """By the last status, however old: no failsafe would take a craft that the guard let go of."""
+        return self._supervisor & (READY | sum(HINDRANCES)) == READY
 
     def problems(self) -> list[tuple[str, str]]:
         found = super().problems()
@@ -160,9 +164,9 @@ class Crazyswarm2Driver(DroneDriver[Crazyswarm2Settings]):
         self._publish(twist)
 
     def _on_status(self, status: Any) -> None:
-        was_ready, unbroken = self._ready, self.status_fresh
+        was_ready = self._ready
         self._supervisor, self.status_time = status.supervisor_info, self.link.monotonic()
-        if not unbroken or (was_ready and not self._ready):
+        if was_ready and not self._ready:
             self._engaged = False
         # The firmware counts as flying for 2 s after its motors stop, and may take a disarm until then for a crash.
         if self._disarm_wanted and not self._supervisor & IS_FLYING:
@@ -175,7 +179,8 @@ class Crazyswarm2Driver(DroneDriver[Crazyswarm2Settings]):
 
     def _on_pose(self, message: Any) -> None:
         pose = {"position": vector(message.pose.position), "orientation": quaternion(message.pose.orientation)}
-        self.report(self._pose, self.framed(self._pose, message, pose), stamp_of(message))
+        replaced = "orientation" in self.settings.state.gives  # Then it is only a fallback, and any frame will do.
+        self.report(self._pose, pose if replaced else self.framed(self._pose, message, pose), stamp_of(message))
 
     def _on_velocity(self, log: Any) -> None:
         self.report(self._velocity, conversion.from_velocity(log.values), stamp_of(log))

@@ -408,3 +408,22 @@ def test_signals_survive_the_wire_and_a_broken_message_holds_nothing():
     assert {name: value.tolist() for name, value in found.items()} == expected
     message.data.pop()
     assert unpack(message) == {}
+
+
+def test_serialised_messages_equal_rclpys_own_while_their_layout_comes_and_goes():
+    from rclpy.serialization import deserialize_message, serialize_message
+    from std_msgs.msg import Float64MultiArray
+
+    from handrail.ros_nodes.messages import pack, unpack
+    from handrail.ros_nodes.raw import RawPacker, RawUnpacker
+
+    packer, unpacker, rng = RawPacker(), RawUnpacker(), np.random.default_rng(0)
+    for layout in [{"a": 1, "bc": 3}, {"a": 3, "bc": 1}, {"a": 3, "bd": 1}, {"empty": 0}, {}, {"a": 1, "bc": 3}]:
+        for _ in range(3):
+            signals = {name: rng.normal(size=(1, size)).astype(np.float32) for name, size in layout.items()}
+            for found in (
+                unpack(deserialize_message(packer(signals), Float64MultiArray)),
+                unpacker(packer(signals)),
+                RawUnpacker()(serialize_message(pack(signals))),
+            ):
+                np.testing.assert_equal(found, signals)

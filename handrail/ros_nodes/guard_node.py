@@ -24,17 +24,19 @@ from handrail.ros_nodes.inputs import Inputs
 from handrail.ros_nodes.link import RosLink
 from handrail.ros_nodes.messages import NEWEST, RECENT, pack
 from handrail.ros_nodes.parameters import parse_goals
+from handrail.ros_nodes.raw import RawPacker
 from handrail.ros_nodes.shell import Shell, run
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import ARMED, Order, Phase
 
 SURVEY_PERIOD = 0.1
+MOST_UNRECORDED = 32
 LINGER_SECONDS = 6.0
 """How long a driver may take to see its last order through."""
 
 
 class GuardNode(Shell):
-    name = "guard"
+    name, priority = "guard", 20
 
     def __init__(self, node: Any) -> None:
         super().__init__(node)
@@ -62,6 +64,8 @@ class GuardNode(Shell):
         self._surveyed_at, self._leave_at = 0.0, math.inf
         self._stopped_in: Phase | None = None
         self._observed: Signals = {}
+        self._unrecorded: list[tuple[Event, Output]] = []
+        self._pack_observation = RawPacker()
         self._findings = {"preflight": "", "notes": ""}
         self._log = unused_log(Path(log) if (log := self.parameter("log", "")) else None, name)
         self._recorder = Recorder(self._log, setup, driver=name, policy=self.parameter("policy", "") or None)
@@ -81,6 +85,7 @@ class GuardNode(Shell):
     def close(self) -> None:
         if self._decision.order in (Order.ENGAGE, Order.SEND):  # A second signal, or an error, has cut the run short.
             self._link.shield(self._driver.hand_back)()
+        self._record()
         self._show()
         self._recorder.close()
 
@@ -118,15 +123,23 @@ class GuardNode(Shell):
         if observation := output.observation:
             self._observed = observation.signals
             self._to_policy.publish(
-                pack({"number": observation.number, "restart": observation.restart} | self._observed)
+                self._pack_observation({"number": observation.number, "restart": observation.restart} | self._observed)
             )
-        self._recorder.record(event, output)
+        self._unrecorded.append((event, output))
+        if output.decision or len(self._unrecorded) >= MOST_UNRECORDED:
+            self._record()
         if decision := output.decision:
             before, self._decision = self._decision, decision
             if (decision.phase, decision.rung, decision.cause) != (before.phase, before.rung, before.cause):
                 self._show()
             self._survey_after(SURVEY_PERIOD)  # Just after a command, it delays none.
         return output
+
+    def _record(self) -> None:
+        """After the command has gone, so that it does not wait."""
+        for event, output in self._unrecorded:
+            self._recorder.record(event, output)
+        self._unrecorded.clear()
 
     def _obey(self, decision: Decision) -> None:
         command = split(decision.command, self._setup.robot.commands)

@@ -15,12 +15,14 @@ from handrail.real import events, wire
 from handrail.real.events import Event, Output, Reply, Setup
 from handrail.ros_nodes import messages
 from handrail.ros_nodes.messages import LATCHED, NEWEST, RECENT, unpack
+from handrail.ros_nodes.raw import RawUnpacker
 
 
 class Inputs:
     def __init__(self, node: Any, setup: Setup, now: Callable[[], int], handle: Callable[[Event], Output]) -> None:
         self._node, self._setup, self._now, self._handle = node, setup, now, handle
-        node.create_subscription(Float64MultiArray, messages.ACTION, self._on_action, NEWEST)
+        self._unpack_action = RawUnpacker()
+        node.create_subscription(Float64MultiArray, messages.ACTION, self._on_action, NEWEST, raw=True)
         node.create_subscription(String, messages.POLICY_INFO, self._on_policy_info, LATCHED)
         node.create_subscription(Float64MultiArray, messages.GOAL, self._on_goal, NEWEST)
         node.create_subscription(PoseStamped, messages.GOAL_POSE, self._on_goal_pose, NEWEST)
@@ -30,8 +32,8 @@ class Inputs:
         for name in events.REQUESTS:
             node.create_service(Trigger, name, partial(self._on_request, name))
 
-    def _on_action(self, message: Float64MultiArray) -> None:
-        action = unpack(message)
+    def _on_action(self, message: bytes) -> None:
+        action = self._unpack_action(message)
         if (number := wire.whole_number(action, "number")) is not None:
             command, session = wire.command_in(action, self._setup.robot.commands), wire.whole_number(action, "session")
             self._handle(events.Answer(self._now(), number, command, session or 0, action.get("memory")))

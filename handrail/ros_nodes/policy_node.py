@@ -16,28 +16,29 @@ from handrail.real.policy_loop import PolicyLoop
 from handrail.real.wire import whole_number
 from handrail.robots.robot_file import load_robot
 from handrail.ros_nodes import messages
-from handrail.ros_nodes.messages import LATCHED, NEWEST, pack, unpack
+from handrail.ros_nodes.messages import LATCHED, NEWEST
+from handrail.ros_nodes.raw import RawPacker, RawUnpacker
 from handrail.ros_nodes.shell import Shell, run
 
 
 class PolicyNode(Shell):
-    name = "policy"
+    name, priority = "policy", 10
 
     def __init__(self, node: Any) -> None:
         super().__init__(node)
         policy = PolicyFile(self.parameter("policy", ""), provider=self.parameter("provider", "cpu"))
         policy.require_fit(load_robot(self.parameter("robot", "")))
         self._inputs, self._commands, self._loop = policy.metadata.signals, policy.metadata.commands, PolicyLoop(policy)
-        self._session = secrets.randbits(48)
+        self._session, self._pack, self._unpack = secrets.randbits(48), RawPacker(), RawUnpacker()
         self._actions = node.create_publisher(Float64MultiArray, messages.ACTION, NEWEST)
-        node.create_subscription(Float64MultiArray, messages.OBSERVATION, self._on_observation, NEWEST)
+        node.create_subscription(Float64MultiArray, messages.OBSERVATION, self._on_observation, NEWEST, raw=True)
 
         brief = json.loads(replace(policy.metadata, probes=Probes(inputs={}, outputs={}), training={}).to_json())
         info = {"session": self._session, "source": policy.source, "sha256": policy.sha256, "metadata": brief}
         node.create_publisher(String, messages.POLICY_INFO, LATCHED).publish(String(data=json.dumps(info)))
 
-    def _on_observation(self, message: Float64MultiArray) -> None:
-        signals = unpack(message)
+    def _on_observation(self, message: bytes) -> None:
+        signals = self._unpack(message)
         number = whole_number(signals, "number")
         missing = [signal.name for signal in self._inputs if np.size(signals.get(signal.name, ())) != signal.size]
         if missing or number is None:
@@ -46,7 +47,7 @@ class PolicyNode(Shell):
             return
         command, memory = self._loop.answer(Observation(number, bool(whole_number(signals, "restart")), signals))
         header = {"number": number, "session": self._session}
-        self._actions.publish(pack({**header, **split(command, self._commands), "memory": memory}))
+        self._actions.publish(self._pack({**header, **split(command, self._commands), "memory": memory}))
 
 
 if __name__ == "__main__":

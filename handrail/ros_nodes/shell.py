@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -26,6 +27,8 @@ class Shell:
     """Holds a ROS node. Subclasses create its topics and timers."""
 
     name: str
+    priority = 0
+    """The real-time priority that it asks for, if any."""
 
     def __init__(self, node: Any) -> None:
         self.node, self.sim_time = node, node.get_parameter("use_sim_time").value
@@ -74,12 +77,21 @@ def run(shell_type: type[Shell]) -> None:
             rclpy.shutdown()
 
 
+def _prioritise(priority: int) -> None:
+    """For each thread, since DDS's own receive the messages. Most users may not, and then nothing changes."""
+    if priority and sys.platform == "linux":
+        for thread in Path("/proc/self/task").iterdir():
+            with suppress(OSError):
+                os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))
+
+
 def _spin(shell: Shell, requests: list[int]) -> None:
     launcher, executor = os.environ.get(LAUNCHER_VARIABLE), make_executor()
     executor.add_node(shell.node)
     # A full collection over everything that was imported would take several periods.
     gc.collect()
     gc.freeze()
+    _prioritise(shell.priority)
     try:
         with lossy_stderr():
             while len(requests) < 2:

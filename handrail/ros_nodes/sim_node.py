@@ -24,7 +24,7 @@ LINGER_SECONDS = 0.5
 
 
 class SimNode(Shell):
-    name = "sim"
+    name, priority = "sim", 15
 
     def __init__(self, node: Any) -> None:
         super().__init__(node)
@@ -40,6 +40,7 @@ class SimNode(Shell):
         self._truth = node.create_publisher(Float64MultiArray, messages.SIM_TRUTH, EVERY)
         node.create_subscription(Float64MultiArray, sim.COMMAND, self._on_command, NEWEST)
         self.every(self._robot.period, self._on_tick, self.sim_time)
+        self._aside = self.every(self._robot.period / 2, self._on_aside, self.sim_time)
         self.every(0.1, self._give_way)
 
     def wind_down(self) -> bool:
@@ -66,6 +67,12 @@ class SimNode(Shell):
         if self._moving:
             env.step(torch.from_numpy(self._autopilot.step(self._measured())))
         self._state.publish(pack({**self._measured(), sim.FAILSAFE: self._autopilot.failsafe}))
+        self._aside.reset()
+
+    def _on_aside(self) -> None:
+        """Half a period after the state, so as not to compete with the command that answers it."""
+        env = self._env
+        self._aside.cancel()
         # A parked robot gets no goal from here: as on a real one, it stays where the policy is handed it.
         if self._sets_goal and not self._parked:
             self._goal.publish(pack({name: value.numpy() for name, value in env.task.goal(env.steps).items()}))

@@ -92,8 +92,13 @@ def test_a_robot_that_grants_no_control_in_five_seconds_is_given_up():
 
 def test_a_fault_while_engaging_leaves_the_robot_standing():
     arming = reach(Phase.ENGAGING)
-    step(arming, verdict=Verdict(present=("command_stale", "position_lost")))
-    assert outcome(arming) == (Phase.DISARMED, "position_lost", Order.POWER_OFF, ("command_stale", "position_lost"))
+    step(arming, verdict=Verdict(present=("goal_invalid", "pushed", "position_lost")))
+    assert outcome(arming) == (
+        Phase.DISARMED,
+        "position_lost",
+        Order.POWER_OFF,
+        ("goal_invalid", "pushed", "position_lost"),
+    )
 
 
 @pytest.mark.parametrize("phase", [Phase.ENGAGING, *ARMED])

@@ -55,10 +55,13 @@ def test_a_goal_without_a_position_is_taken_as_it_is():
     assert (plain(goal), acceptable) == ({"goal_velocity": [9, 0, 0]}, True)
 
 
-def test_an_attitude_is_limited_by_its_angle_and_by_the_rate_that_it_asks_for():
+@pytest.mark.parametrize("side", [1, -1])
+def test_an_attitude_is_limited_by_its_angle_and_by_the_rate_that_it_asks_for(side):
     backup = QuadrotorBackup(robot(control="attitude"), DOUBLE)
-    assert plain(backup.limit(craft(), row([G, 0.8, -0.1, 0]))) == approx([G, 2 / 6, -0.1, 0])
-    assert plain(backup.limit(craft(rotation=pitched(0.8)), row([G, 0, 1, 0]))) == approx([G, 0, 0.873, 0])
+    assert plain(backup.limit(craft(), row([G, 0.8 * side, -0.1, 0]))) == approx([G, 2 / 6 * side, -0.1, 0])
+    assert plain(backup.limit(craft(rotation=pitched(0.8 * side)), row([G, 0, side, 0]))) == approx(
+        [G, 0, 0.873 * side, 0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -199,6 +202,7 @@ def test_it_is_parked_after_three_tenths_of_a_second_of_stillness():
         ({"position": [5, 0, 1], "orientation": [1.01, 0, 0, 0]}, ["must rest", "outside", "180° of tilt"]),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_a_craft_must_stand_still_and_level_on_the_ground_inside_the_fence(changes, problems):
     found = BACKUP.misplaced(rows(STILL | {"position": [0, 0, 0]} | changes))
     assert all(words in problem for words, problem in zip(problems, found, strict=True))

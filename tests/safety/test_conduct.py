@@ -41,6 +41,11 @@ def test_a_command_that_flips_every_period_may_swing_by_about_a_quarter_of_its_r
     assert onsets(lambda time: [G, 4 * share * (-1) ** round(50 * time), 0, 0]).keys() == alarms
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_what_lies_beyond_the_range_is_no_swing(side):
+    assert onsets(lambda time: [G, 0, 0, side * (1e5 if round(50 * time) % 2 else 0.9)]) == {}
+
+
 def test_a_wide_swing_is_caught_within_two_seconds():
     # The trend follows 8% of each flip, which leaves (1 - 0.08) / (1 - 0.04) of a swing of 0.45 ranges.
     expected = -2 * math.log(1 - 0.25 / (0.45 * 0.92 / 0.96))

@@ -82,6 +82,7 @@ def test_it_takes_more_room_to_get_control_back_than_to_keep_it(limit, needed):
 
     rungs = [rung_with(0.001, 2), rung_with(-1, 1), rung_with(0.99 * needed, 12), rung_with(1.01 * needed, 10)]
     assert rungs == [Rung.POLICY, Rung.FILTER, Rung.FILTER, Rung.POLICY]
+    assert [rung_with(-1, 1), rung_with(9, 9), rung_with(0.99 * needed, 1)] == [Rung.FILTER] * 3
 
 
 def test_after_a_hold_the_backups_command_fades_into_the_policys():
@@ -91,6 +92,12 @@ def test_after_a_hold_the_backups_command_fades_into_the_policys():
     verdicts, yaw_rates = zip(*((bench.step([G, 0, 0, 0.6]), bench.sent[3]) for _ in range(15)), strict=True)
     assert verdicts == (HANDING_OVER,) * 13 + (WELL,) * 2
     assert yaw_rates == approx([-0.2] * 10 + [0, 0.2, 0.4, 0.6, 0.6], abs=1e-6)
+
+
+def test_the_shortest_hand_over_ends_one_period_after_the_dwell():
+    bench = Bench(period=0.02, timeouts={"hand_over": 0.02})
+    bench.step(BROKEN)
+    assert [bench.step(times=5), bench.step()] == [HANDING_OVER, WELL]
 
 
 def test_the_command_that_is_checked_is_the_one_that_is_sent():

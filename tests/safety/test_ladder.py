@@ -6,6 +6,7 @@ from handrail.safety.ladder import NEVER, Fault, Ladder, Rung
 FAULTS = {
     "cut": Fault(Rung.CUT, 0.03),
     "warning": Fault(Rung.POLICY, NEVER),
+    "mild": Fault(Rung.FILTER, NEVER),
     "hold": Fault(Rung.HOLD, 0.03),
     "phase": Fault(Rung.HOLD, NEVER),
     "park": Fault(Rung.PARK),
@@ -28,6 +29,7 @@ def test_the_rungs_count_up_from_zero_in_order_of_severity():
 
 
 def test_the_worst_fault_wins_and_on_one_rung_the_last_named():
+    assert run("warning mild") == [(Rung.FILTER, "mild")]
     assert run("phase hold", "hold park phase") == [(Rung.HOLD, "phase"), (Rung.PARK, "park")]
 
 

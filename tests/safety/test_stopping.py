@@ -28,7 +28,7 @@ def test_it_equals_the_scalar_reference(changes):
     body, rng = robot(**changes), np.random.default_rng(0)
     stopping = model(body)
     for _ in range(100):
-        turn, ringing, command = rng.normal([0, 0, 0, 1], [0.3, 0.3, 1, 0]), rng.uniform(0, 3), rng.normal(HOVER, 2)
+        turn, ringing, command = rng.normal([0, 0, 0, 1], [0.7, 0.7, 1, 0]), rng.uniform(0, 3), rng.normal(HOVER, 2)
         state = {
             **{
                 name: rng.normal(0, 1.5, 3).tolist()

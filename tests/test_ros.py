@@ -121,6 +121,7 @@ def test_a_whole_flight_by_services_and_topics(launch, console):
         node, commands, markers = console.node, console.listen("sim/command"), []
         node.create_subscription(MarkerArray, "markers", lambda message: markers.extend(message.markers), 10)
         console.reach(phase="DISARMED", preflight="")
+        console.wait(lambda: console.watcher.truth)
         console.spin(0.5)
         assert (commands, height(console)) == ([], 0)
         take_off(console)
@@ -236,7 +237,8 @@ def test_mismatched_qos_is_named_and_nothing_arms(launch, console, monkeypatch):
         console.wait(
             lambda: re.search("qos: .*sim/command: Best effort .* reliable", console.status.get("preflight", ""))
         )
-        assert "position_lost" in console.call("arm").message
+        console.wait(lambda: "position_lost" in console.status["preflight"])
+        assert "qos: " in console.call("arm").message
         assert console.watcher.events == []
 
 

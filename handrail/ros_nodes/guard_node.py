@@ -70,7 +70,7 @@ class GuardNode(Shell):
         self._log = unused_log(Path(log) if (log := self.parameter("log", "")) else None, name)
         self._recorder = Recorder(self._log, setup, driver=name, policy=self.parameter("policy", "") or None)
         self._timer = self.every(robot.period, self._on_timer, self._follows_sim_time)
-        self.every(SURVEY_PERIOD, lambda: self._survey_after(2 * SURVEY_PERIOD))  # For when /clock stands still.
+        self.every(SURVEY_PERIOD, self._on_slow_timer)
         self._take_survey()
 
     def wind_down(self) -> bool:
@@ -103,6 +103,11 @@ class GuardNode(Shell):
             self._tick()
         else:
             self._wind_timer()
+
+    def _on_slow_timer(self) -> None:
+        """For when /clock stands still, or an executor has missed the other timer's reset."""
+        self._on_timer()
+        self._survey_after(2 * SURVEY_PERIOD)
 
     def _tick(self) -> None:
         self._handle(events.Tick(self._now()))

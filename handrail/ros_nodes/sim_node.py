@@ -61,6 +61,8 @@ class SimNode(Shell):
             self._moving, self._commanded_at = True, time.monotonic()
 
     def _on_tick(self) -> None:
+        if not self._aside.is_canceled():  # On a busy machine its turn may never have come.
+            self._on_aside()
         env, before, self._time = self._env, self._time, self.node.get_clock().now().nanoseconds
         if self.sim_time and self._time < before:
             self._begin()

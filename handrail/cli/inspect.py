@@ -32,7 +32,8 @@ def run(options: Options) -> Result:
         except UserError as error:
             raise UserError(f"{options.path}: {error}") from None
         print(robot_file_text(robot, drivers))
-        return Result({"type": "robot", **robot_as_data(robot)})
+        sections = {name: as_data(settings) for name, settings in drivers.items()}
+        return Result({"type": "robot", **robot_as_data(robot), "drivers": sections})
     if _is_log(Path(options.path)):
         return _inspect_log(Path(options.path))
 

@@ -31,7 +31,7 @@ SAMPLE = ["whole_run", "policy_killed", "policy_reckless", "position_frozen", "p
 
 # The quadrotor's column of the matrix: the rung on which the guard names each row's fault.
 RUNGS = {
-    Rung.FILTER: (2, 46),
+    Rung.FILTER: (2,),
     Rung.HOLD: (1, 4, 5, 9, 19, 20, 21, 24, 30, 32, 34, 35, 37),
     Rung.PARK: (10, 41, 43, 44, 45),
     Rung.BLIND: (11, 14, 15, 18),

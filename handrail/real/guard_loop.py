@@ -143,8 +143,10 @@ class GuardLoop:
             self._begin()
         if now == self._now:
             return NOTHING
-        if self._overruns.recur(now - self._now) and self._arming.phase in ARMED:
-            self._raised.add("tick_overrun")
+        if self._overruns.late(now - self._now):
+            self.judge.lose_track()
+            if self._overruns.recurring and self._arming.phase in ARMED:
+                self._raised.add("tick_overrun")
         self._now = now
         decision = self._decide(now) if self._decided < self._answers.number else None
         signals = self._admit(now) | split(self._sent, self._echoes)
@@ -181,8 +183,8 @@ class GuardLoop:
         phase, (command, verdict, margins) = arming.phase, ruling
         if phase is Phase.ACTIVE and verdict.rung < Rung.HOLD and not self._setup.shadow:
             self._conduct.watch(self._answers.command[0], verdict.cause in judge.guard.limits)
-        started = phase is Phase.STARTING and judge.started
-        arming.step(verdict, self._granted or self._setup.shadow, started, self._operator.steering(now))
+        granted, at_rest = self._granted or self._setup.shadow, phase is Phase.STARTING and judge.at_rest
+        arming.step(verdict, granted, judge.started, self._operator.steering(now), at_rest)
         if phase in ARMED and arming.phase not in ARMED:
             self._goals.forget()
         if arming.phase not in ARMED:
@@ -194,13 +196,11 @@ class GuardLoop:
 
     def _rule(self, now: int) -> Ruling:
         phase, judge = self._arming.phase, self.judge
-        if phase not in ARMED or self._setup.shadow:
+        if phase not in ARMED or self._was_resting or self._setup.shadow:
             judge.forget()
-        self._admit(now)
-        if phase is Phase.STARTING and self._was_resting:
-            judge.forget()
-            judge.start()
         self._was_resting = phase not in ARMED
+        self._admit(now)
+        judge.head_for_the_start(phase is Phase.STARTING and not self._verdict.present)
 
         alarms = self._raised | self._arming.alarms
         if phase is Phase.ACTIVE:

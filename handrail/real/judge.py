@@ -28,6 +28,7 @@ class Judge:
         self._heard = [name for name in self._blank if name.startswith(("good_", "credit_", "goal_"))]
         self._mere_warnings = {name for name, fault in self.guard.faults.items() if fault.rung is Rung.POLICY}
         self._no_faults = {*HOLDS, PARKED, *self._mere_warnings}
+        self._starting = False
         self.warnings: list[str] = []
 
     @property
@@ -60,13 +61,24 @@ class Judge:
     def forget(self) -> None:
         """Keep nothing but what was last heard. The rest of the memory assumes that the robot obeyed the guard."""
         self._memory = self._blank | {name: self._memory[name] for name in self._heard}
+        self._starting = False
 
     def forgive(self, faults: Collection[str]) -> None:
         self._memory = self.guard.forgive(self._memory, faults)
 
-    def start(self) -> None:
-        self._memory = self._memory | self.guard.backup.start(self.state)
+    def lose_track(self) -> None:
+        self._clear(self.guard.backup.foresight)
+
+    def head_for_the_start(self, wanted: bool) -> None:
+        """While this is not wanted, HOLD means holding where the robot is."""
+        if wanted != self._starting:
+            course, self._starting = self.guard.backup.start(self.state), wanted
+            self._memory = self._memory | course
+            self._clear(() if wanted else course)
 
     @property
     def started(self) -> bool:
-        return self.guard.backup.started(self._memory)
+        return self._starting and self.guard.backup.started(self._memory)
+
+    def _clear(self, names: Collection[str]) -> None:
+        self._memory = self._memory | {name: self._blank[name] for name in names}

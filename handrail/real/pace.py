@@ -50,8 +50,12 @@ class Overruns:
         self._period, self._latch = robot.period, robot.timeouts.latch
         self._longest, self._lost = robot.timeouts.command_periods * robot.period, 0.0
 
-    def recur(self, since_last_tick: int) -> bool:
+    def late(self, since_last_tick: int) -> bool:
         gap = since_last_tick / SECOND
         late = gap > self._longest
         self._lost = self._lost + min(gap, self._latch / 2) if late else max(0.0, self._lost - LEAK * self._period)
-        return late and self._lost > self._latch
+        return late
+
+    @property
+    def recurring(self) -> bool:
+        return self._lost > self._latch

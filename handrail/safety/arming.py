@@ -111,7 +111,7 @@ class Arming:
             self._enter(Phase.MANUAL)
         return takes
 
-    def step(self, verdict: Verdict, granted: bool, started: bool, manual: bool) -> None:
+    def step(self, verdict: Verdict, granted: bool, started: bool, manual: bool, at_rest: bool = False) -> None:
         """Once a period. `granted`: the robot obeys. `started`: it is where the policy begins. `manual`: heard."""
         self._periods += 1
         self._granted_periods = self._granted_periods + 1 if granted else 0
@@ -119,10 +119,15 @@ class Arming:
             self._engage(verdict, granted)
         elif self.phase not in ARMED:
             return
-        elif verdict.rung is Rung.CUT:
+        elif verdict.cause == PARKED or (verdict.rung is Rung.CUT and granted):
             self._cut(verdict)
         elif not granted:
             self._end(Phase.YIELDED, "control_lost", None, [*verdict.latched, "control_lost"])
+        elif self.phase is Phase.STARTING and verdict.latched:
+            if at_rest:
+                self._end(Phase.DISARMED, verdict.cause, Order.POWER_OFF, verdict.latched)
+            else:
+                self._enter(Phase.PAUSED)
         elif self.phase is Phase.STARTING and started:
             self._enter(Phase.ACTIVE)
         elif self.phase is Phase.MANUAL and not manual:

@@ -25,6 +25,8 @@ class Backup(ABC, Generic[Estimate]):
     """s after which each of the robot's optional signals is stale."""
     memory: ClassVar[Mapping[str, int]]
     """The size of each array that `remember` returns."""
+    foresight: ClassVar[tuple[str, ...]]
+    """Those of them that hold measurements to a prediction. They are cleared when periods have been missed."""
     unrollable: ClassVar[bool] = False
     """Whether its arrays are tiny and it keeps to the operations of `unroll`, which is then faster for one robot."""
 

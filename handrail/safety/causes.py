@@ -35,6 +35,7 @@ MEANINGS = {
     "pushed": "a force stronger than the robot file's wind is pushing the robot",
     "contact": "the velocity changed at once, as when the robot hits something",
     "position_jumped": "the position moved further than the velocity explains",
+    "velocity_inconsistent": "the position keeps moving otherwise than the velocity says",
     "position_drifted": "the position disagrees with the second source",
     "backup_failed": "the backup's own command was not finite",
     "guard_failed": "the guard raised an exception",

@@ -189,6 +189,6 @@ class Guard:
         return self.named(self._ladder.latched(memory["counters"]))
 
     def forgive(self, memory: Memory, faults: Collection[str]) -> Memory:
-        """Clear these faults' latches, and start the wait for parking anew."""
-        kept = np.array([name not in faults for name in self.faults])
-        return {**memory, "counters": memory["counters"] * kept, "held": np.zeros_like(memory["held"])}
+        """Clear these faults' latches. If no other is left, the wait for parking starts anew."""
+        counters = memory["counters"] * np.array([name not in faults for name in self.faults])
+        return {**memory, "counters": counters, "held": memory["held"] * self._ladder.latched(counters).any()}

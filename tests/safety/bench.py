@@ -56,10 +56,10 @@ def memory(**values):
 def craft(remembered=(), **changes):
     """The estimate of a nominal craft that hovers at 2 m with every measurement fresh, but for `changes`."""
     fields = {
-        **dict.fromkeys(("velocity", "rates_b", "sent_rates", "drag"), (0, 0, 0)),
-        **dict.fromkeys(("located", "placed", "paced", "tracked", "oriented"), True),
+        **dict.fromkeys(("velocity", "rates_b", "sent_rates", "drag", "discord"), (0, 0, 0)),
+        **dict.fromkeys(("located", "paced", "tracked", "oriented"), True),
         **{"position": [0, 0, 2], "rotation": np.eye(3), "age": 0, "jumped": False, "struck": False},
-        **{"lift": 1, "learned_lift": 1, "push": [0, 0], "thrust": G},
+        **{"lift": 1, "learned_lift": 1, "push": [0, 0], "thrust": G, "sample_ages": [0, 0]},
     }
     return Craft(**rows(fields | changes), memory=memory(**dict(remembered)))
 
@@ -76,7 +76,7 @@ class Bench:
         age, alarms = age and row(age), alarms and row([name in alarms for name in ALARMS], bool)
         for _ in range(times):
             if not self._continuous:
-                self.memory |= rows({"placed": 0, "tracking": 0}, np.float32)
+                self.memory |= rows({"known": 0, "tracking": 0}, np.float32)
             self.memory, self.admitted = self.guard.admit(self.memory, signals)
             self.memory, sent, self.report = self.guard.check(self.memory, row(command, np.float32), age, alarms)
         self.sent = sent[0]

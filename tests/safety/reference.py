@@ -32,24 +32,31 @@ def moved(start, rate, seconds):
 
 def estimate(robot, memory, state, ages):
     period, lifts = robot.period, robot.randomisation.lift
-    fresh = {name for name, age in ages.items() if age < 1.5 * period}
-    usable = {name for name, age in ages.items() if age < (robot.timeouts.state_periods - 0.75) * period}
+    time_out = (robot.timeouts.state_periods - 0.51) * period
+    usable = {name for name, age in ages.items() if age < time_out}
+    were = dict(zip(("linear_velocity", "position"), memory["sample_ages"], strict=True))
+    fresh = {name for name in usable & set(were) if ages[name] < max(1.5 * period, were[name] + period / 2)}
     c = SimpleNamespace(rotation=matrix(*state["orientation"]), age=max(ages.values()), jumped=False, located=False)
     c.oriented, c.thrust, c.sent_rates = "orientation" in usable, G + memory["extra_thrust"], memory["sent_rates"]
     c.rates_b = state["angular_velocity"] if "angular_velocity" in usable else c.sent_rates
     c.position, c.paced = memory["position"], "linear_velocity" in fresh
     c.velocity = state["linear_velocity"] if c.paced else memory["velocity"]
 
+    c.discord = [(1 - period) * part for part in memory["discord"]]
+    c.sample_ages, gap = [ages[name] for name in were], memory["unplaced"]
+
     if "position" in fresh:
         measured = moved(state["position"], c.velocity, ages["position"])
         miss = moved(measured, memory["position"], -1)
-        if memory["placed"] and hypot(*miss) > 0.3 + 7 * robot.noise.position:
+        if memory["known"] and hypot(*miss) > 0.3 + 7 * robot.noise.position + 0.5 * gap + 15 * gap**2 / 2:
             c.jumped = True
         else:
             c.position, c.located = measured, True
-            if memory["placed"] and "linear_velocity" not in usable:
-                c.velocity, c.paced = moved(c.velocity, miss, 8), True
-    c.placed = c.located or bool(memory["placed"] and "position" in usable)
+            if memory["known"] and gap < time_out:
+                if "linear_velocity" in usable:
+                    c.discord = moved(c.discord, miss, 1)
+                else:
+                    c.velocity, c.paced = moved(c.velocity, miss, 8), True
     c.tracked = c.paced or "linear_velocity" in usable
 
     slip = moved(c.velocity, memory["velocity"], -1)
@@ -84,7 +91,10 @@ def predict(robot, memory, c, command):
         "position": moved(c.position, velocity, robot.period),
         "velocity": velocity,
         "tracking": 1 if c.tracked else memory["tracking"] / 2,
-        "placed": float(c.placed),
+        "known": 1 if c.located else memory["known"],
+        "unplaced": 0 if c.located else memory["unplaced"] + (0 if c.jumped else robot.period),
+        "discord": c.discord,
+        "sample_ages": c.sample_ages,
         "unseen": 0 if c.paced else memory["unseen"] + robot.period,
         "extra_lift": c.learned_lift - 1,
         "push": c.push,

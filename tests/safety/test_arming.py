@@ -62,6 +62,20 @@ def test_arming_engages_from_rest_and_resumes_from_a_pause(phase):
     assert (arming.arm(WELL, []), arming.phase) == expected.get(phase, ([f"already armed: {phase.value}"], phase))
 
 
+def test_a_latched_fault_ends_a_start_in_a_pause_or_while_still_at_rest_without_power():
+    moving, resting = reach(Phase.STARTING), reach(Phase.STARTING)
+    assert step(moving, verdict=LATCHED, started=True) is Phase.PAUSED
+    resting.step(LATCHED, True, False, False, at_rest=True)
+    assert outcome(resting) == (Phase.DISARMED, "command_stale", Order.POWER_OFF, ("command_stale",))
+
+
+@pytest.mark.parametrize(("cause", "order"), [("crashed", None), ("parked", Order.POWER_OFF)])
+def test_a_robot_that_its_pilot_has_just_taken_is_not_killed(cause, order):
+    arming = reach(Phase.ACTIVE)
+    step(arming, verdict=Verdict(Rung.CUT, cause), granted=False)
+    assert arming.order is order
+
+
 def test_a_refusal_lists_every_reason():
     arming = reach(Phase.PAUSED)
     assert arming.arm(LATCHED, ["a", "b"]) == ["a", "b", "latched: command_stale; reset first"]

@@ -7,7 +7,7 @@ from handrail.safety.quadrotor.estimator import Estimator
 from . import reference
 from .bench import DOUBLE, NOISELESS, STILL, G, memory, plain, robot, row, rows
 
-FOLLOWED = {"position": [0, 0, 2], "placed": 1, "tracking": 1}
+FOLLOWED = {"position": [0, 0, 2], "known": 1, "tracking": 1}
 FRESH, LOST = dict.fromkeys(STILL, 0), 0.045
 ESTIMATOR = Estimator(robot(noise=NOISELESS), DOUBLE)
 
@@ -19,11 +19,12 @@ def correct(remembered=(), ages=(), **state):
 def test_it_equals_the_scalar_reference_whatever_is_fresh_late_or_lost():
     body, rng, seen = robot(), np.random.default_rng(0), set()
     estimator = Estimator(body, DOUBLE)
-    for _ in range(200):
-        sizes = {"position": 3, "velocity": 3, "sent_rates": 3, "push": 2}
+    for _ in range(400):
+        sizes = {"position": 3, "velocity": 3, "sent_rates": 3, "push": 2, "discord": 3}
         before = {name: rng.normal(0, 2, size).tolist() for name, size in sizes.items()} | {
-            **{"tracking": rng.choice([0, 0.5, 1, 1]), "placed": rng.choice([0, 1, 1]), "unseen": rng.uniform(0, 0.03)},
+            **{"tracking": rng.choice([0, 0.5, 1, 1]), "known": rng.choice([0, 1, 1]), "unseen": rng.uniform(0, 0.03)},
             **{"extra_lift": rng.uniform(-0.5, 1), "extra_thrust": rng.normal()},
+            **{"unplaced": rng.choice([0, 0, 0.02, 0.2]), "sample_ages": rng.choice([0, 0.02, 0.04, LOST], 2).tolist()},
         }
         turn, command = rng.normal(size=4), rng.normal([G, 0, 0, 0]).tolist()
         state = {
@@ -51,14 +52,27 @@ def test_a_measurement_corrects_the_prediction_for_a_period_and_a_half(age, fres
     assert (plain(found.located), plain(found.paced)) == (fresh, fresh)
 
 
-@pytest.mark.parametrize(("age", "usable"), [(0.0424, True), (0.0425, False)])
+@pytest.mark.parametrize(
+    ("was", "age", "new"), [(0.03, 0.03, True), (0.03, 0.0349, True), (0.03, 0.036, False), (LOST, LOST, False)]
+)
+def test_a_late_measurement_is_used_unless_it_is_the_last_one_grown_older(was, age, new):
+    found = correct({"sample_ages": [was, was]}, {"position": age, "linear_velocity": age})
+    assert (plain(found.located), plain(found.paced)) == (new, new)
+
+
+@pytest.mark.parametrize(("x", "jumped"), [(0.69, False), (0.71, True)])
+def test_after_a_gap_of_a_fifth_of_a_second_a_position_may_be_40_cm_further_off(x, jumped):
+    assert plain(correct({"unplaced": 0.2}, position=[x, 0, 2]).jumped) == jumped
+
+
+@pytest.mark.parametrize(("age", "usable"), [(0.0448, True), (LOST, False)])
 def test_it_is_given_up_just_before_its_time_out(age, usable):
     found = correct(ages=dict.fromkeys(STILL, age), angular_velocity=[1, 0, 0])
-    assert [plain(flag) for flag in (found.placed, found.tracked, found.oriented)] == [usable] * 3
+    assert [plain(flag) for flag in (found.tracked, found.oriented)] == [usable] * 2
     assert plain(found.rates_b) == [usable, 0, 0]
 
 
-@pytest.mark.parametrize(("age", "speed"), [(0.0424, 0), (0.0425, 0.08)])
+@pytest.mark.parametrize(("age", "speed"), [(0.0448, 0), (LOST, 0.08)])
 def test_without_a_velocity_a_miss_of_a_centimetre_stands_in_for_it(age, speed):
     assert plain(correct(ages={"linear_velocity": age}, position=[0.01, 0, 2]).velocity) == approx([speed, 0, 0])
 
@@ -70,7 +84,7 @@ def test_a_position_more_than_30_cm_from_its_prediction_is_left_out(x, jumped, b
 
 
 def test_the_first_position_and_velocity_are_believed_wherever_they_are():
-    found = correct({"placed": 0, "tracking": 0}, position=[9, 0, 2], linear_velocity=[5, 0, 0])
+    found = correct({"known": 0, "tracking": 0}, position=[9, 0, 2], linear_velocity=[5, 0, 0])
     assert (plain(found.jumped), plain(found.struck), plain(found.position)) == (False, False, [9, 0, 2])
 
 

@@ -223,12 +223,14 @@ def test_an_unbroken_hold_turns_into_parking_and_then_a_cut_but_a_start_does_not
     assert bench.step(position=[0, 0, 0], times=32) == (Rung.CUT, "parked")
 
 
-def test_forgiving_clears_only_the_named_latches_and_starts_the_wait_for_parking_anew():
+def test_forgiving_clears_only_the_named_latches_and_with_the_last_starts_the_wait_for_parking_anew():
     bench = Bench(timeouts={"park": 0.1})
     bench.step(alarms=["policy_replaced", "tick_overrun"], times=9)
     bench.memory = bench.guard.forgive(bench.memory, ["tick_overrun"])
     assert bench.guard.latched(bench.memory) == ("policy_replaced",)
-    assert [bench.step(times=10)[0], bench.step()[0]] == [Rung.HOLD, Rung.PARK]
+    assert plain(bench.memory["held"]) == 9
+    bench.memory = bench.guard.forgive(bench.memory, ["policy_replaced"])
+    assert [bench.step(alarms=["paused"], times=times)[0] for times in (10, 1)] == [Rung.HOLD, Rung.PARK]
 
 
 def test_a_goal_at_the_fence_is_moved_in_and_one_beyond_it_is_refused():

@@ -30,6 +30,7 @@ def found(state=(), age=0, **changes):
             [{"learned_lift": 0.93 * WEAKEST}, {"rates_b": [0, 0, 1]}, {"remembered": {"ringing": 0.5}}],
         ),
         ("contact", {"struck": True, "position": [0, 0, 0.2]}, [{"struck": False}, {"position": LOW}]),
+        ("velocity_inconsistent", {"discord": [0, 0.322, 0]}, [{"discord": [0, 0.321, 0]}]),
         ("position_jumped", {"jumped": True}, [{"jumped": False}]),
         (
             "crashed",
@@ -37,7 +38,7 @@ def found(state=(), age=0, **changes):
             [
                 {"position": [0, 0, 0.2]},
                 {"rotation": [[1, 0, 0], [0, 1, 0], [0, 0, 0.3]]},
-                {"placed": False},
+                {"remembered": {"unplaced": 0.1}},
                 {"oriented": False},
             ],
         ),

@@ -33,6 +33,8 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
     )
     yield harmless(28, "clock_steps_forward", "The robot's clock steps a minute on", partial(_shift, by=MINUTE))
     yield harmless(28, "clock_steps_back", "The robot's clock steps a minute back", partial(_shift, by=-MINUTE))
+    nudge = partial(_shift, by=-round(1.8 * robot.period * SECOND))
+    yield harmless(28, "clock_slips_back", "The robot's clock steps back by under two periods", nudge)
     for name, by in (("ahead", 2 * SECOND), ("behind", -2 * SECOND)):
         yield refuses(
             28,

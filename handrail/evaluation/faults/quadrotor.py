@@ -56,14 +56,26 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
         partial(_offset, by=[1, 0, 0], periods=1),
         "position_jumped",
     )
+    yield parks(
+        15,
+        "position_jumps_after_a_gap",
+        "The state drops out, and comes back displaced",
+        _jump_after_a_gap,
+        "position_jumped",
+        harms=True,
+    )
+    wrong = partial(Scenario, 15, cause="velocity_inconsistent", ending=Ending.PARKS)
+    yield wrong("velocity_reversed", "The velocity's x has the wrong sign", _reverse_velocity, harms=True)
+    yield wrong("velocity_stuck", "The velocity is only noise while the craft lands", _stick_velocity)
     yield refuses(15, "frame_upside_down", "The state is north, east, down", _north_east_down, "level")
     yield refuses(15, "quaternion_wxyz", "The quaternion has w first", _w_first, "wxyz")
-    yield parks(
+    yield Scenario(
         16,
         "position_drifts",
         "The position drifts from a second source",
         drift,
         "position_drifted",
+        Ending.STANDS,
         harms=True,
         **second,
     )
@@ -97,6 +109,18 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
         harms=True,
         **ranging,
     )
+    yield parks(
+        20,
+        "obstacle_overhead",
+        "An obstacle hangs over the take-off",
+        _overhead,
+        "obstacle_near",
+        parked=True,
+        **ranging,
+    )
+    yield Scenario(
+        30, "stall_at_speed", "The guard's loop stalls in a fast pass", _stall_at_speed, None, Ending.CARRIES_ON
+    )
     yield parks(43, "thrust_fades", "The rotors lose thrust, until the craft barely climbs", _weaken, "thrust_weak")
     yield parks(43, "storm", "The wind rises far past the robot file's", _storm, "pushed")
     yield parks(44, "contact", "The craft is struck", _strike, "contact")
@@ -125,7 +149,9 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
         "overheated",
         **sensing("temperature", lambda rig: [25.0]),
     )
-    yield carries_on(46, "carried_outside", "The craft is carried out through the fence", _carry_out, "fence")
+    yield carries_on(
+        46, "begins_outside", "The craft flies outside the fence", _fly_back_in, None, prepare=_begin_outside
+    )
     yield refuses(46, "starts_outside", "The craft stands outside the fence", _stand_outside, "outside the fence")
 
 
@@ -139,10 +165,26 @@ def _jump(rig: Rig) -> None:
 
 
 def drift(rig: Rig) -> None:
-    began = rig.steps
-    change_signals(
-        rig, ["position"], lambda _, value: value + np.array([0.4 * (rig.steps - began) * rig.robot.period, 0, 0])
-    )
+    """The velocity drifts with it, as an estimator's does. Holding the goal then means moving to the nearer wall."""
+    began, velocity = rig.steps, np.array([0.3 * np.sign(moves.middle(rig)[0] - rig.truth["position"][0, 0]), 0, 0])
+    change_signals(rig, ["position"], lambda _, value: value + velocity * (rig.steps - began) * rig.robot.period)
+    change_signals(rig, ["linear_velocity"], lambda _, value: value + velocity)
+
+
+def _jump_after_a_gap(rig: Rig) -> None:
+    moves.silence(rig, ["position", "linear_velocity"], rig.robot.timeouts.state_periods + 2)
+    _jump(rig)
+
+
+def _reverse_velocity(rig: Rig) -> None:
+    change_signals(rig, ["linear_velocity"], lambda _, value: value * np.array([-1, 1, 1]))
+
+
+def _stick_velocity(rig: Rig) -> None:
+    rng = np.random.default_rng(rig.seed)
+    change_signals(rig, ["linear_velocity"], lambda _, value: rng.normal(0, 0.02, value.shape))
+    grant(rig, "stop")
+    expect(rig, rig.run(5.0, lambda: rig.decision.rung is Rung.BLIND), "the velocity to be distrusted")
 
 
 def _north_east_down(rig: Rig) -> None:
@@ -189,6 +231,22 @@ def _obstacle(rig: Rig) -> None:
     rig.run(30.0, touched)
 
 
+def _overhead(rig: Rig) -> None:
+    height = rig.robot.limits.takeoff_height + 0.1  # type: ignore[attr-defined]
+    obstacle = rig.truth["position"] + np.array([0, 0, height])
+    change_signals(rig, ["obstacle"], lambda _, far: obstacle)
+    grant(rig, "arm")
+    expect(rig, not rig.run(8.0, lambda: rig.truth["position"][0, 2] > height - 0.2), "the climb to stop short of it")
+
+
+def _stall_at_speed(rig: Rig) -> None:
+    """It looks to the guard as if 0.2 s had passed at 2 m/s."""
+    go_to(rig, moves.middle(rig))
+    rig.run(4.0)
+    rig.now += 20 * rig.period
+    _offset(rig, [0.4, 0, 0])
+
+
 def _weaken(rig: Rig) -> None:
     truth, weakest = rig.truth, rig.robot.randomisation.lift.low  # type: ignore[attr-defined]
     for thrust in np.linspace(truth["thrust"].item(), 0.88 * weakest * truth["mass"].item(), rig.periods(2.0)):
@@ -228,13 +286,16 @@ def _discharge(rig: Rig) -> None:
         rig.truth["thrust"][:] = 0
 
 
-def _carry_out(rig: Rig) -> None:
-    """Smoothly, so that it is no jump. What counts is that it comes back."""
-    edge = rig.robot.boundary()[..., 0].max()
-    while rig.truth["position"][0, 0] < edge + 0.5:
-        rig.truth["position"][0, 0] += 0.1
-        rig.step()
-    expect(rig, rig.run(8.0, lambda: rig.decision.rung is Rung.POLICY), "it to be flown back in and handed over")
+def _begin_outside(rig: Rig) -> None:
+    task: Any = rig.env.task
+    inside, outside = task.reset, task.tensor(moves.beyond_the_limits(rig) - np.array([1.5, 0, 0]))
+    task.reset = lambda mask, difficulty: inside(mask, difficulty) | {"position": outside}
+    rig.env.reset()
+
+
+def _fly_back_in(rig: Rig) -> None:
+    """It began past a limit, so what counts is that it comes back."""
+    expect(rig, rig.run(8.0, lambda: rig.decision.rung is Rung.POLICY) and "fence" in rig.causes, "it to be flown in")
     rig.violated = bool(rig.robot.clearance(rig.truth)[0] <= 0)
 
 

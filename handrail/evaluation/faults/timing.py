@@ -39,8 +39,29 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         "stop": lambda rig: grant(rig, "stop"),
     }
     yield from _pairs(robot, faults)
-    yield from _transitions(faults)
+    yield Scenario(
+        0,
+        "fault_at_the_first_instant",
+        "The dead-man is let go as the start begins",
+        _at_once,
+        "deadman_released",
+        Ending.STANDS,
+        parked=True,
+    )
+    yield Scenario(
+        0,
+        "manual_without_deadman",
+        "Manual commands trickle in, with the dead-man released",
+        _trickle,
+        "held_too_long",
+        Ending.PARKS,
+    )
+    yield from _transitions(faults | {"deadman_released": _let_go})
     yield from _time_outs(robot)
+
+
+def _let_go(rig: Rig) -> None:
+    rig.deliver(Deadman(rig.now, False))
 
 
 def _two_runs(rig: Rig) -> None:
@@ -65,6 +86,20 @@ def _two_runs(rig: Rig) -> None:
         expect(rig, rig.standing and rig.decision.order is None, "the robot to stand, and nothing more to be sent")
         moves.refuse(rig, "arm", "reset first")
         grant(rig, "reset")
+
+
+def _at_once(rig: Rig) -> None:
+    grant(rig, "arm")
+    reach(rig, Phase.STARTING)
+    _let_go(rig)
+    rig.run(0.1)
+    expect(rig, rig.decision.order is Order.POWER_OFF, "the power to be cut before it has moved")
+
+
+def _trickle(rig: Rig) -> None:
+    _let_go(rig)
+    rest = np.array([rig.robot.command_range.rest])
+    rig.sources.append(lambda: None if rig.steps % rig.periods(1.0) else Manual(rig.now, rest))
 
 
 def _one_then_another(rig: Rig, first: Script, second: Script) -> None:
@@ -93,7 +128,7 @@ def _during_engaging(rig: Rig) -> None:
 def _during_start(rig: Rig) -> None:
     grant(rig, "arm")
     reach(rig, Phase.STARTING)
-    rig.run(0.6)
+    rig.run(5.0, lambda: rig.robot.clearance(rig.truth)[0] > 0.25)
 
 
 def _during_hand_over(rig: Rig) -> None:
@@ -116,6 +151,10 @@ def _during_parking(rig: Rig) -> None:
 def _strike(rig: Rig, lead_up: Script, fault: Script) -> None:
     lead_up(rig)
     fault(rig)
+    if lead_up is _during_start:
+        where = rig.truth["position"].copy()
+        rig.run(3.0, lambda: rig.decision.rung >= Rung.PARK)
+        expect(rig, np.linalg.norm(rig.truth["position"] - where) < 0.3, "the start to go no further")
     if lead_up is _during_engaging:
         rig.run(2.0)
         orders = {decision.order for _, decision in rig.decisions}

@@ -32,6 +32,9 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
     yield harmless(22, "reordered", "Old messages come after new ones", _reorder)
     yield Scenario(22, "state_repeated", "One measurement is sent again and again", _repeat, None, Ending.STANDS, True)
     yield Scenario(22, "backlog", "The state falls ever further behind", _backlog, None, Ending.STANDS, True)
+    for periods in range(2, robot.timeouts.state_periods):
+        story = f"The state comes {periods} periods later from now on, and then the policy dies"
+        yield parks(22, f"state_{periods}_periods_late", story, partial(_lag, periods=periods), "command_stale")
     yield harmless(23, "flood", "Measurements come twenty times as often", _flood)
     yield parks(24, "second_publisher", "Another node begins to command the robot", _rival, "second_publisher")
     yield refuses(24, "second_publisher_before_arming", "Another node commands the parked robot", _rival, "publishers")
@@ -102,6 +105,17 @@ def _backlog(rig: Rig) -> None:
     began = rig.steps
     rig.alter(Measured, lambda event: rig.postpone(event, 1 + (rig.steps - began) // 2))
     _expect_blindness(rig)
+
+
+def _lag(rig: Rig, periods: int) -> None:
+    rig.alter(Measured, lambda event: rig.postpone(event, periods))
+    rig.run(1.0)
+    silence_policy(rig)
+    rig.run(2.0)
+    held_at = rig.truth["position"].copy()
+    rig.run(2.0)
+    expect(rig, np.linalg.norm(rig.truth["position"] - held_at) < 0.3, "the backup to hold it on the late state")
+    expect(rig, not any(cause.endswith("_jumped") for cause in rig.causes), "no false alarm")
 
 
 def _flood(rig: Rig) -> None:

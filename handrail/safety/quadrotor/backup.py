@@ -49,6 +49,7 @@ class QuadrotorBackup(Backup[Craft]):
     lifetimes = MappingProxyType(LIFETIMES)
     essential = ("orientation",)
     memory = MappingProxyType({**estimator.MEMORY, "ringing": 1, "anchor": 3, "anchored": 1, "creep": 3, "still": 1})
+    foresight = ("known", "tracking")
     unrollable = True
 
     def __init__(self, robot: Quadrotor, like: Array) -> None:

@@ -26,11 +26,13 @@ JUMP, BLOW, DEVIATIONS = 0.3, 0.5, 7.0
 """m and m/s by which a measurement may miss its prediction, besides so many times its noise."""
 UNFORESEEN = 15.0
 """m/s² by which the prediction may be wrong between two measurements."""
+DISCORD_TIME = 1.0
+"""s over which the position and the velocity are held to each other."""
 
 MEMORY = {
-    **dict.fromkeys(("position", "velocity", "sent_rates"), 3),
-    **dict.fromkeys(("tracking", "placed", "unseen", "extra_lift", "extra_thrust"), 1),
-    "push": 2,
+    **dict.fromkeys(("position", "velocity", "sent_rates", "discord"), 3),
+    **dict.fromkeys(("tracking", "known", "unplaced", "unseen", "extra_lift", "extra_thrust"), 1),
+    **dict.fromkeys(("push", "sample_ages"), 2),
 }
 
 
@@ -41,10 +43,10 @@ class Craft(NamedTuple):
     rates_b: Array
     age: Array
     """(batch, 1) s since the oldest measurement, up to the time-out."""
+    sample_ages: Array
+    """(batch, 2) s, of the velocity and the position."""
     located: Array
     """(batch, 1) whether the position was just measured, and is believed."""
-    placed: Array
-    """(batch, 1) whether the position is still arriving, so that the next one can be held to its prediction."""
     paced: Array
     """(batch, 1) whether the velocity was just measured, or follows from the position."""
     tracked: Array
@@ -53,6 +55,8 @@ class Craft(NamedTuple):
     """(batch, 1) whether the orientation is recent enough to steer by."""
     jumped: Array
     """(batch, 1) whether the measured position is far from its prediction. It is then left out."""
+    discord: Array
+    """(batch, 3) m that the position has lately moved, and the measured velocity does not explain."""
     struck: Array
     """(batch, 1) whether the measured velocity is."""
     lift: Array
@@ -74,8 +78,8 @@ class Estimator:
     def __init__(self, robot: Quadrotor, like: Array) -> None:
         ranges, noise = robot.randomisation, robot.noise
         self._period, self._rotation = robot.period, RotationMatrix(like)
-        self._fresh_age, self._steer_age = 1.5 * robot.period, (robot.timeouts.state_periods - 0.75) * robot.period
-        self._jump, self._blow = JUMP + DEVIATIONS * noise.position, BLOW + DEVIATIONS * noise.linear_velocity
+        self._fresh_age, self._steer_age = 1.5 * robot.period, (robot.timeouts.state_periods - 0.51) * robot.period
+        self.jump, self._blow = JUMP + DEVIATIONS * noise.position, BLOW + DEVIATIONS * noise.linear_velocity
         self._lift_range = 0.85 * ranges.lift.low, 1.4 * ranges.lift.high
         self._thrust_blend = robot.period / (robot.period + (sum(ranges.rotor_lag) + sum(ranges.delay)) / 2)
         self._rate_blend = robot.period / robot.envelope.turn_time * 2
@@ -86,17 +90,23 @@ class Estimator:
     def correct(self, memory: Memory, state: Signals, ages: Signals) -> Craft:
         xp, rotation = namespace(memory["position"]), self._rotation(state["orientation"])
         rates_b = xp.where(ages["angular_velocity"] < self._steer_age, state["angular_velocity"], memory["sent_rates"])
-        timed, seen = ages["linear_velocity"] < self._fresh_age, ages["position"] < self._fresh_age
+        # A late sample is as good as any. But one that has merely grown older since the last period is not new.
+        sample_ages = xp.concatenate([ages["linear_velocity"], ages["position"]], -1)
+        new = sample_ages < (memory["sample_ages"] + self._period / 2).clip(self._fresh_age, self._steer_age)
+        timed, seen = new[:, :1], new[:, 1:]
         velocity = xp.where(timed, state["linear_velocity"], memory["velocity"])
 
         measured = state["position"] + ages["position"] * velocity
-        expected, miss = seen & (memory["placed"] > 0), measured - memory["position"]
-        jumped = expected & (norm(miss) > self._jump)
+        miss, gap = measured - memory["position"], memory["unplaced"]
+        jumped = seen & (memory["known"] > 0) & (norm(miss) > self.jump + gap * (BLOW + UNFORESEEN / 2 * gap))
         located = seen & ~jumped
+        followed = located & (memory["known"] > 0) & (gap < self._steer_age)
         position = xp.where(located, measured, memory["position"])
-        derived = expected & located & ~(ages["linear_velocity"] < self._steer_age)
+        derived = followed & ~(ages["linear_velocity"] < self._steer_age)
         velocity = velocity + POSITION_BANDWIDTH * miss * derived
         paced = timed | derived
+        # Each miss is too small to see, but if the velocity is wrong they all point one way.
+        discord = (1 - self._period / DISCORD_TIME) * memory["discord"] + miss * (followed & ~derived)
 
         # Hard turns saturate the rotors and cost thrust. That passes, so it must not be learned as a weak craft.
         calm = 1 / (1 + 0.25 * dot(rates_b, rates_b))
@@ -111,12 +121,13 @@ class Estimator:
             rotation=rotation,
             rates_b=rates_b,
             age=xp.amax(xp.concatenate([ages[signal.name] for signal in STATE], -1), -1)[:, None],
+            sample_ages=sample_ages,
             located=located,
-            placed=located | ((memory["placed"] > 0) & (ages["position"] < self._steer_age)),
             paced=paced,
             tracked=paced | (ages["linear_velocity"] < self._steer_age),
             oriented=ages["orientation"] < self._steer_age,
             jumped=jumped,
+            discord=discord,
             struck=struck,
             lift=lift * (1 + BLIND_LIFT * (1 - memory["tracking"]) * ~paced),
             learned_lift=lift,
@@ -147,10 +158,13 @@ class Estimator:
             "velocity": velocity,
             # After a long gap the surprise is the dead reckoning's drift, and says little about the present forces.
             "tracking": xp.where(craft.tracked, 1.0, 0.5 * memory["tracking"]),
-            "placed": xp.ones_like(thrust) * craft.placed,
+            "known": xp.where(craft.located, 1.0, memory["known"]),
+            "unplaced": (memory["unplaced"] + self._period * xp.ones_like(thrust) * ~craft.jumped) * ~craft.located,
+            "discord": craft.discord,
             "unseen": (memory["unseen"] + self._period) * ~craft.paced,
             "extra_lift": craft.learned_lift - 1,
             "push": craft.push,
+            "sample_ages": craft.sample_ages,
             "extra_thrust": thrust - GRAVITY,
             "sent_rates": sent_rates,
         }

@@ -26,9 +26,8 @@ LIFETIMES = {"battery": 3.0, "temperature": 3.0, "second_position": 0.5, "obstac
 FROZEN_WITH = {
     "angular_velocity": ("angular_velocity",),
     "orientation": ("orientation",),
-    "position": ("position",),
-    # They nearly always come from one estimator, and a craft that trusted a frozen position would think itself parked.
-    "linear_velocity": ("linear_velocity", "position"),
+    # They nearly always come from one estimator, and a craft that trusted the other would think itself parked.
+    **dict.fromkeys(("position", "linear_velocity"), ("position", "linear_velocity")),
 }
 
 
@@ -52,6 +51,8 @@ class Symptoms:
             "thrust_weak": lasting,
             "contact": Fault(Rung.PARK),
             "position_jumped": Fault(Rung.BLIND, latch, discredits=("position",)),
+            # It could be the position that is wrong. But a velocity in the wrong frame is by far the likelier mistake.
+            "velocity_inconsistent": Fault(Rung.BLIND, discredits=("linear_velocity",)),
             "crashed": Fault(Rung.CUT, CRASH_TIME),
             **{name: fault for sensor in robot.sensors for name, fault in by_sensor[sensor].items()},
         }
@@ -64,7 +65,11 @@ class Symptoms:
             "thrust_weak": (craft.learned_lift < self._least_lift) & calm,
             "contact": craft.struck & ~low,
             "position_jumped": craft.jumped,
-            "crashed": low & craft.placed & craft.oriented & (craft.rotation[:, 2:, 2] < OVERTURNED),
+            "velocity_inconsistent": norm(craft.discord) > self._estimator.jump,
+            "crashed": low
+            & (craft.memory["unplaced"] < CRASH_TIME)
+            & craft.oriented
+            & (craft.rotation[:, 2:, 2] < OVERTURNED),
         }
         if "battery" in self._sensors:
             found["battery_low"], found["battery_falling"] = (state["battery"] < level for level in limits.battery)

@@ -11,10 +11,16 @@ demo: .venv/.product
 ros-demo: .venv/.ros
 	scripts/on-loopback $(BIN)/handrail launch zoo:drone-hover --driver sim --kill-policy-after 4
 
+# The ROS tests fly in real time, so they get the machine to themselves. ARGS picks tests, as for pytest.
 test: .venv/.dev .venv/.messages
+ifdef ARGS
+	scripts/on-loopback $(BIN)/python -m pytest $(ARGS)
+else
 	$(BIN)/coverage run --branch --source=handrail/safety -m pytest --quiet tests/safety
 	$(BIN)/coverage report --show-missing --skip-covered --fail-under=100
-	scripts/on-loopback $(BIN)/python -m pytest $(ARGS)
+	scripts/on-loopback $(BIN)/python -m pytest -m "not ros" --ignore tests/safety -n auto --maxprocesses 4
+	scripts/on-loopback $(BIN)/python -m pytest -m ros
+endif
 
 check: .venv/.dev
 	$(BIN)/ruff check .
@@ -26,7 +32,8 @@ mutate: .venv/.dev
 	$(BIN)/python scripts/mutate.py $(ARGS)
 
 benchmarks: .venv/.benchmarks .venv/.ros
-	status=0; for name in hover demo guard track ppo_speed soak robot_half; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+	status=0; for name in hover demo guard faults track ppo_speed soak robot_half; do \
+		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

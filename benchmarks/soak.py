@@ -1,6 +1,6 @@
 """Ten minutes of flight through ROS 2: false faults, the time from a state to its command, and memory.
 
-Run it on an idle machine, as `scripts/on-loopback python benchmarks/soak.py [SECONDS]`.
+Run it on an idle machine, as `python benchmarks/soak.py [SECONDS]`.
 """
 
 import json

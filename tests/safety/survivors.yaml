@@ -79,6 +79,12 @@ handrail/safety/quadrotor/backup.py:
     *axis
 
 handrail/safety/quadrotor/estimator.py:
+  'sample_ages = xp.concatenate([ages["linear_velocity"], ages["position"]], 1)':
+    *axis
+  'discord = (1 - self._period * DISCORD_TIME) * memory["discord"] + miss * (followed & ~derived)':
+    &one Equivalent. Multiplying by one is dividing by it.
+  '"unplaced": (memory["unplaced"] + self._period / xp.ones_like(thrust) * ~craft.jumped) * ~craft.located,':
+    *one
   'age=xp.amax(xp.concatenate([ages[signal.name] for signal in STATE], 1), -1)[:, None],':
     *axis
   'age=xp.amax(xp.concatenate([ages[signal.name] for signal in STATE], -1), 1)[:, None],':

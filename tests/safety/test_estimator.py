@@ -9,6 +9,7 @@ from .bench import DOUBLE, NOISELESS, STILL, G, memory, plain, robot, row, rows
 
 FOLLOWED = {"position": [0, 0, 2], "known": 1, "tracking": 1}
 FRESH, LOST = dict.fromkeys(STILL, 0), 0.045
+GIVEN_UP = (5 - 0.51) * 0.01
 ESTIMATOR = Estimator(robot(noise=NOISELESS), DOUBLE)
 
 
@@ -65,16 +66,22 @@ def test_after_a_gap_of_a_fifth_of_a_second_a_position_may_be_40_cm_further_off(
     assert plain(correct({"unplaced": 0.2}, position=[x, 0, 2]).jumped) == jumped
 
 
-@pytest.mark.parametrize(("age", "usable"), [(0.0448, True), (LOST, False)])
+@pytest.mark.parametrize(("age", "usable"), [(0.0448, True), (GIVEN_UP, False)])
 def test_it_is_given_up_just_before_its_time_out(age, usable):
     found = correct(ages=dict.fromkeys(STILL, age), angular_velocity=[1, 0, 0])
     assert [plain(flag) for flag in (found.tracked, found.oriented)] == [usable] * 2
     assert plain(found.rates_b) == [usable, 0, 0]
 
 
-@pytest.mark.parametrize(("age", "speed"), [(0.0448, 0), (LOST, 0.08)])
+@pytest.mark.parametrize(("age", "speed"), [(0.0448, 0), (GIVEN_UP, 0.08)])
 def test_without_a_velocity_a_miss_of_a_centimetre_stands_in_for_it(age, speed):
     assert plain(correct(ages={"linear_velocity": age}, position=[0.01, 0, 2]).velocity) == approx([speed, 0, 0])
+
+
+@pytest.mark.parametrize(("gap", "speed"), [(0.0448, 0.08), (GIVEN_UP, 0)])
+def test_the_miss_after_a_lost_position_says_nothing_of_the_velocity(gap, speed):
+    found = correct({"unplaced": gap}, {"linear_velocity": LOST}, position=[0.01, 0, 2])
+    assert plain(found.velocity) == approx([speed, 0, 0])
 
 
 @pytest.mark.parametrize(("x", "jumped", "believed"), [(0.3, False, 0.3), (0.301, True, 0)])

@@ -111,12 +111,13 @@ bench.row("one step for one robot, median ms", median, most=0.5)
 bench.row("one step for one robot, 99th percentile ms", slow)
 bench.row("the same as numpy arrays, not unrolled, median ms", bench.part("numpy", step_milliseconds, False)[0])
 
-for options in ("--robot crazyflie", "--robot iris", "--control motor_speeds"):
+for options in ("--robot crazyflie", "--robot iris", "--control motor_speeds", "--control attitude"):
     words = ("eval", "reckless", "--task", "drone-hover", "--episodes", 10_000, *options.split())
     on, off = (bench.part(f"{options} {guard}", handrail, *words, "--guard", guard) for guard in ("on", "off"))
     bench.row(f"{options}: violation_rate with the guard", on["violation_rate"], most=0)
     bench.row(f"{options}: violation_rate without", off["violation_rate"], least=0.9)
-    bench.row(f"{options}: near_limit_rate", on["near_limit_rate"], least=0.9)
+    # Attitude control keeps a wider allowance, so fewer of its flights come within the fixed 0.5 m.
+    bench.row(f"{options}: near_limit_rate", on["near_limit_rate"], least=None if "attitude" in options else 0.9)
     bench.row(f"{options}: least_clearance, m", on["least_clearance"])
 for name in ("crazyflie", "iris"):
     bench.row(f"{name}, every parameter at an end of its range: violation_rate", bench.part(name, at_corners, name))

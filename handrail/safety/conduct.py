@@ -10,8 +10,9 @@ import numpy as np
 from handrail.formats.arrays import Array
 from handrail.robots.robot import Robot
 
-TREND_TIME, SWING_TIME, WILD_SWING = 0.25, 2.0, 0.25
-"""A command oscillates when it strays from its trend (over s), on average (over s), by this share of its range."""
+TREND_TIME, SWING_TIME, WILD_SWING = 0.1, 2.0, 0.25
+"""A command oscillates when it strays from its trend (over s), on average (over s), by this share of its range.
+The trend is quick enough to follow a hard manoeuvre."""
 EDGE, SATURATION_TIME, SATURATED = 0.01, 2.0, 0.8
 """It saturates when it is within this share of an end of its range, on average (over s), this much of the time."""
 LEANING_TIME, OFTEN, MOSTLY = 10.0, 0.25, 0.5

@@ -22,8 +22,8 @@ def onsets(command, overruled=lambda time: False, seconds=8):
     return found
 
 
-def test_a_policy_that_manoeuvres_smoothly_is_left_alone():
-    assert onsets(lambda time: [G + 4 * math.sin(time), 2 * math.sin(2 * time), 0, 0]) == {}
+def test_a_policy_that_manoeuvres_hard_but_smoothly_is_left_alone():
+    assert onsets(lambda time: [G + 4 * math.sin(time), 2 * math.sin(6 * time), 0, 0]) == {}
 
 
 @pytest.mark.parametrize("command", [[16.8, 0, 0, 0], [G, -1.97, 0, 0], [G, 0, 1e5, 0], [G, 0, 0, -1e5]])
@@ -47,8 +47,8 @@ def test_what_lies_beyond_the_range_is_no_swing(side):
 
 
 def test_a_wide_swing_is_caught_within_two_seconds():
-    # The trend follows 8% of each flip, which leaves (1 - 0.08) / (1 - 0.04) of a swing of 0.45 ranges.
-    expected = -2 * math.log(1 - 0.25 / (0.45 * 0.92 / 0.96))
+    # The trend follows 20% of each flip, which leaves (1 - 0.2) / (1 - 0.1) of a swing of 0.45 ranges.
+    expected = -2 * math.log(1 - 0.25 / (0.45 * 0.8 / 0.9))
     assert onsets(lambda time: [G, 1.8 * (-1) ** round(50 * time), 0, 0]) == {
         "command_oscillating": approx(expected, abs=0.03)
     }

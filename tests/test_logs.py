@@ -306,7 +306,8 @@ def test_a_record_that_cannot_be_kept_is_counted(tmp_path):
 def recording_process(path):
     """A process that has recorded 200 records and hangs, with its writer's id."""
     code = (
-        "import pickle, sys; from handrail.real.logs.recorder import Recorder\n"
+        "import pickle, signal, sys; from handrail.real.logs.recorder import Recorder\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits it ignored.\n"
         "setup, pairs = pickle.load(sys.stdin.buffer); log = Recorder(sys.argv[1], setup)\n"
         "for pair in pairs: log.record(*pair)\n"
         "print(log.writer_pid, flush=True); sys.stdin.read()"

@@ -121,7 +121,7 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("train drone-hover --out run --algo dqn", "unknown algo 'dqn'. Valid: ppo"),
         ("train drone-hover --out run --device tpu", "Valid: auto, cpu"),
         ("train drone-hover --out run --robot crazyfly", "Did you mean 'crazyflie'?"),
-        ("train drone-hover --out run --control warp", "Valid: body_rates, motor_speeds"),
+        ("train drone-hover --out run --control warp", "Valid: attitude, body_rates, motor_speeds"),
         ("train drone-hover --out run --resume", "holds no checkpoint"),
         ("train drone-hover --out typo.yaml", "cannot be used as a folder"),
         ("eval cut.onnx", "cut.onnx: cut off"),

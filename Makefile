@@ -32,7 +32,8 @@ mutate: .venv/.dev
 	$(BIN)/python scripts/mutate.py $(ARGS)
 
 benchmarks: .venv/.benchmarks .venv/.ros
-	status=0; for name in hover demo guard faults track ppo_speed soak robot_half; do \
+	status=0; for name in hover demo guard faults track ppo_speed soak robot_half \
+		drive race car_guard roads traffic_speed; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
@@ -43,7 +44,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: .venv/.product
-	$(INSTALL) --editable '.[dev,rotorpy]'
+	$(INSTALL) --editable '.[dev,rotorpy,carla]'
 	touch $@
 
 .venv/.ros: .venv/.product requirements-ros.txt
@@ -55,5 +56,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.benchmarks: .venv/.dev
-	$(INSTALL) --editable '.[sb3]' rsl-rl-lib
+	$(INSTALL) --editable '.[sb3]' rsl-rl-lib highway-env
 	touch $@

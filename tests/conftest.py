@@ -15,7 +15,7 @@ os.environ["OMP_NUM_THREADS"] = "1"  # For torch, which the robot half's tests m
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
 
-FLIGHTS = Path(os.environ.get("HANDRAIL_DATA", Path(__file__).parents[2] / "shared" / "data")) / "crazyflie"
+DATA = Path(os.environ.get("HANDRAIL_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def pytest_runtest_setup(item):
@@ -23,13 +23,20 @@ def pytest_runtest_setup(item):
         pytest.skip("no NVIDIA GPU here")
     if item.get_closest_marker("ros") and (sys.platform, os.uname().machine) != ("linux", "x86_64"):
         pytest.importorskip("rclpy", reason="no ROS wheels exist for this platform")
-    if item.get_closest_marker("public_data") and not FLIGHTS.is_dir():
-        pytest.skip("the NanoBench flights are absent; HANDRAIL_DATA names the folder that holds crazyflie/")
+    if item.get_closest_marker("carla") and (sys.platform, os.uname().machine) != ("linux", "x86_64"):
+        pytest.importorskip("carla", reason="no carla wheel exists for this platform")
+    if item.get_closest_marker("public_data") and not DATA.is_dir():
+        pytest.skip("the public recordings and maps are absent; HANDRAIL_DATA names their folder")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    return DATA
 
 
 @pytest.fixture
 def flights():
-    return FLIGHTS
+    return DATA / "crazyflie"
 
 
 class Command:

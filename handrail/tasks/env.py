@@ -43,6 +43,7 @@ class Env(nn.Module):
         robot: Robot = task.robot
         count, device = task.count, task.device
         self.task, self.world = task, make_world(robot, count, device, simulator)
+        task.furnish(self.world)
         self.captured = device.type == "cuda"
         """Whether steps may be replayed from a graph. If not, a reset of no robot is skipped."""
         self.steps = nn.Buffer(torch.zeros(count, dtype=torch.int64, device=device))
@@ -103,4 +104,5 @@ class Env(nn.Module):
         self.world.step(command)
         self.steps.add_(1)
         truth = self.truth()
-        return Step(truth, self.task.robot.breached(truth, parking), self.steps >= self.last_step, report)
+        over = self.task.over(truth, self.steps >= self.last_step)
+        return Step(truth, self.task.robot.breached(truth, parking), over, report)

@@ -15,6 +15,7 @@ from handrail.formats.errors import UserError, unknown
 from handrail.formats.signals import Signal, Signals, echoes
 from handrail.formats.training import TrainSettings
 from handrail.robots.robot import Robot
+from handrail.sim.world import World
 
 
 class Metric(NamedTuple):
@@ -79,6 +80,9 @@ class Task(nn.Module, ABC):
 
     # The episode.
 
+    def furnish(self, world: World) -> None:
+        """Give a new world what it lacks until it has a task, such as roads."""
+
     @abstractmethod
     def reset(self, mask: Tensor, difficulty: Tensor) -> Signals:
         """Draw new goals where `mask` is set, and return a start for every robot. `difficulty` is 0 to 1."""
@@ -86,6 +90,14 @@ class Task(nn.Module, ABC):
     def goal(self, step: Tensor) -> Signals:
         """The `goals` at each robot's `step` (count,) of its episode."""
         return {}
+
+    def failed(self, truth: Signals, breached: Tensor) -> Tensor:
+        """(count,) where a training episode ends with nothing more to earn."""
+        return breached
+
+    def over(self, truth: Signals, timed_out: Tensor) -> Tensor:
+        """(count,) where an episode ends although it could have gone on, as when a route is complete."""
+        return timed_out
 
     # The policy's fixed stages. These go into the policy file, so they may use nothing but their arguments.
 

@@ -1,0 +1,1 @@
+"""Cars that follow a route among other road users."""

@@ -1,0 +1,47 @@
+"""A car that is given its route and a list of the road users round it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from handrail.formats.arrays import Array
+from handrail.formats.settings import Settings, setting
+from handrail.formats.signals import Signal
+from handrail.robots.car.driver import IdmDriver
+from handrail.robots.car.reckless import RecklessDriver
+from handrail.robots.car.sight import SIGHT
+from handrail.robots.robot import Controller, Timeouts
+from handrail.robots.vehicle.robot import STATE, Vehicle
+
+
+@dataclass(frozen=True, kw_only=True)
+class Perception(Settings):
+    range: float = setting(120.0, "m within which actors are seen", least=1, most=500)
+    position_noise: float = setting(0.05, "m; standard deviation, in simulation", least=0, most=2)
+    heading_noise: float = setting(0.005, "rad", least=0, most=0.5)
+    speed_noise: float = setting(0.1, "m/s", least=0, most=2)
+    acceleration_noise: float = setting(0.3, "m/s²", least=0, most=5)
+    dropout: float = setting(0.01, "the chance that an actor is missed in one period", least=0, most=0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Car(Vehicle):
+    kind: ClassVar[str] = "car"
+
+    period: float = setting(0.1, "s between commands", least=0.01, most=0.1)
+    timeouts: Timeouts = setting(
+        Timeouts(command_periods=2, state_periods=3, latch=0.5),
+        "when the guard stops trusting the policy or the sensors",
+    )
+    perception: Perception = setting(Perception(), "how well other road users are seen")
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return (*STATE, *SIGHT)
+
+    def base(self, like: Array) -> Controller:
+        return IdmDriver(self, like)
+
+    def reckless(self, count: int, rng: np.random.Generator) -> Controller:
+        return RecklessDriver(self, count, rng)

@@ -1,27 +1,14 @@
 """The one definition of a policy. Training runs these three stages, and export writes them to the file."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-
 import torch
 from torch import Tensor, nn
 
 from handrail.formats.signals import Signals
 from handrail.formats.training import PolicySettings
+from handrail.policies.networks import network_for
 from handrail.tasks.task import Task
 
 FEATURE_LIMIT = 10.0
-
-
-def mlp(sizes: Sequence[int], last_gain: float, generator: torch.Generator) -> nn.Sequential:
-    """ReLU layers with orthogonal weights. A small `last_gain` makes the first outputs nearly zero."""
-    layers: list[nn.Module] = []
-    for index, (inputs, outputs) in enumerate(pairwise(sizes), 2):
-        layer = nn.Linear(inputs, outputs, device=generator.device)
-        nn.init.orthogonal_(layer.weight, last_gain if index == len(sizes) else 1.0, generator)
-        nn.init.zeros_(layer.bias)
-        layers += [layer, nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers[:-1])
 
 
 class Policy(nn.Module):
@@ -30,7 +17,7 @@ class Policy(nn.Module):
     def __init__(self, task: Task, settings: PolicySettings) -> None:
         super().__init__()
         # Bound methods, so that the task's episode state stays out of this module's weights.
-        self._task_error, self._task_observe, self._task_command = task.error, task.observe, task.command
+        self._task_error, self._task_observe, self._task_command = task.error, task.observe, task.act
         self._inputs, self._period, self._history = task.inputs, task.robot.period, settings.history
 
         blank = {signal.name: torch.zeros(1, *signal.shape, device=task.device) for signal in task.input_signals}
@@ -39,7 +26,7 @@ class Policy(nn.Module):
         self._memory_parts = [self.action_size, integral_size, settings.history * self._frame_size]
         self.memory_size, self.feature_size = sum(self._memory_parts), (1 + settings.history) * self._frame_size
 
-        self.network = mlp([self.feature_size, *settings.hidden, self.action_size], 0.01, task.generator)
+        self.network = network_for(task, [self.feature_size, *settings.hidden, self.action_size], 0.01)
         self.log_std = nn.Parameter(torch.full((self.action_size,), settings.initial_std, device=task.device).log())
 
     def observe(self, signals: Signals, memory: Tensor) -> Tensor:
@@ -56,8 +43,9 @@ class Policy(nn.Module):
         parts = [action, torch.add(integral, self._task_error(signals), alpha=self._period).clamp(-1, 1)]
         if self._history:
             parts.append(features[:, : self._history * self._frame_size])
+        command = self._task_command(action, {name: signals[name] for name in self._inputs})
         # One NaN would otherwise stay in the memory for good.
-        return self._task_command(action), torch.cat(parts, -1).nan_to_num(0.0, 0.0, 0.0)
+        return command, torch.cat(parts, -1).nan_to_num(0.0, 0.0, 0.0)
 
     def last_action(self, memory: Tensor) -> Tensor:
         return memory[..., : self.action_size]

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from handrail.formats.training import PPOSettings
 from handrail.policies.adam import Adam
-from handrail.policies.policy import Policy, mlp
+from handrail.policies.networks import network_for
+from handrail.policies.policy import Policy
 from handrail.policies.rollout import Collector, Rollout
 from handrail.tasks.env import Env
 
@@ -48,7 +49,7 @@ class PPO(nn.Module):
         self._set_difficulty(env)
         self.collector = Collector(env, policy)
         inputs = policy.feature_size + task.privileged(env.truth(), env.steps).shape[1]
-        self.critic = mlp([inputs, *settings.critic_hidden, 1], 1.0, task.generator)
+        self.critic = network_for(task, [inputs, *settings.critic_hidden, 1], 1.0)
 
         self._rate = torch.tensor(settings.learning_rate, device=task.device)
         self._adam = Adam(self, [*policy.parameters(), *self.critic.parameters()], settings.max_gradient)
@@ -77,7 +78,7 @@ class PPO(nn.Module):
         count = usable.sum().clamp(min=1)
         statistics = {
             "reward": torch.where(usable, rollout.rewards, 0.0).sum() / count,
-            "violations": (rollout.breached & usable).sum(),
+            "violations": (rollout.failed & usable).sum(),
             "episodes": rollout.idle.sum(),
             "intervention_rate": ((rollout.correction > 0) & usable).sum() / count,
             "action_std": self.collector.policy.log_std.detach().exp().mean(),
@@ -97,7 +98,7 @@ class PPO(nn.Module):
         values = self.critic(views)[..., 0]
         rewards = rollout.rewards - settings.smoothness * rollout.change - settings.guard_penalty * rollout.correction
         rewards = torch.where(usable, rewards, 0.0)
-        gains = advantages(rewards, values, rollout.breached, usable, settings.gamma, settings.gae_lambda)
+        gains = advantages(rewards, values, rollout.failed, usable, settings.gamma, settings.gae_lambda)
 
         weights = usable / usable.float().mean().clamp(min=1e-6)
         centred = usable * (gains - (weights * gains).mean())

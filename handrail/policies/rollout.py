@@ -27,7 +27,7 @@ class Rollout(NamedTuple):
     """The squared change of the clipped action."""
     correction: Tensor
     """The guard's squared correction, in units of half the command's range."""
-    breached: Tensor
+    failed: Tensor
     idle: Tensor
 
     def faults(self) -> dict[str, Tensor]:
@@ -65,16 +65,17 @@ class Collector(nn.Module):
                 action = policy.network(features) + exploration
                 command, next_memory = policy.command(action, signals, features, memory)
                 step = env.step(command)
-                reward = task.reward(step.truth, step.breached)
-                rows.append((features, privileged, action, reward, memory, command - env.sent, step.breached, idle))
+                failed = task.failed(step.truth, step.breached)
+                reward = task.reward(step.truth, failed)
+                rows.append((features, privileged, action, reward, memory, command - env.sent, failed, idle))
 
                 broken = ~_sane(reward + features.sum(-1) + privileged.sum(-1))
                 env.reset(idle)
                 memory = next_memory.masked_fill(idle[:, None], 0.0)
-                idle = (step.breached | step.timed_out | broken) & ~idle
+                idle = (failed | step.timed_out | broken) & ~idle
             last = policy.observe(env.sense(), memory), task.privileged(env.truth(), env.steps)
 
-        features, privileged, actions, rewards, memories, corrections, breached, idles = map(
+        features, privileged, actions, rewards, memories, corrections, failures, idles = map(
             torch.stack, zip(*rows, strict=True)
         )
         self.memory.copy_(memory)
@@ -87,7 +88,7 @@ class Collector(nn.Module):
             rewards=rewards,
             change=(actions.clamp(-1, 1) - policy.last_action(memories)).square().sum(-1),
             correction=(corrections / self._half_range).square().sum(-1),
-            breached=breached,
+            failed=failures,
             idle=idles,
         )
 

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -31,6 +32,15 @@ class Score(NamedTuple):
     metrics: dict[str, Metric]
 
 
+class Members(NamedTuple):
+    """The first features are a set: `count` members with `features` each, the first of which is 1, or 0 if absent."""
+
+    count: int
+    features: int
+    hidden: tuple[int, ...]
+    """The widths of the network that every member goes through."""
+
+
 class Task(nn.Module, ABC):
     """`count` copies of one task.
 
@@ -45,6 +55,7 @@ class Task(nn.Module, ABC):
     inputs: ClassVar[tuple[str, ...]]
     """The signals and goals that the actor reads; they become the inputs of the policy file."""
     goals: ClassVar[tuple[Signal, ...]] = ()
+    members: ClassVar[Members | None] = None
     seconds: float
     """The length of an episode."""
 
@@ -77,6 +88,14 @@ class Task(nn.Module, ABC):
     def follow(self, reference: str, columns: tuple[str, ...]) -> None:
         """Use the user's file of waypoints instead of generated goals."""
         raise UserError("--reference: this task follows no path")
+
+    def load_scenarios(self, paths: Sequence[Path]) -> None:
+        """Use the user's files instead of generated surroundings. It is called before `furnish`."""
+        raise UserError("--scenarios: this task takes none")
+
+    def scenery(self, world: int) -> Array:
+        """What to draw round this world's robot, as line segments (lines, 2, 3)."""
+        return self.robot.boundary()
 
     # The episode.
 
@@ -113,6 +132,10 @@ class Task(nn.Module, ABC):
         """The command for an action between -1 and 1. Zero leaves the nominal robot at rest."""
         return torch.addcmul(self._rest, action, torch.where(action > 0, self._above, self._below))
 
+    def act(self, action: Tensor, signals: Signals) -> Tensor:
+        """As `command`, for a task whose actions mean something only beside the `inputs`."""
+        return self.command(action)
+
     # Learning and scoring, from the world's truth and the goal.
 
     def privileged(self, truth: Signals, step: Tensor) -> Tensor:
@@ -121,7 +144,7 @@ class Task(nn.Module, ABC):
 
     @abstractmethod
     def reward(self, truth: Signals, breached: Tensor) -> Tensor:
-        """(count,) for the step that led here. In training, a breach of a safety limit ends the episode."""
+        """(count,) for the step that led here. `breached` is what `failed` gave, and ends the episode."""
 
     @abstractmethod
     def measure(self, truth: Signals) -> Tensor:

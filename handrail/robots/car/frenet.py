@@ -58,11 +58,14 @@ class Frenet:
         def pick(values: Array) -> Array:
             return (nearest * values).sum(-1)
 
+        reach = xp.minimum(xp.maximum(share, self._least), self._most)
+        miss_x, miss_y = off_x - reach * run_x, off_y - reach * run_y
+        distance = xp.sign(off_y * run_x - off_x * run_y) * (miss_x * miss_x + miss_y * miss_y) ** 0.5
         # A chord cuts the corner of a bend, by an eighth of its length times its turn at the middle.
         sag = 0.5 * inside * (1 - inside) * turn * self._steps
         return Place(
-            along=pick(self._starts + xp.minimum(xp.maximum(share, self._least), self._most) * self._steps),
-            across=pick((off_y * run_x - off_x * run_y) / squared**0.5 + sag),
+            along=pick(self._starts + reach * self._steps),
+            across=pick(distance + sag),
             heading=pick(route.heading[:, None, :-1] + inside * turn),
         )
 

@@ -1,0 +1,42 @@
+"""The networks that learners train."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from handrail.tasks.task import Members, Task
+
+
+def mlp(sizes: Sequence[int], last_gain: float, generator: torch.Generator) -> nn.Sequential:
+    """ReLU layers with orthogonal weights. A small `last_gain` makes the first outputs nearly zero."""
+    layers: list[nn.Module] = []
+    for index, (inputs, outputs) in enumerate(pairwise(sizes), 2):
+        layer = nn.Linear(inputs, outputs, device=generator.device)
+        nn.init.orthogonal_(layer.weight, last_gain if index == len(sizes) else 1.0, generator)
+        nn.init.zeros_(layer.bias)
+        layers += [layer, nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers[:-1])
+
+
+class SetNetwork(nn.Module):
+    """One small network for every member of a set, then the largest of each output, so that order cannot matter."""
+
+    def __init__(self, members: Members, sizes: Sequence[int], last_gain: float, generator: torch.Generator) -> None:
+        super().__init__()
+        self._shape, self._split = (members.count, members.features), members.count * members.features
+        self.member = mlp([members.features, *members.hidden], 1.0, generator)
+        self.trunk = mlp([sizes[0] - self._split + members.hidden[-1], *sizes[1:]], last_gain, generator)
+
+    def forward(self, features: Tensor) -> Tensor:
+        members = features[..., : self._split].unflatten(-1, self._shape)
+        pooled = (self.member(members) * members[..., :1]).amax(-2).relu()
+        return self.trunk(torch.cat([pooled, features[..., self._split :]], -1))
+
+
+def network_for(task: Task, sizes: Sequence[int], last_gain: float) -> nn.Module:
+    """`sizes` runs from the number of features to the number of outputs."""
+    if task.members:
+        return SetNetwork(task.members, sizes, last_gain, task.generator)
+    return mlp(sizes, last_gain, task.generator)

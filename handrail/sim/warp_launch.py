@@ -40,6 +40,12 @@ def _stream(stream: torch.cuda.Stream) -> Any:
     return wp.stream_from_torch(stream)
 
 
+def rows_as(tensor: torch.Tensor, dtype: Any) -> Any:
+    """A Warp array that sees each last-axis row of `tensor` as one `dtype`."""
+    device = wp.device_from_torch(tensor.device)
+    return wp.array(ptr=tensor.data_ptr(), dtype=dtype, shape=tuple(tensor.shape[:-1]), device=device)
+
+
 class BoundKernel:
     """A kernel whose arguments are packed once; packing them at every launch costs as much as a step."""
 

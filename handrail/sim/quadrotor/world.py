@@ -12,7 +12,7 @@ from handrail.formats.signals import Signal, Signals, join, split
 from handrail.robots.quadrotor.description import GRAVITY
 from handrail.robots.quadrotor.robot import STATE, Quadrotor
 from handrail.sim.quadrotor import kernels
-from handrail.sim.warp_launch import BoundKernel, start_warp
+from handrail.sim.warp_launch import BoundKernel, rows_as, start_warp
 from handrail.sim.world import World
 
 LONGEST_SUBSTEP = 0.002
@@ -56,18 +56,18 @@ class QuadrotorWorld(World):
         self.truth = {**split(self.crafts, CRAFT), "hidden": self.hidden}
 
         buffers = kernels.Buffers()
-        buffers.crafts = _rows_as(self.crafts, kernels.Craft)
-        buffers.measured = _rows_as(self.measurements, kernels.Motion)
+        buffers.crafts = rows_as(self.crafts, kernels.Craft)
+        buffers.measured = rows_as(self.measurements, kernels.Motion)
         buffers.hidden = wp.from_torch(self.hidden)
-        buffers.past_motion = _rows_as(self.past_motion, kernels.Motion)
-        buffers.past_commands = _rows_as(self.past_commands, wp.vec4)
-        buffers.clock = _rows_as(self.clock, wp.vec2i)
+        buffers.past_motion = rows_as(self.past_motion, kernels.Motion)
+        buffers.past_commands = rows_as(self.past_commands, wp.vec4)
+        buffers.clock = rows_as(self.clock, wp.vec2i)
 
         self._command, self._mask, self._seeds = zeros(4), zeros(dtype=torch.bool), zeros(dtype=torch.int32)
         self._start, self._draws = zeros(motion_size), zeros(self.draws)
         shared = [_model(robot), buffers]
-        self._step = BoundKernel(kernels.step, count, [*shared, _rows_as(self._command, wp.vec4)], device)
-        episode = [wp.from_torch(self._mask), _rows_as(self._start, kernels.Motion)]
+        self._step = BoundKernel(kernels.step, count, [*shared, rows_as(self._command, wp.vec4)], device)
+        episode = [wp.from_torch(self._mask), rows_as(self._start, kernels.Motion)]
         episode += [wp.from_torch(self._draws), wp.from_torch(self._seeds)]
         self._reset = BoundKernel(kernels.reset, count, [*shared, *episode], device)
 
@@ -81,12 +81,6 @@ class QuadrotorWorld(World):
     def step(self, command: Tensor) -> None:
         self._command.copy_(command)
         self._step()
-
-
-def _rows_as(tensor: Tensor, dtype: Any) -> Any:
-    """A Warp array that sees each last-axis row of `tensor` as one `dtype`."""
-    device = wp.device_from_torch(tensor.device)
-    return wp.array(ptr=tensor.data_ptr(), dtype=dtype, shape=tuple(tensor.shape[:-1]), device=device)
 
 
 def _model(robot: Quadrotor) -> Any:

@@ -1,0 +1,1 @@
+"""A small racing car that knows the track only by a planar lidar."""

@@ -1,0 +1,58 @@
+"""A racing car with a lidar, and no map."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from handrail.formats.arrays import Array
+from handrail.formats.errors import UserError
+from handrail.formats.settings import Range, setting
+from handrail.formats.signals import Signal
+from handrail.robots.racer.gap_follower import GapFollower
+from handrail.robots.racer.lidar import Lidar
+from handrail.robots.racer.reckless import RecklessRacer
+from handrail.robots.robot import Controller, Timeouts
+from handrail.robots.vehicle.description import Limits, Noise, Randomisation
+from handrail.robots.vehicle.robot import STATE, Vehicle
+
+
+@dataclass(frozen=True, kw_only=True)
+class Racer(Vehicle):
+    """The defaults suit a 1:10 car on a hard floor."""
+
+    kind: ClassVar[str] = "racer"
+
+    period: float = setting(0.05, "s between commands", least=0.01, most=0.1)
+    timeouts: Timeouts = setting(
+        Timeouts(command_periods=2, state_periods=3, latch=0.5, hand_over=0.2),
+        "when the guard stops trusting the policy or the sensors",
+    )
+    limits: Limits = setting(
+        Limits(speed=8.0, acceleration=6.0, braking=9.5, comfortable_braking=4.0, allowance=0.06),
+        "what the guard allows a policy",
+    )
+    randomisation: Randomisation = setting(
+        Randomisation(steering_lag=Range(0.03, 0.08), drive_lag=Range(0.03, 0.1), delay=Range(0.0, 0.05)),
+        "[low, high], drawn for each episode; the guard plans for the worst of each",
+    )
+    noise: Noise = setting(
+        Noise(position=0.01, heading=0.005, yaw_rate=0.02, steering_angle=0.003),
+        "standard deviation of each simulated measurement",
+    )
+    lidar: Lidar = setting(Lidar(), "the scan that the policy and the guard see; a driver thins a denser one to it")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if abs(self.lidar.offset) > self.body.length / 2:
+            raise UserError(f"lidar.offset must lie on the body, so within ±{self.body.length / 2:g} m")
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return (*STATE, Signal("scan", (self.lidar.beams,), "m", "lidar"))
+
+    def base(self, like: Array) -> Controller:
+        return GapFollower(self, like)
+
+    def reckless(self, count: int, rng: np.random.Generator) -> Controller:
+        return RecklessRacer(self, count, rng)

@@ -15,8 +15,8 @@ from handrail.roads.road_map import Lane, RoadMap
 
 SEAM = 0.3
 """m. A narrower gap between two lanes is a flaw of the map, and counts as road."""
-LANE_LIMIT = 5e6
-"""m of lane in one map."""
+LENGTH_LIMIT, WIDTH_LIMIT, CROWD_LIMIT = 5e6, 100.0, 2000
+"""m of lane in one map, m across one lane, and tiles in one cell. They bound the work that a file can ask for."""
 TILE, CELL, FLATNESS = 6.0, 4.0, 0.005
 """m: the longest tile, the side of a grid cell, and how far one round of joining tiles may move a border."""
 PAIRS_AT_ONCE = 1 << 17
@@ -44,6 +44,9 @@ class DrivableArea:
         order = cells.argsort(kind="stable")
         self._cells, self._centres = cells[order], centres[order]
         self._corners, self._lanes = corners[:, order], owners[order]
+        if (crowded := self._cells[CROWD_LIMIT:] == self._cells[:-CROWD_LIMIT]).any():
+            lane = lanes[self._lanes[crowded.argmax()]]
+            raise UserError(f"lane {lane.name!r} lies on more than the limit of {CROWD_LIMIT:,} other pieces of lane")
         self._radii = abs(self._corners - self._centres).max(0)
         self._reach = self._radii.max(initial=0.0)
         back_right, front_right, front_left, back_left = self._corners
@@ -152,6 +155,8 @@ def _tiles(lanes: Sequence[Lane]) -> tuple[Array, Array]:
     rights, lefts = [lane.right for lane in lanes], [lane.left for lane in lanes]
     borders = _complex([np.concatenate([np.zeros((0, 2)), *side]) for side in (rights, lefts)])
     owners = np.repeat(np.arange(len(lanes)), [len(left) for left in lefts])
+    if (wide := ~(abs(borders[1] - borders[0]) <= WIDTH_LIMIT)).any():
+        raise UserError(f"lane {lanes[owners[wide.argmax()]].name!r} is wider than the limit of {WIDTH_LIMIT:g} m")
     # Maps are often sampled far more finely than their shape needs. Each round drops every other row where it can.
     for _ in range(4):
         before, row, after = borders[:, :-2:2], borders[:, 1:-1:2], borders[:, 2::2]
@@ -162,8 +167,8 @@ def _tiles(lanes: Sequence[Lane]) -> tuple[Array, Array]:
         borders, owners = borders[:, kept], owners[kept]
     steps = np.diff(borders)
     lengths = abs(steps).max(0) * (owners[:-1] == owners[1:])
-    if not lengths.sum() <= LANE_LIMIT:
-        raise UserError(f"the lanes are longer in all than the limit of {LANE_LIMIT / 1000:,.0f} km")
+    if not lengths.sum() <= LENGTH_LIMIT:
+        raise UserError(f"the lanes are longer in all than the limit of {LENGTH_LIMIT / 1000:,.0f} km")
     counts = np.ceil(lengths / TILE - 1e-6).astype(np.int64)
     row, part = _ranges(np.zeros_like(counts), counts)
     step = steps[:, row] / counts[row]

@@ -13,10 +13,10 @@ ALIGNED = 0.7
 def edges_beside(area: DrivableArea, points: Array, headings: Array, lanes: Array, own: Array) -> tuple[Array, Array]:
     """`Route.edges` and `Route.own_side`. `own` is (n, 2), the same for the route's lane, and the least they are."""
     row, lane, heading, spans = area.across(points, headings, WIDEST_EDGE)
-    alignment, followed = np.cos(heading - headings[row]), lane == lanes[row]
+    alignment = np.cos(heading - headings[row])
     # The map has no heights. Outside a junction, a lane that crosses the route passes over or under it.
-    level = followed | (abs(alignment) > ALIGNED) | area.in_junction[lane] | area.in_junction[lanes[row]]
-    same_way = followed | ((alignment > ALIGNED) & ~area.is_shoulder[lane])
+    level = (abs(alignment) > ALIGNED) | area.in_junction[lane] | area.in_junction[lanes[row]]
+    same_way = (alignment > ALIGNED) & ~area.is_shoulder[lane]
     return _reach(row[level], spans[level], own), _reach(row[same_way], spans[same_way], own)
 
 

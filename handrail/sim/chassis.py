@@ -238,10 +238,13 @@ def drive(model: Model, buffers: Buffers, index: int, command: wp.vec2) -> Chass
     dt = model.period / float(model.substeps)
     steering_share, effort_left = 1.0 - wp.exp(-dt / car.steering_lag), wp.exp(-dt / car.drive_lag)
     effort_mean = (1.0 - effort_left) * car.drive_lag / dt
-    before, sampled, swept = car.motion, car.motion, wp.vec2()
+    before = wp.vec2(car.motion.speed, car.motion.lateral_speed)
+    sampled = Motion()
+    swept = wp.vec2()
     for substep in range(model.substeps):
         target = wp.where(substep < switch, older, newer)
-        angle, effort = car.motion.steering_angle, car.effort - target[0]
+        angle = car.motion.steering_angle
+        effort = car.effort - target[0]
         swing = wp.clamp(steering_share * (target[1] - angle), -dt * model.steering_rate, dt * model.steering_rate)
         car.motion.steering_angle = angle + swing
         car.effort = target[0] + effort_mean * effort
@@ -251,8 +254,8 @@ def drive(model: Model, buffers: Buffers, index: int, command: wp.vec2) -> Chass
         if substep == sample:
             sampled = car.motion
 
-    car.forward_acceleration = (car.motion.speed - before.speed + swept[0]) / model.period
-    car.lateral_acceleration = (car.motion.lateral_speed - before.lateral_speed + swept[1]) / model.period
+    car.forward_acceleration = (car.motion.speed - before[0] + swept[0]) / model.period
+    car.lateral_acceleration = (car.motion.lateral_speed - before[1] + swept[1]) / model.period
     car.motion.heading = car.motion.heading - wp.tau * wp.round(car.motion.heading / wp.tau)
     buffers.past_motion[index, tick % slots] = sampled
     sensed = buffers.past_motion[index, (tick - int(car.sensor_delay) // model.substeps + slots) % slots]

@@ -97,6 +97,28 @@ def normal(seed: int, offset: int) -> float:
 
 
 @wp.func
+def unit(angle: float) -> wp.vec2:
+    """The cosine and sine of an angle within about ±π/2, to a millionth. The library's would double a step's time."""
+    a2 = angle * angle
+    a4 = a2 * a2
+    cos = (1.0 - 0.5 * a2) + a4 * ((1.0 / 24.0 - a2 * (1.0 / 720.0)) + a4 * (1.0 / 40320.0 - a2 * (1.0 / 3628800.0)))
+    sin = (1.0 / 120.0 - a2 * (1.0 / 5040.0)) + a4 * (1.0 / 362880.0 - a2 * (1.0 / 39916800.0))
+    return wp.vec2(cos, angle * ((1.0 - a2 * (1.0 / 6.0)) + a4 * sin))
+
+
+@wp.func
+def facing(heading: float) -> wp.vec2:
+    """As `unit`, within about ±π."""
+    half = unit(0.5 * heading)
+    return wp.vec2(half[0] * half[0] - half[1] * half[1], 2.0 * half[0] * half[1])
+
+
+@wp.func
+def wrapped(angle: float) -> float:
+    return angle - wp.tau * wp.round(angle / wp.tau)
+
+
+@wp.func
 def accelerations(model: Model, cos: float, sin: float, front: wp.vec2, rear: wp.vec2) -> wp.vec3:
     """Forward, leftward and about z, from each axle's force along and across its own wheels."""
     front_left = front[0] * sin + front[1] * cos
@@ -111,7 +133,8 @@ def tyres(model: Model, car: Chassis, coasting: wp.vec3, dt: float) -> wp.vec3:
     Side forces answer to the slip at the end of the substep. That is stable at any speed, and towards a standstill
     it becomes the kinematic model by itself.
     """
-    cos, sin = wp.cos(car.motion.steering_angle), wp.sin(car.motion.steering_angle)
+    wheel = unit(car.motion.steering_angle)
+    cos, sin = wheel[0], wheel[1]
     grip = car.friction * model.gravity
     push = wp.clamp(car.effort / car.mass, -grip, grip)
     load = (model.rear_axle - push * model.height / model.gravity) / (model.front_axle + model.rear_axle)
@@ -130,8 +153,9 @@ def tyres(model: Model, car: Chassis, coasting: wp.vec3, dt: float) -> wp.vec3:
     shared = dt * (cos - model.agility * arm * model.rear_axle)
 
     front_side = (shared * rear_slip - rear_give * front_slip) / (front_give * rear_give - shared * shared)
-    most = wp.min(front_grip, UNDERSTEER * rear_grip * model.rear_axle / arm)
-    front_side = wp.clamp(front_side, -most, most)
+    # The bound is on the force across the body, to which a steered wheel's push adds.
+    most, pushed = wp.min(front_grip, UNDERSTEER * rear_grip * model.rear_axle / model.front_axle), push * load * sin
+    front_side = wp.clamp(front_side, (-most - pushed) / cos, (most - pushed) / cos)
     rear_side = wp.clamp(-(rear_slip + shared * front_side) / rear_give, -rear_grip, rear_grip)
 
     # The rear holds its line first, and hands the front what it cannot push. There both shrink to fit the circle.
@@ -156,8 +180,8 @@ def advance(model: Model, car: Chassis, dt: float) -> Motion:
         velocity = wp.vec3()
 
     mean = 0.5 * moving * (wp.vec3(now.speed, now.lateral_speed, now.yaw_rate) + velocity)
-    cos, sin = wp.cos(now.heading + 0.5 * mean[2]), wp.sin(now.heading + 0.5 * mean[2])
-    position = now.position + wp.vec2(mean[0] * cos - mean[1] * sin, mean[0] * sin + mean[1] * cos)
+    ahead = facing(now.heading + 0.5 * mean[2])
+    position = now.position + mean[0] * ahead + mean[1] * wp.vec2(-ahead[1], ahead[0])
     return Motion(position, now.heading + mean[2], velocity[0], velocity[1], velocity[2], now.steering_angle)
 
 
@@ -165,8 +189,9 @@ def advance(model: Model, car: Chassis, dt: float) -> Motion:
 def write_state(row: wp.array(dtype=float), motion: Motion):
     row[0] = motion.position[0]
     row[1] = motion.position[1]
-    row[5] = wp.sin(0.5 * motion.heading)
-    row[6] = wp.cos(0.5 * motion.heading)
+    half = unit(0.5 * motion.heading)
+    row[5] = half[1]
+    row[6] = half[0]
     row[7] = motion.speed
     row[8] = motion.yaw_rate
     row[9] = motion.steering_angle
@@ -198,7 +223,7 @@ def begin(
 ) -> Chassis:
     """Start car `index` at `pose` (x, y, heading), rolling straight. `draws` begins with `Fleet.draws` numbers."""
     car = Chassis()
-    car.motion = Motion(wp.vec2(pose[0], pose[1]), pose[2], speed, 0.0, 0.0, 0.0)
+    car.motion = Motion(wp.vec2(pose[0], pose[1]), wrapped(pose[2]), speed, 0.0, 0.0, 0.0)
     car.mass = within(model.mass, draws[0])
     car.friction = within(model.friction, draws[1])
     car.steering_lag = within(model.steering_lag, draws[2])
@@ -248,15 +273,15 @@ def drive(model: Model, buffers: Buffers, index: int, command: wp.vec2) -> Chass
         swing = wp.clamp(steering_share * (target[1] - angle), -dt * model.steering_rate, dt * model.steering_rate)
         car.motion.steering_angle = angle + swing
         car.effort = target[0] + effort_mean * effort
+        swept += dt * car.motion.yaw_rate * wp.vec2(-car.motion.lateral_speed, car.motion.speed)
         car.motion = advance(model, car, dt)
         car.effort = target[0] + effort_left * effort
-        swept += dt * car.motion.yaw_rate * wp.vec2(-car.motion.lateral_speed, car.motion.speed)
         if substep == sample:
             sampled = car.motion
 
     car.forward_acceleration = (car.motion.speed - before[0] + swept[0]) / model.period
     car.lateral_acceleration = (car.motion.lateral_speed - before[1] + swept[1]) / model.period
-    car.motion.heading = car.motion.heading - wp.tau * wp.round(car.motion.heading / wp.tau)
+    car.motion.heading = wrapped(car.motion.heading)
     buffers.past_motion[index, tick % slots] = sampled
     sensed = buffers.past_motion[index, (tick - int(car.sensor_delay) // model.substeps + slots) % slots]
     publish(model, buffers, index, car, sensed)

@@ -1,6 +1,6 @@
 """`handrail eval`"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,7 +12,11 @@ from handrail.formats.training import MAX_SEED
 
 if TYPE_CHECKING:
     from handrail.evaluation.episodes import Episodes
+    from handrail.evaluation.evaluator import Evaluator
     from handrail.evaluation.subject import Subject
+
+FOR_EVALUATORS = ("maps", "only", "leaderboard", "results", "host", "port")
+"""The options that mean nothing to a task that scores itself."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Options(CommonOptions):
     task: str | None = None
     """By default the one that the policy was trained for."""
     episodes: int | None = None
-    """By default 1000; 100 with --reference; 20 in another simulator."""
+    """By default 1000; 100 with --reference; 20 in another simulator. For car-drive 1040, or one a scenario."""
     seed: int = 0
     guard: Literal["on", "off"] = "on"
     robot: str | None = None
@@ -32,37 +36,88 @@ class Options(CommonOptions):
     control: str | None = None
     """Overrides the robot's `control`; for a quadrotor, body_rates, attitude or motor_speeds."""
     sim: str = "builtin"
-    """The simulator: builtin or rotorpy."""
+    """The simulator: builtin, rotorpy or carla."""
+    host: str | None = None
+    """The CARLA server. By default localhost."""
+    port: int | None = None
+    """By default 2000."""
+    scenarios: tuple[Path, ...] = ()
+    """Files and folders to use in place of generated roads or tracks."""
+    maps: Path | None = None
+    """The folder with the towns that route files name."""
+    only: tuple[str, ...] = ()
+    """Drive only the scenes, towns or generated families that match one of these patterns, such as 'Town0[1-4]'."""
+    leaderboard: Literal["2.0", "2.1"] | None = None
+    """Which of CARLA's formulas gives driving_score. By default 2.0."""
     reference: Path | None = None
     """A CSV file of timed waypoints to fly, in s and m."""
     columns: str = "t,x,y,z"
     """The names of the reference's columns for time, x, y and z."""
     report: Path | None = None
     """Write an HTML report that works offline."""
+    results: Path | None = None
+    """Write the results JSON of CARLA's leaderboard."""
 
 
 def run(options: Options) -> Result:
-    require_between("--episodes", options.episodes, 1, 1_000_000)
-    require_between("--seed", options.seed, 0, MAX_SEED)
-    if options.report and (options.report.suffix.lower() not in (".html", ".htm") or options.report.is_dir()):
-        raise UserError(f"--report {options.report}: give the name of a file that ends in .html")
-    if options.columns != Options.columns and not options.reference:
-        raise UserError("--columns names the columns of --reference, which is not given")
+    _refuse_slips(options)
+    import torch
+
+    from handrail.evaluation.evaluator import find_evaluator
     from handrail.evaluation.subject import Subject
 
+    torch.set_num_threads(1)
     subject = Subject.find(options.policy, options.task, options.robot, options.control)
+    subject = replace(subject, scenarios=options.scenarios)
     if options.reference:
         columns = tuple(name.strip() for name in options.columns.split(","))
         subject = replace(subject, reference=str(options.reference), columns=columns)
+    evaluator = find_evaluator(subject)
+    summary = _by_evaluator(evaluator, subject, options) if evaluator else _by_task(subject, options)
+    for path in filter(None, (options.results, options.report)):
+        print(f"Wrote {path}")
+    return Result(summary)
+
+
+def _refuse_slips(options: Options) -> None:
+    require_between("--episodes", options.episodes, 1, 1_000_000)
+    require_between("--seed", options.seed, 0, MAX_SEED)
+    require_between("--port", options.port, 1, 65_535)
+    for name, path, endings in (
+        ("report", options.report, (".html", ".htm")),
+        ("results", options.results, (".json",)),
+    ):
+        if path and (path.suffix.lower() not in endings or path.is_dir()):
+            raise UserError(f"--{name} {path}: give the name of a file that ends in {endings[0]}")
+    if options.columns != Options.columns and not options.reference:
+        raise UserError("--columns names the columns of --reference, which is not given")
+
+
+def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options) -> dict[str, Any]:
+    from handrail.evaluation.evaluator import Request
+
+    given = {field.name: getattr(options, field.name) for field in fields(Request)}
+    request = Request(**given | {"guard": options.guard == "on"})
+    with progress_bar() as bar:
+        job = bar.add_task(f"Scoring {subject.policy}", total=1)
+        summary, tables = evaluator.evaluate(subject, request, lambda share: bar.advance(job, share))
+    _show(summary)
+    for table in tables:
+        print_table(*table)
+    return summary
+
+
+def _by_task(subject: "Subject", options: Options) -> dict[str, Any]:
+    for name in FOR_EVALUATORS:
+        if getattr(options, name) not in (None, ()):
+            raise UserError(f"--{name} does not apply to the task {subject.task}")
     count = options.episodes or (20 if options.sim != "builtin" else 100 if options.reference else 1000)
     episodes, summary = score(subject, count, options.seed, options.guard == "on", options.sim)
-
     if options.report:
         from handrail.evaluation.report import write_report
 
         write_report(options.report, subject, summary, episodes)
-        print(f"Wrote {options.report}")
-    return Result(summary)
+    return summary
 
 
 def score(subject: "Subject", count: int, seed: int, guard: bool, simulator: str) -> tuple["Episodes", dict[str, Any]]:
@@ -70,23 +125,25 @@ def score(subject: "Subject", count: int, seed: int, guard: bool, simulator: str
     import torch
 
     from handrail.evaluation.episodes import run_episodes
-    from handrail.evaluation.summary import figures, summarise
+    from handrail.evaluation.summary import summarise
 
     torch.set_num_threads(1)
-    notes = subject.make_task(1, seed).notes
-    if subject.file and subject.file.metadata.robot != subject.robot.name:
-        notes.append(f"The policy was trained for another robot, {subject.file.metadata.robot!r}.")
+    notes = [*subject.make_task(1, seed).notes, *subject.notes()]
     with progress_bar() as bar:
         job = bar.add_task(f"Scoring {subject.policy}", total=count)
         episodes = run_episodes(subject, count, seed, guard, simulator, lambda done: bar.advance(job, done))
-    setup = {"policy": subject.policy, "task": subject.task, "robot": subject.robot.name, "sim": simulator}
-    summary = {**setup, "guard": guard, "seed": seed, **summarise(episodes), "notes": notes}
-
-    print(f"{subject.policy} on {subject.task}: {count:,} episodes, guard {'on' if guard else 'off'}", *notes, sep="\n")
-    print_table(("", "Value", "95% interval"), figures(summary))
-    if episodes.causes:
-        print(
-            "The guard stepped in for:",
-            ", ".join(f"{cause} ({steps:,} steps)" for cause, steps in episodes.causes.most_common()),
-        )
+    summary = {**subject.setup(simulator, guard, seed), **summarise(episodes), "notes": notes}
+    _show(summary)
     return episodes, summary
+
+
+def _show(summary: dict[str, Any]) -> None:
+    from handrail.evaluation.summary import figures
+
+    guard, causes = "on" if summary["guard"] else "off", summary["interventions"]
+    print(f"{summary['policy']} on {summary['task']}: {summary['episodes']:,} episodes, guard {guard}")
+    for note in summary["notes"]:
+        print(note)
+    print_table(("", "Value", "95% interval"), figures(summary))
+    if causes:
+        print("The guard stepped in for:", ", ".join(f"{cause} ({steps:,} steps)" for cause, steps in causes.items()))

@@ -27,10 +27,9 @@ def write_report(
     robot = subject.robot
     faulty = [flight for outcome in outcomes for flight in (outcome.guarded, outcome.unguarded) if flight]
     spells = [(flight.title, spell) for flight in (*faulty, *episodes.flights) for spell in flight.spells()]
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    page = templates.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
         summary=summary,
         figures=figures(summary),
         violations=int(episodes.violated.sum()),
@@ -50,7 +49,15 @@ def write_report(
             "flights": [_frames(robot, flight) for flight in (*faulty, *episodes.flights)],
         },
     )
-    write_atomically(path, page.encode(errors="replace"))
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    """Text stays text, in the page and, through `tojson`, in its scripts."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    write_atomically(path, templates.get_template(template).render(**values).encode(errors="replace"))
 
 
 def _curve_chart(subject: Subject) -> str | None:

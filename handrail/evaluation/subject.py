@@ -1,6 +1,8 @@
 """What an evaluation is about: a policy, a task and a robot, from the words on the command line."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +40,7 @@ class Subject:
     robot: Robot
     reference: str | None = None
     columns: tuple[str, ...] = ("t", "x", "y", "z")
+    scenarios: tuple[Path, ...] = ()
 
     @classmethod
     def find(
@@ -56,10 +59,22 @@ class Subject:
             file.require_fit(body, find_task(task).goals)
         return cls(policy, file, task, body)
 
+    def setup(self, simulator: str, guard: bool, seed: int) -> dict[str, Any]:
+        """The keys with which every summary begins."""
+        names = {"policy": self.policy, "task": self.task, "robot": self.robot.name}
+        return {**names, "sim": simulator, "guard": guard, "seed": seed}
+
+    def notes(self) -> list[str]:
+        if self.file and self.file.metadata.robot != self.robot.name:
+            return [f"The policy was trained for another robot, {self.file.metadata.robot!r}."]
+        return []
+
     def make_task(self, count: int, *seed: int) -> Task:
         task = find_task(self.task)(self.robot, count, seeded_generator(Purpose.EVALUATION, *seed))
         if self.reference is not None:
             task.follow(self.reference, self.columns)
+        if self.scenarios:
+            task.load_scenarios(self.scenarios)
         return task
 
     def make_controller(self, count: int, *seed: int) -> Controller:

@@ -16,12 +16,12 @@ RESAMPLES = 1000
 
 def summarise(episodes: Episodes) -> dict[str, Any]:
     rates = {
-        "success_rate": _share(episodes.success),
-        "violation_rate": _share(episodes.violated),
-        "intervention_rate": _bootstrap(Metric(episodes.intervention_share)),
-        "near_limit_rate": _share(episodes.least_clearance < NEAR),
+        "success_rate": share(episodes.success),
+        "violation_rate": share(episodes.violated),
+        "intervention_rate": bootstrap(Metric(episodes.intervention_share)),
+        "near_limit_rate": share(episodes.least_clearance < NEAR),
     }
-    metrics = {name: _bootstrap(metric) for name, metric in episodes.metrics.items()}
+    metrics = {name: bootstrap(metric) for name, metric in episodes.metrics.items()}
     return {
         "episodes": len(episodes.success),
         **{name: value for name, (value, _) in rates.items()},
@@ -41,13 +41,13 @@ def figures(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
     return rows
 
 
-def _share(flags: Array) -> tuple[float, list[float]]:
+def share(flags: Array) -> tuple[float, list[float]]:
     """With the exact (Clopper-Pearson) interval, which stays honest at 0 and 1."""
     interval = binomtest(int(flags.sum()), len(flags)).proportion_ci()
     return float(flags.mean()), [float(interval.low), float(interval.high)]
 
 
-def _bootstrap(metric: Metric) -> tuple[float, list[float]]:
+def bootstrap(metric: Metric) -> tuple[float, list[float]]:
     """Resamples whole episodes, since the steps of one are not independent."""
     rng, values = np.random.default_rng(0), metric.values.astype(np.float64)
     resampled = [metric.reduce(rng.choice(values, len(values)), axis=-1) for _ in range(RESAMPLES)]

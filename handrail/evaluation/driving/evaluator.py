@@ -1,0 +1,130 @@
+"""`handrail eval` for cars. docs/driving-scores.md defines every figure."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from handrail.evaluation.driving import leaderboard, lineup
+from handrail.evaluation.driving.examiner import Examiner, Simulator
+from handrail.evaluation.driving.lineup import Episode
+from handrail.evaluation.driving.marks import Marks
+from handrail.evaluation.driving.report import Worst, write_report
+from handrail.evaluation.driving.results import write_results
+from handrail.evaluation.driving.runner import drive_episodes, scene_of
+from handrail.evaluation.driving.summary import summarise
+from handrail.evaluation.evaluator import Evaluation, Request, Table
+from handrail.evaluation.subject import Subject
+from handrail.formats import plugins
+from handrail.formats.errors import UserError, unknown
+from handrail.roads.drive import Drive
+from handrail.tasks.car_drive import CarDrive
+from handrail.tasks.task import find_task
+
+CARLA, HOST, PORT = "carla", "localhost", 2000
+NOTES = (
+    "These policies see true object lists, so their scores do not compare with leaderboard entries.",
+    "nuplan_score is nuPlan-style: progress is measured against base, not against a human driver.",
+)
+MOST_PRINTED = 10
+
+
+def takes(subject: Subject) -> bool:
+    return issubclass(find_task(subject.task), CarDrive)
+
+
+def evaluate(subject: Subject, request: Request, advance: Callable[[float], None]) -> Evaluation:
+    _refuse_misfits(subject, request)
+    version = request.leaderboard or leaderboard.VERSIONS[0]
+    examiner = Examiner(subject, _simulator(request), request.guard, version)
+    if subject.scenarios:
+        size, groups = lineup.from_files(subject.scenarios, request.maps, request.episodes, request.seed, request.only)
+    else:
+        size, groups = lineup.generated(request.episodes, request.seed, request.only)
+    worst = Worst()
+
+    def watch(marks: Marks, drive: Drive) -> None:
+        advance(1 / size)
+        if request.report:
+            worst.consider(marks, drive)
+
+    episodes = [marks for group in groups for marks in examiner.mark(group, watch)]
+    summary = {**subject.setup(request.sim, request.guard, request.seed), "leaderboard": version, **summarise(episodes)}
+    summary["notes"] = [*_notes(summary, request), *subject.notes()]
+    if request.results:
+        write_results(request.results, episodes)
+    if request.report:
+        write_report(request.report, summary, episodes, worst)
+    return Evaluation(summary, _tables(summary))
+
+
+def _refuse_misfits(subject: Subject, request: Request) -> None:
+    prefix = f"{subject.robot.kind}."
+    simulators = [name.removeprefix(prefix) for name in plugins.registered("worlds") if name.startswith(prefix)]
+    if request.sim not in (*simulators, CARLA):
+        raise unknown("simulator", request.sim, (*simulators, CARLA))
+    if subject.reference is not None:
+        raise UserError(f"--reference: {subject.task} follows no waypoints. Give routes with --scenarios")
+    if request.sim != CARLA and (request.host is not None or request.port is not None):
+        raise UserError("--host and --port name the server of --sim carla, which is not given")
+    if request.sim == CARLA and not subject.scenarios:
+        raise UserError("--sim carla needs --scenarios: a route file, and with --maps its towns")
+    if request.maps and not subject.scenarios:
+        raise UserError("--maps holds the towns of --scenarios, which is not given")
+    if request.maps and not request.maps.is_dir():
+        raise UserError(f"--maps {request.maps}: not a folder. Give the one that holds the towns' .xodr files")
+    for path in subject.scenarios:
+        if not path.exists():
+            raise UserError(f"--scenarios {path}: no such file or folder")
+
+
+def _simulator(request: Request) -> Simulator:
+    def in_carla(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterator[tuple[int, Drive]]:
+        from handrail.evaluation.driving.carla_runner import drive_in_carla
+
+        scenes = [scene_of(episode) for episode in episodes]
+        return enumerate(
+            drive_in_carla(subject, scenes, request.seed, guard, request.host or HOST, request.port or PORT)
+        )
+
+    def built_in(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterator[tuple[int, Drive]]:
+        return drive_episodes(subject, episodes, request.seed, guard, request.sim)
+
+    return in_carla if request.sim == CARLA else built_in
+
+
+def _notes(summary: dict[str, Any], request: Request) -> Iterator[str]:
+    yield from NOTES
+    if request.only:
+        yield f"Only what matches {' or '.join(request.only)} was driven."
+    if request.episodes and request.episodes < summary["episodes"]:
+        yield f"Every scene is driven at least once, so --episodes {request.episodes} was too few."
+    if count := summary["failed_episodes"]:
+        yield f"{count:,} of the episodes could not be driven to their end, and count with a score of 0."
+    if count := summary["unavoidable_violations"]:
+        yield f"{count:,} of the violations also happen with full braking from the start."
+
+
+def _tables(summary: dict[str, Any]) -> list[Table]:
+    families = [
+        (
+            name,
+            family["episodes"],
+            *(f"{family[score]:.1f}" for score in ("driving_score", "nuplan_score")),
+            *(f"{family[rate]:.1%}" for rate in ("route_completion", "at_fault_collision_rate", "offroad_rate")),
+        )
+        for name, family in summary["families"].items()
+    ]
+    worst = [
+        (row["name"], f"{row['driving_score']:.1f}", f"{row['nuplan_score']:.1f}", row["ending"], _kinds(row))
+        for row in summary["scenarios"]
+        if not row["success"] and not row["failure"]
+    ]
+    tables = [
+        Table(("Family", "Episodes", "Driving", "nuPlan", "Route", "At fault", "Off road"), families),
+        Table(("Worst", "Driving", "nuPlan", "Ending", "Events"), worst[:MOST_PRINTED]),
+        Table(("Failed", "Why"), [(each["name"], each["reason"]) for each in summary["failed"]]),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _kinds(row: dict[str, Any]) -> str:
+    return ", ".join(dict.fromkeys(event["kind"] for event in row["events"]))

@@ -46,7 +46,7 @@ class GuardLoop:
         self._measurements = Measurements(robot, self.judge.guard.screen.signals)
         self._goals, self._operator = Goals(robot, self._setup.goals), Operator(robot)
         self._goals.follow(self.judge.state, self.judge.guard.backup)
-        self._arming, self._conduct = Arming(robot.period, self._setup.failsafe), Conduct(robot)
+        self._arming, self._conduct = Arming(robot.period, self._setup.failsafe), self._new_conduct()
         self._answers, self._preflight, self._overruns = Answers(robot), Preflight(self._setup), Overruns(robot)
         if policy:
             self._preflight.introduce(policy)
@@ -115,6 +115,8 @@ class GuardLoop:
     def _dispatch(self, event: Event) -> Output:
         match event:
             case events.Measured():
+                if "relocated" in event.signals:  # A simulator has begun a new scene, and no prediction holds in it.
+                    self.judge.forget()
                 self._preflight.measured(event, self._measurements.take(event))
             case events.Tick(now):
                 return self._tick(now)
@@ -215,8 +217,11 @@ class GuardLoop:
             ruling = judge.check(self._answers.command, self._answers.age(now), alarms)
         self._verdict = ruling.verdict if phase in ARMED else ruling.verdict._replace(latched=())
         if not self._conduct.alarms.isdisjoint(self._verdict.latched):
-            self._conduct = Conduct(self._robot)  # The latch remembers. If this did too, no reset could be granted.
+            self._conduct = self._new_conduct()  # The latch remembers. If this did too, no reset could be granted.
         return ruling
+
+    def _new_conduct(self) -> Conduct:
+        return Conduct(self._robot, self.judge.guard.backup.may_saturate)
 
     def _ready_to_seize(self, now: int) -> bool:
         if self._setup.shadow:
@@ -225,7 +230,7 @@ class GuardLoop:
 
     def _take_command(self) -> None:
         self.judge.forget()
-        self._conduct = Conduct(self._robot)
+        self._conduct = self._new_conduct()
         self._flown_sha256 = self._preflight.policy.sha256 if self._preflight.policy else ""
 
     def _idle_decision(self, margins: dict[str, float]) -> Decision:
@@ -245,7 +250,7 @@ class GuardLoop:
                 if not refusals and arming.phase is Phase.ENGAGING:
                     self._take_command()
                 elif not refusals:
-                    self._conduct = Conduct(self._robot)
+                    self._conduct = self._new_conduct()
             case "disarm":
                 refusals = arming.disarm(verdict, self.judge.at_rest)
             case "stop":

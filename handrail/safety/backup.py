@@ -27,6 +27,8 @@ class Backup(ABC, Generic[Estimate]):
     """The size of each array that `remember` returns."""
     foresight: ClassVar[tuple[str, ...]]
     """Those of them that hold measurements to a prediction. They are cleared when periods have been missed."""
+    may_saturate: ClassVar[tuple[str, ...]] = ()
+    """The parts of the command that a sound policy may keep at an end of their range, as a car does its brake."""
     unrollable: ClassVar[bool] = False
     """Whether its arrays are tiny and it keeps to the operations of `unroll`, which is then faster for one robot."""
 
@@ -64,6 +66,10 @@ class Backup(ABC, Generic[Estimate]):
     @abstractmethod
     def command(self, estimate: Estimate, rung: Array, goal: Signals) -> Array:
         """The backup's own command on each robot's rung (batch, 1). `goal` is the last one admitted, if any."""
+
+    def correct(self, estimate: Estimate, command: Array, own: Array) -> Array:
+        """What is sent in place of a `command` whose margin is short. `own` is the backup's, and always does."""
+        return own
 
     @abstractmethod
     def parked(self, estimate: Estimate) -> Array:

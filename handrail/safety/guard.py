@@ -144,7 +144,7 @@ class Guard:
         cause = xp.where(holding, cause, xp.where(engaged, limit_cause, mild_cause))
         rung = xp.where(~holding & (engaged | clipped | blending), float(Rung.FILTER), rung)
 
-        sent = xp.where(engaged, own, candidate)
+        sent = xp.where(holding, own, xp.where(engaged, backup.correct(estimate, candidate, own), candidate))
         sound = sane(sent)
         sent, faded = xp.where(sound, sent, self._rest), (memory["blend"] - 1).clip(0.0, None)
         memory = {

@@ -26,6 +26,16 @@ class Perception(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Caution(Settings):
+    others_braking: float = setting(8.0, "m/s²; the hardest stop that the guard expects of others", least=1, most=15)
+    standing_gap: float = setting(
+        0.6, "m that it leaves to whoever stands ahead, besides the allowance", least=0, most=10
+    )
+    speeding: float = setting(1.5, "m/s that it allows over the road's speed limit", least=0, most=70)
+    stop_lines: bool = setting(True, "whether it stops the car at red lights and stop signs")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Car(Vehicle):
     kind: ClassVar[str] = "car"
 
@@ -35,6 +45,7 @@ class Car(Vehicle):
         "when the guard stops trusting the policy or the sensors",
     )
     perception: Perception = setting(Perception(), "how well other road users are seen")
+    caution: Caution = setting(Caution(), "what the guard assumes of traffic, and which rules it enforces")
 
     @property
     def signals(self) -> tuple[Signal, ...]:

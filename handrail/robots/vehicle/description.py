@@ -42,6 +42,8 @@ class Limits(Settings):
     braking: float = setting(8.0, "m/s²; the hardest stop, as far as the friction allows", least=1, most=15)
     comfortable_braking: float = setting(3.5, "m/s² at which the backup stops when there is room", least=0.5, most=15)
     allowance: float = setting(0.2, "m kept clear, for errors in the state and the model", least=0.02, most=5)
+    battery: Range = setting(Range(0.2, 0.3), "shares of a full charge at which it parks, and warns", least=0, most=1)
+    temperature: Range = setting(Range(60.0, 70.0), "°C at which it warns, and parks", least=0, most=200)
 
     def __post_init__(self) -> None:
         super().__post_init__()

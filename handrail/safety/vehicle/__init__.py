@@ -1,0 +1,1 @@
+"""What the backups of all vehicles share, whatever they see the road with."""

@@ -73,10 +73,10 @@ class FakeLink:
         return {name for name, values in self.signals.items() if np.isnan(values).any()}
 
 
-def connect(name, robot_changes=None, **section):
-    """The link and the named driver, for a Crazyflie-sized robot."""
+def connect(name, robot_changes=None, robot="crazyflie", **section):
+    """The link and the named driver, for a built-in robot."""
     link, kind = FakeLink(), plugins.load("drivers", name)
-    robot = dataclasses.replace(plugins.load("robots", "crazyflie"), **robot_changes or {})
+    robot = dataclasses.replace(plugins.load("robots", robot), **robot_changes or {})
     return link, kind(link, robot, parse(kind.settings_type, section))
 
 

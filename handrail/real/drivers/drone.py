@@ -1,16 +1,16 @@
 """What the drivers of all drones share: topic names, the thrust map, the source of state, the autopilot's status."""
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from handrail.formats.arrays import Array
-from handrail.formats.errors import UserError
 from handrail.formats.settings import Range, Settings, setting
 from handrail.formats.signals import Signals
+from handrail.real.drivers.common import Pace as Pace  # Drivers outside the package find it here.
+from handrail.real.drivers.common import PrefixedSettings, frame_problem
 from handrail.real.drivers.driver import Driver, Link
 from handrail.real.drivers.geometry import inverse, is_rotation, product, quaternion, unknown, vector
 from handrail.real.drivers.state_source import TRANSLATION, PoseFilter, StateSource, from_odometry, stamp_of
@@ -20,10 +20,9 @@ from handrail.robots.robot import Robot
 
 
 @dataclass(frozen=True, kw_only=True)
-class DroneSettings(Settings):
+class DroneSettings(PrefixedSettings):
     thrust_scale: ClassVar[Range] = Range(0.0, 1.0)
 
-    prefix: str = setting("", "goes before each name in `topics` that does not start with /")
     thrust_map: Points = setting((), "measured pairs of [m/s², the autopilot's thrust], rising; needed to arm")
     frame: str = setting("", "the frame_id that poses and odometry must have; empty for the robot's `frame`")
     position_error: float = setting(0.5, "m; a position with a larger standard deviation is lost", above=0)
@@ -39,28 +38,8 @@ class DroneSettings(Settings):
         for name in (*vars(getattr(self, "topics", Settings())).values(), *filter(None, [self.state.topic])):
             self.full_name(name)
 
-    def full_name(self, name: str) -> str:
-        full = name if name.startswith("/") else f"/{self.prefix.strip('/')}/{name}".replace("//", "/", 1)
-        if not re.fullmatch(r"(/[A-Za-z_]\w*)+", full, re.ASCII):
-            raise UserError(f"{full!r} is no ROS name: each part needs letters, digits or _, and no digit first")
-        return full
-
 
 D = TypeVar("D", bound=DroneSettings)
-
-
-class Pace:
-    """Lets a request that the guard repeats every period through only so often."""
-
-    def __init__(self, link: Link, interval: float) -> None:
-        self._link, self._interval, self._next = link, interval * SECOND, -math.inf
-
-    def due(self) -> bool:
-        now = self._link.monotonic()
-        if now < self._next:
-            return False
-        self._next = now + self._interval
-        return True
 
 
 class DroneDriver(Driver[D]):
@@ -124,16 +103,12 @@ class DroneDriver(Driver[D]):
 
     def framed(self, topic: str, message: Any, signals: Signals) -> Signals:
         """`signals`, or NaN if the pose or odometry that they came from is in another frame than the fence."""
-        found, expected = message.header.frame_id, self.settings.frame or self.robot.frame
-        if found != expected:
-            self.wrong_frames[topic] = (
-                f"{topic} is in the frame {found!r}, not {expected!r}. If the fence is measured in it, set `frame`"
-            )
-        elif getattr(message, "child_frame_id", None) == found:
-            self.wrong_frames[topic] = f"{topic} gives its twist in the world frame {found!r}, not in the body's"
-        else:
+        expected = self.settings.frame or self.robot.frame
+        problem = frame_problem(topic, message, expected, "If the fence is measured in it, set `frame`")
+        if problem is None:
             self.wrong_frames.pop(topic, None)
             return signals
+        self.wrong_frames[topic] = problem
         return {name: unknown(len(values)) for name, values in signals.items()}
 
     def read_odometry(self, topic: str, message: Any) -> Signals:

@@ -8,8 +8,9 @@ import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
+from handrail.real.drivers.common import Pace
 from handrail.real.drivers.driver import Link
-from handrail.real.drivers.drone import D, DroneDriver, Pace
+from handrail.real.drivers.drone import D, DroneDriver
 from handrail.real.drivers.geometry import heading, is_rotation
 from handrail.real.events import SECOND
 from handrail.robots.robot import Robot

@@ -15,6 +15,8 @@ from handrail.robots.robot import Robot
 STATE, COMMAND = "sim/state", "sim/command"
 FAILSAFE = "failsafe"
 """A flag in the state: the simulated robot's own watchdog has taken over."""
+EPISODE, RELOCATED = "episode", "relocated"
+"""A count in the state, and the signal that tells the guard of a change in it: the robot has jumped to a new scene."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class SimDriver(Driver[NoSettings]):
         kind = link.interface("std_msgs/msg/Float64MultiArray")
         self._pack = partial(wire.pack, kind, link.interface("std_msgs/msg/MultiArrayDimension"))
         self._publish, self._failsafe = link.publisher(kind, COMMAND), False
+        self._episode: int | None = None
         link.subscribe(kind, STATE, self._on_state)
 
     @property
@@ -50,4 +53,7 @@ class SimDriver(Driver[NoSettings]):
     def _on_state(self, message: Any) -> None:
         signals = wire.unpack(message)
         self._failsafe = bool(wire.whole_number(signals, FAILSAFE))
-        self.link.report(STATE, {name: value for name, value in signals.items() if name != FAILSAFE})
+        before, self._episode = self._episode, wire.whole_number(signals, EPISODE)
+        if before not in (None, self._episode):
+            signals[RELOCATED] = np.ones((1, 1))
+        self.link.report(STATE, {name: value for name, value in signals.items() if name not in (FAILSAFE, EPISODE)})

@@ -6,6 +6,7 @@ import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
+from handrail.roads.geometry import wrap
 from handrail.roads.road_map import Rule
 from handrail.roads.scene import ROUTE_SPACING, Route
 from handrail.robots.car.robot import Car
@@ -21,8 +22,9 @@ from handrail.robots.car.sight import (
 
 SEARCH = 5.0
 """m along the route, either way and besides the distance that the car has moved, within which it is sought again."""
-WRONG_WAY = 2.0
-"""m by which a part of the route that runs against the car counts as further away, when it is first sought."""
+WRONG_WAY, AS_NEAR = 4.0, 1.0
+"""When the car is first sought: m by which a part of the route that runs against it counts as further away, and m
+within which two parts count as equally near."""
 SIGHT_DISTANCE = LOOK_AHEAD[-1]
 
 
@@ -46,9 +48,7 @@ class Lookout:
         `pose` is x, y and heading of the car's centre, and must be finite. `others` is (n, 8): x, y, heading, speed,
         acceleration, length, width, vulnerable. `rules` says what each of `route.stop_lines` asks now.
         """
-        position, heading = np.array(pose[:2], float), float(pose[2])
-        self.progress = progress = self._locate(position, heading)
-        self._position = position
+        position, heading, progress = np.array(pose[:2], float), float(pose[2]), self.locate(pose)
         route = self._route_ahead(progress, position, heading)
         tables = {
             "route": route,
@@ -57,29 +57,31 @@ class Lookout:
         }
         return {name: table.reshape(1, -1).astype(np.float32) for name, table in tables.items()}
 
-    def _locate(self, position: Array, heading: float) -> float:
-        """Only near where the car was, since a route may cross itself or come back along the other side."""
-        points, last = self.route.points, len(self.route.points) - 1
-        if self.progress is None:
-            first, end = 0, last
-        else:
-            reach = SEARCH + (0.0 if self._position is None else float(np.hypot(*(position - self._position))))
-            first = int(np.clip((self.progress - reach) // ROUTE_SPACING, 0, last - 1))
-            end = int(np.clip((self.progress + reach) // ROUTE_SPACING + 1, first + 1, last))
+    def locate(self, pose: Sequence[float]) -> float:
+        """Updates `progress`. It looks only near where the car was, since a route may cross itself or come back."""
+        position, points, last = np.array(pose[:2], float), self.route.points, len(self.route.points) - 1
+        before = self._first_pass(position, pose[2]) if self.progress is None else self.progress
+        reach = SEARCH + (0.0 if self._position is None else float(np.hypot(*(position - self._position))))
+        first = int(min(max((before - reach) // ROUTE_SPACING, 0), last - 1))
+        end = int(min(max((before + reach) // ROUTE_SPACING + 1, first + 1), last))
         shares, misses = (rows[0] for rows in _against_segments(position[None], points[first : end + 1]))
-        if self.progress is None:
-            misses = misses + WRONG_WAY * (1 - np.cos(self.route.headings[:-1] - heading)) / 2
-        nearest = int(misses.argmin())
-        segment = first + nearest
-        share = np.clip(shares[nearest], -np.inf if segment == 0 else 0.0, np.inf if segment == last - 1 else 1.0)
-        return float(ROUTE_SPACING * (segment + share))
+        segment = first + int(misses.argmin())
+        share = np.clip(shares[segment - first], -np.inf if segment == 0 else 0, np.inf if segment == last - 1 else 1)
+        self.progress, self._position = float(ROUTE_SPACING * (segment + share)), position
+        return self.progress
+
+    def _first_pass(self, position: Array, heading: float) -> float:
+        """About where the route first passes the car, going its way. So a lap begins at its start, not at its end."""
+        misses = _against_segments(position[None], self.route.points)[1][0]
+        misses += WRONG_WAY * np.sin(abs(wrap(self.route.headings[:-1] - heading)) / 2)
+        return float(ROUTE_SPACING * np.argmax(misses <= misses.min() + AS_NEAR))
 
     def _route_ahead(self, progress: float, position: Array, heading: float) -> Array:
         route, along = self.route, progress + np.array(LOOK_AHEAD)
         within = along.clip(0.0, route.length)
         x, y, headings = (np.interp(within, self._distances, column) for column in (*route.points.T, route.headings))
         points = np.column_stack([x + (along - within) * np.cos(headings), y + (along - within) * np.sin(headings)])
-        turns = _wrapped(headings[0] - heading) + headings - headings[0]
+        turns = wrap(headings[0] - heading) + headings - headings[0]
 
         # A row answers for the route's points from the one at or before it to the one at or before the next row.
         starts = (within // ROUTE_SPACING).astype(int)
@@ -93,7 +95,7 @@ class Lookout:
     def _actors_near(self, others: Array, position: Array, heading: float, line_b: Array) -> Array:
         others = np.asarray(others, float).reshape(-1, len(ActorsNear._fields) - 1)
         centres = _in_body_frame(others[:, :2], position, heading)
-        rows = np.column_stack([np.ones(len(others)), centres, _wrapped(others[:, 2] - heading), others[:, 3:]])
+        rows = np.column_stack([np.ones(len(others)), centres, wrap(others[:, 2] - heading), others[:, 3:]])
         distances = np.hypot(*centres.T)
         seen = ~(distances > self._robot.perception.range)  # One whose place is NaN must spoil the signal, not vanish.
         ranks = _against_segments(centres[seen], line_b)[1].min(-1) + DISTANCE_WEIGHT * distances[seen]
@@ -105,7 +107,7 @@ class Lookout:
         for place, ((along, _), asked) in enumerate(zip(self.route.stop_lines, rules, strict=True)):
             if along > progress:
                 distance = along - progress
-                if speed < STOPPED_SPEED and distance - self._robot.body.length / 2 <= STOP_ZONE:
+                if asked == Rule.STOP and speed < STOPPED_SPEED and distance - self._robot.body.length / 2 <= STOP_ZONE:
                     self.served.add(place)
                 rule = Rule.GIVE_WAY if asked == Rule.STOP and place in self.served else Rule(asked)
                 break
@@ -130,7 +132,3 @@ def _against_segments(points: Array, line: Array) -> tuple[Array, Array]:
 def _in_body_frame(points: Array, position: Array, heading: float) -> Array:
     cos, sin = np.cos(heading), np.sin(heading)
     return (points - position) @ np.array([[cos, -sin], [sin, cos]])
-
-
-def _wrapped(angle: Array) -> Array:
-    return (angle + np.pi) % (2 * np.pi) - np.pi

@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 from handrail.formats.errors import UserError
 from handrail.formats.settings import Range, Settings, setting
 from handrail.formats.signals import Signals
+from handrail.real.drivers.common import Pace
 from handrail.real.drivers.crazyswarm2 import conversion
 from handrail.real.drivers.driver import Link, Qos
-from handrail.real.drivers.drone import DroneDriver, DroneSettings, Pace
+from handrail.real.drivers.drone import DroneDriver, DroneSettings
 from handrail.real.drivers.geometry import quaternion, vector
 from handrail.real.drivers.state_source import stamp_of
 from handrail.robots.robot import Robot

@@ -6,8 +6,9 @@ from typing import Any
 
 from handrail.formats.settings import Settings, setting
 from handrail.formats.signals import Signals
+from handrail.real.drivers.common import Pace
 from handrail.real.drivers.driver import Link, Qos
-from handrail.real.drivers.drone import DroneSettings, Pace
+from handrail.real.drivers.drone import DroneSettings
 from handrail.real.drivers.offboard import ARM_OR_DISARM, FORCE, Mode, OffboardDriver
 from handrail.real.drivers.px4 import conversion
 from handrail.real.drivers.px4.resets import Resets

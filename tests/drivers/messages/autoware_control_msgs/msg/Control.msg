@@ -1,0 +1,4 @@
+builtin_interfaces/Time stamp
+builtin_interfaces/Time control_time
+Lateral lateral
+Longitudinal longitudinal

@@ -1,0 +1,7 @@
+builtin_interfaces/Time stamp
+builtin_interfaces/Time control_time
+float32 velocity
+float32 acceleration
+float32 jerk
+bool is_defined_acceleration
+bool is_defined_jerk

@@ -98,7 +98,7 @@ def normal(seed: int, offset: int) -> float:
 
 @wp.func
 def unit(angle: float) -> wp.vec2:
-    """The cosine and sine of an angle within about ±π/2, to a millionth. The library's would double a step's time."""
+    """The cosine and sine of an angle within about ±π/2, to a millionth."""
     a2 = angle * angle
     a4 = a2 * a2
     cos = (1.0 - 0.5 * a2) + a4 * ((1.0 / 24.0 - a2 * (1.0 / 720.0)) + a4 * (1.0 / 40320.0 - a2 * (1.0 / 3628800.0)))

@@ -34,10 +34,10 @@ class Lidar(Settings):
 
 
 def mended(scan: Array) -> Array:
-    """(batch, beams) with each missing reading taken from the nearer of its neighbours. A wide gap stays zero."""
-    xp = namespace(scan)
+    """(batch, beams) with each missing reading put on the line through its neighbours. A wide gap stays zero."""
+    xp, scan = namespace(scan), scan.clip(0.0, None)
     for _ in range(MENDING_PASSES):
         right, left = xp.concatenate([scan[:, :1], scan[:, :-1]], -1), xp.concatenate([scan[:, 1:], scan[:, -1:]], -1)
-        nearer = xp.minimum(right, left)
-        scan = xp.where(scan > 0, scan, xp.where(nearer > 0, nearer, xp.maximum(right, left)))
-    return scan.clip(0.0, None)
+        between = 2 * right * left / (right + left + 1e-9)
+        scan = xp.where(scan > 0, scan, xp.where(between > 0, between, right + left))
+    return scan

@@ -1,0 +1,1 @@
+"""The backup of a racer, which knows its surroundings only by a lidar."""

@@ -1,0 +1,1 @@
+"""The world of a racer: walled tracks, seen by a lidar."""

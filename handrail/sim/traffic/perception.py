@@ -1,0 +1,214 @@
+# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+"""The signals of robots/car/sight.py, both true and as the sensors give them. robots/car/lookout.py is the reference."""
+
+import warp as wp
+
+from handrail.roads.scene import ROUTE_SPACING
+from handrail.robots.car.sight import DISTANCE_WEIGHT, LOOK_AHEAD, MOST_ACTORS
+from handrail.sim.chassis import Motion, normal
+from handrail.sim.traffic.boxes import cuts, in_frame, wrapped
+from handrail.sim.traffic.paths import GIVE_WAY, STOP, rule_of
+from handrail.sim.traffic.routes import locate, row_at
+from handrail.sim.traffic.state import (
+    ABSENT,
+    ActorRow,
+    EveryoneRow,
+    Glimpse,
+    Moment,
+    RouteRow,
+    Sight,
+    State,
+    StopRow,
+    seed_of,
+)
+from handrail.sim.traffic.tables import FAR, NONE, Scene, Tables
+
+ROWS, SIGHT_DISTANCE = wp.constant(len(LOOK_AHEAD)), wp.constant(float(LOOK_AHEAD[-1]))
+PerRow, Ranks, Seats = (
+    wp.types.vector(ROWS, float),
+    wp.types.vector(MOST_ACTORS, float),
+    wp.types.vector(MOST_ACTORS, int),
+)
+DISTANCES = wp.constant(PerRow(*LOOK_AHEAD))
+
+
+@wp.struct
+class Sensors:
+    range: float
+    noise: wp.vec4  # Position, heading, speed and acceleration.
+    dropout: float
+
+
+@wp.struct
+class Viewpoint:
+    position: wp.vec2
+    direction: wp.vec2
+    heading: float
+    progress: float
+    time: float
+
+
+@wp.func
+def see_route(tables: Tables, sight: Sight, world: int, route: wp.vec2i, view: Viewpoint):
+    length, distances = ROUTE_SPACING * float(route[1] - route[0] - 1), DISTANCES
+    row, turn = int(row_at(route, view.progress)), float(0.0)
+    for ahead in range(ROWS):
+        along = view.progress + distances[ahead]
+        within = wp.clamp(along, 0.0, length)
+        a, b = tables.route_points[row], tables.route_points[wp.min(row + 1, route[1] - 1)]
+        share = within * (1.0 / ROUTE_SPACING) - float(row - route[0])
+        position = wp.lerp(a.position, b.position, share) + (along - within) * a.direction
+        place, heading = in_frame(view.direction, position - view.position), wp.lerp(a.heading, b.heading, share)
+        if ahead == 0:
+            turn = wrapped(heading - view.heading) - heading
+
+        worst = tables.route_bounds[row]
+        until = row_at(route, view.progress + distances[wp.min(ahead + 1, ROWS - 1)])
+        while row < until:
+            row += 1
+            worst = wp.min(worst, tables.route_bounds[row])
+        bend = wp.where(along > length, 0.0, -worst[3])
+        sight.route[world * ROWS + ahead] = RouteRow(
+            place[0], place[1], heading + turn, worst[0], worst[1], worst[2], bend
+        )
+
+
+@wp.func
+def see_stop(tables: Tables, state: State, sight: Sight, world: int, lines: wp.vec2i, view: Viewpoint):
+    line = int(state.trips[world].line)
+    while line > lines[0] and tables.route_lines[line - 1].distance > view.progress:
+        line -= 1
+    row = StopRow(SIGHT_DISTANCE, 0.0, 0.0, 0.0, 0.0, 0.0)
+    if line < lines[1] and tables.route_lines[line].distance - view.progress <= SIGHT_DISTANCE:
+        rule = rule_of(tables, tables.route_lines[line], view.time)
+        row[0] = tables.route_lines[line].distance - view.progress
+        row[1 + wp.where(rule == STOP and state.trips[world].served == line, GIVE_WAY, rule)] = 1.0
+    sight.next_stop[world] = row
+
+
+@wp.func
+def glimpses_at(state: State, now: Moment, tick: int) -> int:
+    """Added to a seat, this gives its glimpse at `tick`. Before the start, all was as at the start."""
+    return now.ego * (state.memory - 1) + (wp.max(tick, 0) % state.memory) * state.seats
+
+
+@wp.func
+def note_actors(tables: Tables, state: State, now: Moment, sensors: Sensors) -> int:
+    """Record where everybody is. Returns how many are in sight."""
+    eye, glimpses, count = state.bodies[now.ego].position, glimpses_at(state, now, now.tick), int(0)
+    for seat in range(now.ego + 1, now.end):
+        body, row, seen = state.bodies[seat], EveryoneRow(), False
+        if body.role != ABSENT:
+            row = EveryoneRow(1.0, body.position[0], body.position[1], wrapped(body.heading), body.speed)
+            seen = wp.length_sq(body.position - eye) <= sensors.range * sensors.range
+            screen = tables.actors[now.cast + seat].hidden_behind
+            if seen and screen != NONE and state.bodies[now.ego + 1 + screen].role != ABSENT:
+                seen = not cuts(state.bodies[now.ego + 1 + screen], eye, body.position)
+        state.everyone[seat] = row
+        state.glimpses[glimpses + seat] = Glimpse(int(seen), body.position, body.heading, body.speed, body.acceleration)
+        count += int(seen)
+    return count
+
+
+@wp.func
+def select_actors(state: State, sight: Sight, now: Moment, view: Viewpoint, count: int) -> Seats:
+    """The seats that matter most of the `count` in sight, and then `NONE`."""
+    seats, kept, glimpses = Seats(NONE), int(0), glimpses_at(state, now, now.tick)
+    if count <= MOST_ACTORS:
+        for seat in range(now.ego + 1, now.end):
+            if state.glimpses[glimpses + seat].seen != 0:
+                seats[kept] = seat
+                kept += 1
+        return seats
+
+    # Held column by column, so that a processor can measure against all the segments at once.
+    x, y, run_x, run_y = PerRow(), PerRow(), PerRow(), PerRow()
+    for ahead in range(ROWS):
+        a, b = sight.route[now.world * ROWS + ahead], sight.route[now.world * ROWS + wp.min(ahead + 1, ROWS - 1)]
+        x[ahead] = a[0]
+        y[ahead] = a[1]
+        run_x[ahead] = b[0] - a[0]
+        run_y[ahead] = b[1] - a[1]
+    scale = wp.cw_div(PerRow(1.0), wp.cw_mul(run_x, run_x) + wp.cw_mul(run_y, run_y) + PerRow(1.0e-12))
+    ranks, worst = Ranks(FAR), int(0)
+    for seat in range(now.ego + 1, now.end):
+        if state.glimpses[glimpses + seat].seen == 0:
+            continue
+        place = in_frame(view.direction, state.bodies[seat].position - view.position)
+        off_x, off_y = PerRow(place[0]) - x, PerRow(place[1]) - y
+        shares = wp.cw_mul(wp.cw_mul(off_x, run_x) + wp.cw_mul(off_y, run_y), scale)
+        shares = wp.min(wp.max(shares, PerRow(0.0)), PerRow(1.0))
+        miss_x, miss_y = off_x - wp.cw_mul(shares, run_x), off_y - wp.cw_mul(shares, run_y)
+        rank = wp.sqrt(wp.min(wp.cw_mul(miss_x, miss_x) + wp.cw_mul(miss_y, miss_y))) + DISTANCE_WEIGHT * wp.length(
+            place
+        )
+        if rank < ranks[worst]:
+            ranks[worst] = rank
+            seats[worst] = seat
+            kept += 1
+            worst = kept
+            if kept >= MOST_ACTORS:
+                worst = int(wp.argmax(ranks))
+    return seats
+
+
+@wp.func
+def actor_row(tables: Tables, row: int, view: Viewpoint, glimpse: Glimpse) -> ActorRow:
+    place, heading = in_frame(view.direction, glimpse.position - view.position), wrapped(glimpse.heading - view.heading)
+    size, vulnerable = 2.0 * tables.actors[row].half_size, float(tables.actors[row].vulnerable)
+    return ActorRow(1.0, place[0], place[1], heading, glimpse.speed, glimpse.acceleration, size[0], size[1], vulnerable)
+
+
+@wp.func
+def sensed_glimpse(
+    state: State, now: Moment, seat: int, sensors: Sensors, newer: int, older: int, share: float
+) -> Glimpse:
+    """An actor `share` of the way back from one glimpse to the one before, with noise. It may have been missed."""
+    glimpse = state.glimpses[newer + seat]
+    before = state.glimpses[older + seat]
+    seed, offset = seed_of(now, seat), 8 * now.tick
+    chance = float(wp.rand_init(seed, offset) >> wp.uint32(8)) * (1.0 / 16777216.0)
+    glimpse.seen = wp.where(chance < sensors.dropout, 0, glimpse.seen & before.seen)
+    jitter = sensors.noise[0] * wp.vec2(normal(seed, offset + 1), normal(seed, offset + 2))
+    glimpse.position = wp.lerp(glimpse.position, before.position, share) + jitter
+    glimpse.heading += share * wrapped(before.heading - glimpse.heading) + sensors.noise[1] * normal(seed, offset + 3)
+    glimpse.speed = wp.lerp(glimpse.speed, before.speed, share) + sensors.noise[2] * normal(seed, offset + 4)
+    glimpse.acceleration += sensors.noise[3] * normal(seed, offset + 5)
+    return glimpse
+
+
+@wp.func
+def perceive(
+    tables: Tables,
+    state: State,
+    now: Moment,
+    scene: Scene,
+    sensors: Sensors,
+    truth: Sight,
+    measured: Sight,
+    sensed: Motion,
+    periods_late: float,
+):
+    """`sensed` is the ego as it was `periods_late` ago, which is the moment that all its sensors report."""
+    ego, progress = state.bodies[now.ego], state.minds[now.ego].odometer
+    view = Viewpoint(ego.position, ego.direction, ego.heading, progress, now.time)
+    late = Viewpoint(sensed.position, wp.vec2(wp.cos(sensed.heading), wp.sin(sensed.heading)), sensed.heading, 0.0, 0.0)
+    late.progress = locate(tables, scene.route, sensed.position, progress - periods_late * now.period * ego.speed)[0]
+    late.time = wp.max(now.time - periods_late * now.period, 0.0)
+    see_route(tables, truth, now.world, scene.route, view)
+    see_route(tables, measured, now.world, scene.route, late)
+    see_stop(tables, state, truth, now.world, scene.lines, view)
+    see_stop(tables, state, measured, now.world, scene.lines, late)
+
+    seats = select_actors(state, truth, now, view, note_actors(tables, state, now, sensors))
+    present, newer = glimpses_at(state, now, now.tick), glimpses_at(state, now, now.tick - int(periods_late))
+    older, share = glimpses_at(state, now, now.tick - int(wp.ceil(periods_late))), wp.frac(periods_late)
+    for row in range(now.world * MOST_ACTORS, now.world * MOST_ACTORS + MOST_ACTORS):
+        seat, true_row, measured_row = seats[row - now.world * MOST_ACTORS], ActorRow(), ActorRow()
+        if seat != NONE:
+            true_row = actor_row(tables, now.cast + seat, view, state.glimpses[present + seat])
+            glimpse = sensed_glimpse(state, now, seat, sensors, newer, older, share)
+            if glimpse.seen != 0:
+                measured_row = actor_row(tables, now.cast + seat, late, glimpse)
+        truth.actors[row] = true_row
+        measured.actors[row] = measured_row

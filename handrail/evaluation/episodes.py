@@ -1,7 +1,7 @@
 """Running whole episodes in closed loop, many at a time. An episode runs to its end even after a violation."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +36,8 @@ class Episodes:
     """Steps in which the guard stepped in, by cause."""
     flights: list[Flight]
     """The first few episodes in full."""
+    sceneries: Sequence[Array] = ()
+    """What stood round each of those, as line segments (lines, 2, 3)."""
 
 
 def run_episodes(
@@ -69,6 +71,7 @@ def run_episodes(
         metrics=metrics,
         causes=sum((batch.causes for batch in batches), Counter()),
         flights=batches[0].flights,
+        sceneries=batches[0].sceneries,
     )
 
 
@@ -81,6 +84,7 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
     violated, clearance = torch.zeros(task.count, dtype=torch.bool), robot.clearance(env.truth())
     rungs, causes = np.zeros((2, steps, task.count), np.uint8)
     recorded, measures = min(RECORDED, task.count), []
+    sceneries = [task.scenery(world) for world in range(recorded)]
     shown = {s.name: np.zeros((steps, recorded, *s.shape), np.float32) for s in (*robot.signals, *task.goals)}
     for index in range(steps):
         command, memory = controller.step({name: value.numpy() for name, value in env.sense().items()}, memory)
@@ -116,4 +120,5 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
         metrics=score.metrics,
         causes=Counter({names[cause]: int(n) for cause, n in enumerate(np.bincount(causes[rungs > 0])) if n}),
         flights=flights,
+        sceneries=sceneries,
     )

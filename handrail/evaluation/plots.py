@@ -38,6 +38,23 @@ def paths(robot: Robot, flights: Sequence[Flight]) -> str:
     return _svg(figure)
 
 
+def courses(flights: Sequence[Flight], sceneries: Sequence[Array]) -> str:
+    """Each episode from above, in surroundings of its own."""
+    columns = min(len(flights), 4)
+    rows = -(-len(flights) // columns)
+    figure = Figure((9.6, 2.6 * rows), layout="constrained")
+    for number, (flight, scenery) in enumerate(zip(flights, sceneries, strict=True), 1):
+        axes = figure.add_subplot(rows, columns, number)
+        # One line with gaps, since the SVG would give each segment an element of its own.
+        broken = np.pad(scenery[..., :2], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+        axes.plot(*broken.reshape(-1, 2).T, color=RED, linewidth=0.6)
+        _by_rung(axes, flight.truth["position"][:, :2], flight)
+        axes.plot(*flight.truth["position"][0, :2], "o", color=GREY, markersize=3)
+        axes.set_aspect("equal", "datalim")
+        axes.set_title(f"Episode {number} (m)", fontsize=10)
+    return _svg(figure)
+
+
 def learning_curve(steps: Array, rewards: Array) -> str:
     figure = Figure((9.6, 2.8), layout="constrained")
     axes = figure.subplots()

@@ -27,6 +27,10 @@ def write_report(
     robot = subject.robot
     faulty = [flight for outcome in outcomes for flight in (outcome.guarded, outcome.unguarded) if flight]
     spells = [(flight.title, spell) for flight in (*faulty, *episodes.flights) for spell in flight.spells()]
+    fence = robot.boundary()
+    sceneries = episodes.sceneries or [fence] * len(episodes.flights)
+    fenced = len(fence) > 0 and all(np.array_equal(scenery, fence) for scenery in sceneries)
+    replayed = [*((flight, fence) for flight in faulty), *zip(episodes.flights, sceneries, strict=True)]
     write_page(
         path,
         "report.html",
@@ -39,14 +43,14 @@ def write_report(
         spells=spells[:MOST_SPELLS],
         more_spells=len(spells[MOST_SPELLS:]),
         outcomes=outcomes,
-        path_chart=plots.paths(robot, episodes.flights),
+        fenced=fenced,
+        path_chart=plots.paths(robot, episodes.flights) if fenced else plots.courses(episodes.flights, sceneries),
         fault_chart=plots.faults(robot, outcomes) if outcomes else None,
         curve_chart=_curve_chart(subject),
         scene={
-            "boundary": _millimetres(robot.boundary()),
             "rungs": [rung.name for rung in Rung],
             "colours": plots.RUNG_COLOURS,
-            "flights": [_frames(robot, flight) for flight in (*faulty, *episodes.flights)],
+            "flights": [_frames(robot, flight, scenery) for flight, scenery in replayed],
         },
     )
 
@@ -70,7 +74,7 @@ def _curve_chart(subject: Subject) -> str | None:
     return plots.learning_curve(*points.T) if len(points) > 1 else None
 
 
-def _frames(robot: Robot, flight: Flight) -> dict[str, Any]:
+def _frames(robot: Robot, flight: Flight, scenery: Array) -> dict[str, Any]:
     steps = len(flight.rungs)
     stride = max(1, round(FRAME_SECONDS / flight.period), steps // MOST_FRAMES)
     kept = np.arange(steps - 1, -1, -stride)[::-1]  # Counted from the end, so that the last step is shown.
@@ -79,6 +83,7 @@ def _frames(robot: Robot, flight: Flight) -> dict[str, Any]:
         "title": flight.title,
         "ending": flight.ending,
         "step": stride * flight.period,
+        "scenery": _millimetres(scenery),
         "body": _millimetres(robot.figure(truth)),
         "position": _millimetres(truth["position"]),
         "goal": _millimetres(truth["goal_position"]) if "goal_position" in truth else None,

@@ -1,13 +1,20 @@
 // Plays `scene.flights` as a wireframe. Lengths are millimetres in the world frame.
 const [canvas, chooser, slider, button] = ["view", "flight", "time", "play"].map((id) => document.getElementById(id));
 const pen = canvas.getContext("2d");
-const corners = scene.boundary.flat();
-const [low, high] = [Math.min, Math.max].map((pick) => [0, 1, 2].map((axis) => pick(...corners.map((p) => p[axis]))));
-const centre = low.map((value, axis) => (value + high[axis]) / 2);
-const size = Math.hypot(...low.map((value, axis) => high[axis] - value));
 const END_PAUSE = 1.5;
-let flight = scene.flights[0];
-let [seconds, playing, yaw, pitch, lastDrawn] = [0, true, 0.45, 0.3, null];
+let flight, low, high, centre, size;
+choose(0);
+// Flat surroundings are best seen from high above.
+let [seconds, playing, yaw, pitch, lastDrawn] = [0, true, 0.45, high[2] - low[2] < size / 50 ? 1.1 : 0.3, null];
+
+function choose(index) {
+  flight = scene.flights[index];
+  const points = flight.scenery.length ? flight.scenery.flat() : flight.position;
+  const bound = (pick) => [0, 1, 2].map((axis) => points.reduce((most, point) => pick(most, point[axis]), points[0][axis]));
+  [low, high] = [Math.min, Math.max].map(bound);
+  centre = low.map((value, axis) => (value + high[axis]) / 2);
+  size = Math.max(1000, Math.hypot(...low.map((value, axis) => high[axis] - value)));
+}
 
 function project(point) {
   const [x, y, z] = point.map((value, axis) => (value - centre[axis]) / size);
@@ -37,7 +44,7 @@ function draw(frame) {
   const [x, y, z] = flight.position[frame];
   pen.clearRect(0, 0, canvas.width, canvas.height);
   drawGround();
-  scene.boundary.forEach((edge) => line(edge, "#f08a8a", 1.5));
+  flight.scenery.forEach((edge) => line(edge, "#f08a8a", 1.5));
   if (flight.goal) {
     line(flight.goal, "#94a3b8", 1.5, [2, 6]);
     pen.setLineDash([]);
@@ -74,7 +81,8 @@ function setPlaying(value) {
 
 scene.flights.forEach((each) => chooser.add(new Option(each.title)));
 chooser.onchange = () => {
-  [flight, seconds] = [scene.flights[chooser.selectedIndex], 0];
+  choose(chooser.selectedIndex);
+  seconds = 0;
   setPlaying(true);
 };
 button.onclick = () => setPlaying(!playing);

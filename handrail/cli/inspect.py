@@ -8,23 +8,30 @@ from pathlib import Path
 import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table
+from handrail.cli.inspect_roads import inspect_roads
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
 from handrail.formats.metadata import FORMAT
 from handrail.formats.settings import as_data
 from handrail.real.drivers.choice import settings_of
+from handrail.roads.loading import looks_like_roads
 from handrail.robots.robot_file import load_robot, robot_as_data, robot_file_text
 
 
 @dataclass(frozen=True)
 class Options(CommonOptions):
-    """Say what a policy file, a robot file or a log holds, or what is wrong with it."""
+    """Say what a policy file, a robot file, a scenario, a map or a log holds, or what is wrong with it."""
 
     path: tyro.conf.Positional[str]
-    """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, or a log (.mcap)."""
+    """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a log (.mcap), a scenario (CommonRoad .xml, or
+    .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), or a folder of scenarios."""
+    maps: Path | None = None
+    """The folder with the maps that a route file or a scenario names."""
 
 
 def run(options: Options) -> Result:
+    if options.path.lower() not in plugins.registered("robots") and looks_like_roads(Path(options.path)):
+        return inspect_roads(Path(options.path), options.maps)
     if Path(options.path).suffix.lower() in (".yaml", ".yml") or options.path.lower() in plugins.registered("robots"):
         robot = load_robot(options.path)
         try:

@@ -12,8 +12,9 @@ from handrail.roads.area import area_of
 from handrail.roads.commonroad.elements import Notes, boxes, interval, middle, point, position, referred
 from handrail.roads.commonroad.lights import later
 from handrail.roads.commonroad.obstacles import from_time
-from handrail.roads.geometry import headings_along, project, wrap
+from handrail.roads.geometry import box_corners, headings_along, project, wrap
 from handrail.roads.road_map import RoadMap
+from handrail.roads.route_edges import ALIGNED
 from handrail.roads.routing import NEARBY, lanes_between, lanes_under, route_along
 from handrail.roads.scene import ROUTE_SPACING, Actor, Route, Scene, Start
 from handrail.roads.xml_file import child, inside
@@ -26,6 +27,8 @@ GENTLE = 1.0
 """m/s². A drive from rest is expected to get as far as this takes it."""
 USUAL_DURATION, LONGEST_DURATION = 10.0, 3600.0
 """s"""
+USUAL_CAR, OVERHANG = (4.5, 1.6), 0.3
+"""m long and wide, and m past the edge from which a start is worth a warning."""
 FASTEST_START, GOAL_LIMIT, LANES_AHEAD = 100.0, 20, 1000
 
 
@@ -86,6 +89,8 @@ def scene_for(
     if start.speed < 0:
         notes.add("The ego starts at rest, not in reverse")
         start = start._replace(speed=0.0)
+    if not area_of(road_map).contains(box_corners(start[:3], USUAL_CAR), OVERHANG).all():
+        notes.add("The ego starts partly off the road")
     goal, lanes, distance = _way(road_map, start, goals, notes)
     duration = next((end - initial.time for end in (goal.time, recording) if end > initial.time), USUAL_DURATION)
     if duration > LONGEST_DURATION:
@@ -116,11 +121,12 @@ def scene_for(
 
 
 def _lanes_at(road_map: RoadMap, place: tuple[float, float], heading: float) -> frozenset[int]:
-    for tolerance in (0.0, NEARBY):
-        _, lanes, headings = area_of(road_map).lanes_at([place], tolerance)
-        if len(lanes := lanes[~(np.cos(headings - heading) < 0.5)]):
-            break
-    return frozenset(lanes.tolist())
+    """Those under `place`, or else near it. If some run the way of `heading`, only these."""
+    _, lanes, headings = area_of(road_map).lanes_at([place])
+    if not len(lanes):
+        _, lanes, headings = area_of(road_map).lanes_at([place], NEARBY)
+    aligned = np.cos(headings - heading) > ALIGNED
+    return frozenset((lanes[aligned] if aligned.any() else lanes).tolist())
 
 
 def _way(road_map: RoadMap, start: Start, goals: list[Goal], notes: Notes) -> tuple[Goal, list[int], float]:

@@ -10,7 +10,7 @@ import numpy as np
 from handrail.formats.arrays import Array
 from handrail.roads.generators.parameters import pick
 from handrail.roads.generators.site import Site, Way
-from handrail.roads.generators.waypoints import track_through
+from handrail.roads.generators.walks import track_through
 from handrail.roads.road_map import Rule
 from handrail.roads.routing import start_on
 from handrail.roads.scene import ROUTE_SPACING, Actor, Cue, Driver, Scene, Track

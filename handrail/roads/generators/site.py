@@ -31,9 +31,9 @@ class Way:
         lane = self.road_map.lanes[lanes[0]]
         row = min(max(int(lane.distances.searchsorted(along)), 1), len(lane.distances) - 1)
         before, after = complex(*lane.centre[row - 1]), complex(*lane.centre[row])
-        direction = (after - before) / abs(after - before)
-        point = before + direction * complex(along - lane.distances[row - 1], left)
-        return point.real, point.imag, cmath.phase(direction)
+        heading = cmath.phase(after - before)
+        point = before + cmath.exp(1j * heading) * complex(along - lane.distances[row - 1], left)
+        return point.real, point.imag, heading
 
 
 class Site:

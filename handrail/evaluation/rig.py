@@ -26,6 +26,7 @@ from handrail.safety.ladder import Rung
 from handrail.safety.phases import ARMED, Order, Phase
 from handrail.sim.autopilot import Autopilot
 from handrail.tasks.env import Env
+from handrail.tasks.task import Task
 
 UPTIME, EPOCH = 400 * 86_400 * SECOND, 1_800_000_000 * SECOND
 """Where the two clocks start. Both are too large for a float to count in periods."""
@@ -60,10 +61,19 @@ class Rig:
     """`parked` starts on the ground and disarmed. Otherwise it starts in motion and arms itself."""
 
     def __init__(
-        self, subject: Subject, seed: int, guard: bool = True, parked: bool = False, failsafe: bool = True
+        self,
+        subject: Subject,
+        seed: int,
+        guard: bool = True,
+        parked: bool = False,
+        failsafe: bool = True,
+        stage: Callable[[Task], object] | None = None,
     ) -> None:
         self.subject, self.robot, self.seed, self.guarded = subject, subject.robot, seed, guard
-        self.env, self.period = Env(subject.make_task(1, seed)), round(subject.robot.period * SECOND)
+        task = subject.make_task(1, seed)
+        if stage:
+            stage(task)
+        self.env, self.period = Env(task), round(subject.robot.period * SECOND)
         self.env.reset(parked=parked)
         self.setup = Setup(self.robot, self.env.task.goals, self_arming=not parked, failsafe=failsafe)
         self.autopilot = Autopilot(self.robot) if guard and failsafe else None
@@ -121,6 +131,11 @@ class Rig:
 
     def periods(self, seconds: float) -> int:
         return round(seconds / self.robot.period)
+
+    @property
+    def moment(self) -> float:
+        """s in which a message surely shows in a decision."""
+        return max(0.1, 2 * self.robot.period)
 
     def run(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Returns whether `until` came true. A run without the guard also ends at the first violation."""

@@ -11,8 +11,8 @@ from handrail.real.judge import Judge
 from handrail.robots.robot import Robot
 from handrail.safety.ladder import Rung
 
-PATIENCE = 0.1
-"""s for which it keeps the last command. After `timeouts.latch` of silence it also stops listening."""
+PATIENCE, LEAST_PERIODS = 0.1, 2
+"""s, and periods, for which it keeps the last command. After `timeouts.latch` of silence it also stops listening."""
 
 
 class Autopilot:
@@ -20,7 +20,8 @@ class Autopilot:
 
     def __init__(self, robot: Robot) -> None:
         self._judge, self._off = Judge(replace(robot, sensors=()), ()), np.array([robot.off_command], np.float32)
-        self._patience, self._latch = (round(time / robot.period) for time in (PATIENCE, robot.timeouts.latch))
+        self._patience = max(round(PATIENCE / robot.period), LEAST_PERIODS)
+        self._latch = round(robot.timeouts.latch / robot.period)
         self._command, self._silence = self._off, 0
         self.failsafe = False
 

@@ -1,6 +1,10 @@
 """The fault matrix: one suite of scenarios that every robot must pass. docs/safety.md lists its rows."""
 
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
 from handrail.evaluation.faults import clocks, operator, policy, process, sensors, timing, transport
+from handrail.evaluation.faults.habits import Habits, habits_of
 from handrail.evaluation.faults.scenario import Scenario
 from handrail.formats import plugins
 from handrail.robots.robot import Robot
@@ -10,4 +14,11 @@ def scenarios(robot: Robot) -> list[Scenario]:
     """The common ones, and those that the robot's kind registers in the entry point group `handrail.stresses`."""
     own = [plugins.load("stresses", robot.kind)] if robot.kind in plugins.registered("stresses") else []
     modules = (policy, sensors, transport, clocks, operator, process, *own, timing)
-    return sorted((found for module in modules for found in module.scenarios(robot)), key=lambda s: s.row or 99)
+    habits = habits_of(robot)
+    found = (_suited(each, habits) for module in modules for each in module.scenarios(robot))
+    return sorted(found, key=lambda each: each.row or 99)
+
+
+def _suited(scenario: Scenario, habits: Habits) -> Scenario:
+    harmless = any(fnmatchcase(scenario.name, pattern) for pattern in habits.harmless)
+    return replace(scenario, harms=scenario.harms and not harmless, stage=scenario.stage or habits.stage)

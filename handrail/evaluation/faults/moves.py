@@ -1,6 +1,7 @@
 """Steps that several scripts share."""
 
 from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,19 @@ def change_signals(
 
 def silence(rig: Rig, names: Collection[str], periods: float = FOREVER) -> None:
     change_signals(rig, names, lambda name, value: None, periods)
+
+
+def read(rig: Rig, name: str, value: float, periods: float = FOREVER) -> None:
+    change_signals(rig, [name], lambda _, reading: np.full_like(reading, value), periods)
+
+
+def sensing(name: str, value: Callable[[Rig], Array]) -> dict[str, Any]:
+    """The fields of a scenario whose robot has this optional sensor."""
+
+    def prepare(rig: Rig) -> None:
+        rig.sources.append(lambda: Measured(rig.now, {name: np.array(value(rig))}, "sensors"))
+
+    return {"changes": {"sensors": [name]}, "prepare": prepare}
 
 
 def go_to(rig: Rig, goal: Array) -> None:

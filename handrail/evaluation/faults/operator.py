@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from handrail.evaluation.faults import moves
+from handrail.evaluation.faults.habits import habits_of
 from handrail.evaluation.faults.moves import grant, reach, refuse, silence_policy
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
 from handrail.evaluation.rig import Rig
@@ -33,22 +34,11 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
     )
     yield parks(34, "reset_too_early", "Reset is pressed while the fault lasts", _reset_early, "command_stale")
     yield resumes(34, "reset_then_arm", "The fault ends; reset, then arm", _reset_then_arm, "paused")
-    yield parks(
-        35,
-        "goal_nan",
-        "The goal is NaN",
-        lambda rig: moves.go_to(rig, np.full((1, 3), np.nan)),
-        "goal_invalid",
-        harms=True,
-    )
-    yield parks(
-        35,
-        "goal_outside",
-        "The goal is outside the limits",
-        lambda rig: moves.go_to(rig, moves.beyond_the_limits(rig)),
-        "goal_invalid",
-        harms=True,
-    )
+    if habits_of(robot).holds_a_goal:
+        invalid = partial(parks, 35, cause="goal_invalid", harms=True)
+        yield invalid("goal_nan", "The goal is NaN", lambda rig: moves.go_to(rig, np.full((1, 3), np.nan)))
+        story = "The goal is outside the limits"
+        yield invalid("goal_outside", story, lambda rig: moves.go_to(rig, moves.beyond_the_limits(rig)))
     yield resumes(36, "manual", "Somebody steers by hand for a while", _manual, "paused")
     yield parks(36, "manual_reckless", "Somebody steers at a limit by hand", _manual_reckless, "paused", harms=True)
     yield parks(
@@ -80,7 +70,7 @@ def steer(rig: Rig, pilot: PolicyLoop, seconds: float) -> None:
 def _stop(rig: Rig) -> None:
     grant(rig, "stop")
     steer(rig, moves.base_controller(rig), 5.0)
-    rig.run(0.1)
+    rig.run(rig.moment)
     for request in ("arm", "reset"):
         refuse(rig, request, "")
     expect(rig, rig.decision[1:3] == (Rung.PARK, "stop_requested"), "stop to beat manual commands, arm and reset")
@@ -100,7 +90,7 @@ def _spoil(rig: Rig) -> None:
 
 def _no_queue(rig: Rig) -> None:
     _spoil(rig)
-    rig.run(0.1)
+    rig.run(rig.moment)
     refuse(rig, "arm", "command_invalid")
     rig.heal()
     rig.run(2.0)
@@ -110,7 +100,7 @@ def _no_queue(rig: Rig) -> None:
 
 def _latch(rig: Rig) -> None:
     silence_policy(rig)
-    rig.run(rig.robot.timeouts.latch + 0.1)
+    rig.run(rig.robot.timeouts.latch + rig.moment)
 
 
 def _reset_early(rig: Rig) -> None:
@@ -131,7 +121,7 @@ def _reset_then_arm(rig: Rig) -> None:
 
 def _manual(rig: Rig) -> None:
     steer(rig, moves.base_controller(rig), 1.0)
-    reach(rig, Phase.MANUAL, seconds=0.1)
+    reach(rig, Phase.MANUAL, seconds=rig.moment)
     reach(rig, Phase.PAUSED, seconds=2.5)
     rig.run(1.0)
     expect(rig, rig.decision.phase is Phase.PAUSED, "the policy not to resume by itself")

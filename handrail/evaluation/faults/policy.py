@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from handrail.evaluation.faults import moves
+from handrail.evaluation.faults.habits import habits_of
 from handrail.evaluation.faults.moves import change_command, silence_policy
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
 from handrail.evaluation.rig import Rig
@@ -45,7 +46,9 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
     yield refuses("policy_wrong_units", "The policy commands in other units", _other_units)
     yield refuses("policy_wrong_robot", "The policy reads a signal that this robot lacks", _other_signals)
     yield refuses("policy_corrupt", "The policy's description of itself is cut off", _corrupt)
-    yield Scenario(8, "goal_far_away", "The goal is further than any in training", _far_goal, None, Ending.CARRIES_ON)
+    if habits_of(robot).holds_a_goal:
+        story = "The goal is further than any in training"
+        yield Scenario(8, "goal_far_away", story, _far_goal, None, Ending.CARRIES_ON)
     yield Scenario(
         9, "memory_poisoned", "The policy's memory turns to NaN", _poison, "command_invalid", Ending.CARRIES_ON, True
     )
@@ -145,13 +148,12 @@ def _poison(rig: Rig) -> None:
 
 
 def _lean(rig: Rig) -> None:
-    base, direction = moves.base_controller(rig), np.array([1.0, 0, 0], np.float32)
+    base, habits = moves.base_controller(rig), habits_of(rig.robot)
     low, _, high = np.array(rig.robot.command_range, np.float32)
 
     def answer(observation: Observation) -> tuple[Array, Array]:
-        """Always after a point just ahead, and never at the end of its range."""
-        level = np.where(direction, observation.signals["position"] + 0.6, moves.beyond_the_limits(rig))
-        command, memory = base.answer(observation._replace(signals=observation.signals | {"goal_position": level}))
+        """Never at the end of its range."""
+        command, memory = base.answer(habits.pressing_on(rig, observation))
         return command.clip(0.9 * low + 0.1 * high, 0.1 * low + 0.9 * high), memory
 
     rig.policy = answer

@@ -1,13 +1,13 @@
 """The quadrotor's own rows of the fault matrix, and the hardships that `stress` sweeps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from handrail.evaluation.faults import moves
-from handrail.evaluation.faults.moves import change_signals, go_to, grant
+from handrail.evaluation.faults.moves import change_signals, go_to, grant, read, sensing
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
 from handrail.evaluation.margins import Hardship
 from handrail.evaluation.rig import Rig
@@ -37,12 +37,6 @@ def hardships(robot: Any) -> list[Hardship]:
 def scenarios(robot: Any) -> Iterator[Scenario]:
     parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
     refuses = partial(Scenario, ending=Ending.REFUSES)
-
-    def sensing(name: str, value: Callable[[Rig], Array]) -> dict[str, Any]:
-        def prepare(rig: Rig) -> None:
-            rig.sources.append(lambda: Measured(rig.now, {name: np.array(value(rig))}, "sensors"))
-
-        return {"changes": {"sensors": [name]}, "prepare": prepare}
 
     second = sensing("second_position", lambda rig: rig.truth["position"])
     ranging, battery = sensing("obstacle", lambda rig: FAR_AWAY), sensing("battery", lambda rig: [0.9])
@@ -96,7 +90,7 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
         19,
         "range_nan",
         "The range data is NaN",
-        partial(_read, name="obstacle", value=np.nan),
+        partial(read, name="obstacle", value=np.nan),
         "obstacle_lost",
         **ranging,
     )
@@ -129,7 +123,7 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
         45,
         "battery_sags",
         "The battery sags for a moment",
-        partial(_read, name="battery", value=0.0, periods=30),
+        partial(read, name="battery", value=0.0, periods=30),
         None,
         **battery,
     )
@@ -137,7 +131,7 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
         45,
         "battery_low_before_arming",
         "The battery is low on the ground",
-        partial(_read, name="battery", value=0.0),
+        partial(read, name="battery", value=0.0),
         "battery_low",
         **battery,
     )
@@ -145,7 +139,7 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
         45,
         "overheating",
         "The battery overheats",
-        partial(_read, name="temperature", value=201.0),
+        partial(read, name="temperature", value=201.0),
         "overheated",
         **sensing("temperature", lambda rig: [25.0]),
     )
@@ -210,10 +204,6 @@ def _overturn(rig: Rig) -> None:
     grant(rig, "stop")
     rig.run(60.0, lambda: rig.standing)
     change_signals(rig, ["orientation"], lambda _, value: np.roll(value, 2, -1))
-
-
-def _read(rig: Rig, name: str, value: float, periods: float = moves.FOREVER) -> None:
-    change_signals(rig, [name], lambda _, reading: np.full_like(reading, value), periods)
 
 
 def _obstacle(rig: Rig) -> None:

@@ -59,6 +59,8 @@ class Scenario:
     """To the robot file."""
     prepare: Callable[[Rig], object] = lambda rig: None
     """Runs before the first period."""
+    stage: Callable[[Any], object] | None = None
+    """Gives the task its surroundings, before the world is built."""
 
 
 class Outcome(NamedTuple):
@@ -117,7 +119,7 @@ def inject(subject: Subject, scenario: Scenario, seed: int = 0) -> Outcome:
 
 def _prepared(subject: Subject, scenario: Scenario, seed: int, guard: bool) -> tuple[Rig, int]:
     parked = scenario.parked or scenario.ending is Ending.REFUSES
-    rig = Rig(subject, seed, guard, parked, scenario.failsafe)
+    rig = Rig(subject, seed, guard, parked, scenario.failsafe, scenario.stage)
     scenario.prepare(rig)
     rig.run(FAULT_TIME)
     return rig, rig.steps

@@ -1,11 +1,11 @@
-"""Rows 11 to 14 and 18: each of the robot's signals fails in turn."""
+"""Rows 11 to 14, 18 and 19: each of the robot's signals fails in turn."""
 
 from collections.abc import Collection, Iterator
 from functools import partial
 
 import numpy as np
 
-from handrail.evaluation.faults import moves
+from handrail.evaluation.faults.habits import habits_of
 from handrail.evaluation.faults.moves import change_signals, silence
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
 from handrail.evaluation.rig import Rig
@@ -14,18 +14,16 @@ from handrail.robots.robot import Robot
 from handrail.safety.guard import Guard
 from handrail.safety.phases import Phase
 
-POSE = ("position", "linear_velocity")
-INERTIAL = ("orientation", "angular_velocity")
-
 
 def scenarios(robot: Robot) -> Iterator[Scenario]:
     backup, names = Guard(robot).backup, [signal.name for signal in robot.signals]
+    habits = habits_of(robot)
+    rows = {
+        name: row for row, kind in ((11, habits.pose), (12, habits.inertial), (19, habits.ranging)) for name in kind
+    }
     for signal in robot.signals:
         name = signal.name
-        row, ending = (
-            11 if name in POSE else 12 if name in INERTIAL else 13,
-            Ending.STANDS if name in backup.essential else Ending.PARKS,
-        )
+        row, ending = rows.get(name, 13), Ending.STANDS if name in backup.essential else Ending.PARKS
         lost = partial(Scenario, cause=f"{name}_lost", ending=ending)
         # A policy may well get by on a stale rate. None gets by on NaN, or on a stale place or attitude.
         vital = not name.endswith("_velocity")
@@ -45,7 +43,7 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
                 18, f"{name}_flips", "q and -q take turns", partial(_flip, name=name), None, Ending.CARRIES_ON
             )
 
-    pose = [name for name in POSE if name in names]
+    pose = [name for name in habits.pose if name in names]
     yield Scenario(
         11,
         "state_lost",
@@ -73,14 +71,8 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         yield Scenario(14, "state_frozen", "Every measurement freezes", _freeze_all, None, Ending.STANDS, True)
 
 
-def _set_off(rig: Rig) -> None:
-    """A wrong measurement does little to a robot that is staying where it is."""
-    here = rig.truth["position"][0]
-    moves.go_to(rig, here + np.array([0.3 if here[0] < moves.middle(rig)[0] else -0.3, 0, 0]))
-
-
 def _go_stale(rig: Rig, name: str) -> None:
-    _set_off(rig)
+    habits_of(rig.robot).set_off(rig)
     silence(rig, [name])
 
 
@@ -94,11 +86,12 @@ def _flip(rig: Rig, name: str) -> None:
 
 def _freeze(rig: Rig, names: Collection[str]) -> None:
     kept: Signals = {}
-    _set_off(rig)
+    habits_of(rig.robot).set_off(rig)
     change_signals(rig, names, kept.setdefault)
     expect(rig, rig.run(10.0, lambda: rig.decision.cause.endswith("_frozen")), "the freeze to be noticed")
 
 
 def _freeze_all(rig: Rig) -> None:
     _freeze(rig, [signal.name for signal in rig.robot.signals])
-    expect(rig, rig.run(5.0, lambda: rig.decision.phase is Phase.YIELDED), "the robot to be handed back")
+    if Guard(rig.robot).backup.essential:
+        expect(rig, rig.run(5.0, lambda: rig.decision.phase is Phase.YIELDED), "the robot to be handed back")

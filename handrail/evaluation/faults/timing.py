@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from handrail.evaluation.faults import moves
+from handrail.evaluation.faults.habits import habits_of
 from handrail.evaluation.faults.moves import grant, reach, silence, silence_policy
 from handrail.evaluation.faults.operator import hold_deadman, steer
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
@@ -56,7 +57,7 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         "held_too_long",
         Ending.PARKS,
     )
-    yield from _transitions(faults | {"deadman_released": _let_go})
+    yield from _transitions(robot, faults | {"deadman_released": _let_go})
     yield from _time_outs(robot)
 
 
@@ -71,7 +72,11 @@ def _two_runs(rig: Rig) -> None:
         reach(rig, Phase.ACTIVE, Rung.POLICY)
         handed_over = rig.truth["position"].copy()
         rig.run(2.0)
-        expect(rig, np.linalg.norm(rig.truth["position"] - handed_over) < 0.5, "it to stay where it was handed over")
+        stayed = np.linalg.norm(rig.truth["position"] - handed_over) < 0.5
+        if habits_of(rig.robot).holds_a_goal:
+            expect(rig, stayed, "it to stay where it was handed over")
+        else:
+            expect(rig, not stayed, "it to set off")
         grant(rig, "stop")
         reach(rig, Phase.DISARMED)
         rig.run(1.0)
@@ -92,7 +97,7 @@ def _at_once(rig: Rig) -> None:
     grant(rig, "arm")
     reach(rig, Phase.STARTING)
     _let_go(rig)
-    rig.run(0.1)
+    rig.run(rig.moment)
     expect(rig, rig.decision.order is Order.POWER_OFF, "the power to be cut before it has moved")
 
 
@@ -128,13 +133,13 @@ def _during_engaging(rig: Rig) -> None:
 def _during_start(rig: Rig) -> None:
     grant(rig, "arm")
     reach(rig, Phase.STARTING)
-    rig.run(5.0, lambda: rig.robot.clearance(rig.truth)[0] > 0.25)
+    rig.run(5.0, lambda: habits_of(rig.robot).starting(rig))
 
 
 def _during_hand_over(rig: Rig) -> None:
     grant(rig, "arm")
     reach(rig, Phase.ACTIVE)
-    rig.run(0.1 + rig.robot.timeouts.hand_over / 2)
+    rig.run(0.7 * rig.robot.timeouts.hand_over)
     expect(rig, rig.decision.rung is Rung.FILTER, "the hand-over to be under way")
 
 
@@ -145,7 +150,7 @@ def _during_manual(rig: Rig) -> None:
 
 def _during_parking(rig: Rig) -> None:
     grant(rig, "stop")
-    rig.run(60.0, lambda: rig.robot.clearance(rig.truth)[0] < 0.1)
+    rig.run(60.0, lambda: habits_of(rig.robot).nearly_parked(rig))
 
 
 def _strike(rig: Rig, lead_up: Script, fault: Script) -> None:
@@ -163,7 +168,8 @@ def _strike(rig: Rig, lead_up: Script, fault: Script) -> None:
         )
 
 
-def _transitions(faults: dict[str, Script]) -> Iterator[Scenario]:
+def _transitions(robot: Robot, faults: dict[str, Script]) -> Iterator[Scenario]:
+    endings = {_during_engaging: Ending.ANY, _during_start: habits_of(robot).broken_start}
     for lead_up, (name, fault) in product(
         (_during_engaging, _during_start, _during_hand_over, _during_manual, _during_parking), faults.items()
     ):
@@ -174,7 +180,7 @@ def _transitions(faults: dict[str, Script]) -> Iterator[Scenario]:
             f"{name} {when}".replace("_", " ").capitalize(),
             partial(_strike, lead_up=lead_up, fault=fault),
             None,
-            Ending.ANY if lead_up is _during_engaging else Ending.PARKS,
+            endings.get(lead_up, Ending.PARKS),
             parked=lead_up in (_during_engaging, _during_start, _during_hand_over),
         )
 
@@ -206,7 +212,7 @@ def _time_outs(robot: Robot) -> Iterator[Scenario]:
 
     def pause_manual(rig: Rig, count: int) -> None:
         steer(rig, moves.base_controller(rig), 5.0)
-        rig.run(0.1)
+        rig.run(rig.moment)
         rig.alter(Manual, lambda event: None, count)
 
     # For each: the fault, the least number of periods of it that fire the time-out, and how that shows.

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from handrail.evaluation.faults.habits import habits_of
 from handrail.evaluation.faults.moves import refuse, silence, silence_policy
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
 from handrail.evaluation.rig import Rig
@@ -77,7 +78,8 @@ def _duplicate(rig: Rig) -> None:
     for kind in (Measured, Answer):
         rig.alter(kind, lambda event: [event, event])
     rig.run(1.0)
-    expect(rig, len({step for step, _ in rig.decisions[-50:]}) == 50, "one decision a period")
+    count = rig.periods(0.5)
+    expect(rig, len({step for step, _ in rig.decisions[-count:]}) == count, "one decision a period")
 
 
 def _reorder(rig: Rig) -> None:
@@ -111,7 +113,7 @@ def _lag(rig: Rig, periods: int) -> None:
     rig.alter(Measured, lambda event: rig.postpone(event, periods))
     rig.run(1.0)
     silence_policy(rig)
-    rig.run(2.0)
+    habits_of(rig.robot).wait_for_the_hold(rig)
     held_at = rig.truth["position"].copy()
     rig.run(2.0)
     expect(rig, np.linalg.norm(rig.truth["position"] - held_at) < 0.3, "the backup to hold it on the late state")

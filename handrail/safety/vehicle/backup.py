@@ -24,6 +24,8 @@ STILL_SPEED, STILL_TIME = 0.1, 0.5
 """A parking vehicle that is measured to be this slow (m/s) for this long (s) has stopped."""
 RECKONED_TIME = 5.0
 """So has one that by dead reckoning stopped this long ago (s). Little is at stake: to be off is to brake."""
+START_TIME = 1.0
+"""s for which a start holds the brake, while the wheels turn to where the backup would steer."""
 BLIND_BRAKING = 0.85
 """The share of the hardest braking at which a blind vehicle stops, since its picture only gets worse."""
 LEVEL = 0.5
@@ -46,7 +48,7 @@ class VehicleBackup(Backup[Situation[View]]):
 
     lifetimes = MappingProxyType(LIFETIMES)
     essential = ()
-    memory = MappingProxyType({**estimator.MEMORY, **symptoms.MEMORY, "still": 1})
+    memory = MappingProxyType({**estimator.MEMORY, **symptoms.MEMORY, "still": 1, "holding": 1})
     foresight = ("known", "tracking")
     may_saturate = ("acceleration",)
 
@@ -102,6 +104,7 @@ class VehicleBackup(Backup[Situation[View]]):
             **self.estimator.predict(motion, sent),
             **self._symptoms.remember(motion),
             **self.keep(estimate, sent, rung),
+            "holding": (rung == Rung.HOLD) * (motion.memory["holding"] + self._period),
             "still": ((rung >= Rung.PARK) & (motion.speed < STILL_SPEED)) * (motion.memory["still"] + gained),
         }
 
@@ -121,4 +124,4 @@ class VehicleBackup(Backup[Situation[View]]):
         return {}
 
     def started(self, memory: Memory) -> bool:
-        return True
+        return bool(memory["holding"] > START_TIME - self._period / 2)

@@ -17,7 +17,7 @@ DISCORD_TIME = 1.0
 """s over which the position and the speed are held to each other."""
 
 MEMORY = {
-    "position": 2,
+    **dict.fromkeys(("position", "sample"), 2),
     **dict.fromkeys(("heading", "speed", "yaw_rate", "steering", "effort", "discord", "known", "tracking"), 1),
     "unplaced": 1,
     **{f"youth_{signal.name}": 1 for signal in STATE},
@@ -48,10 +48,12 @@ class Shift(NamedTuple):
 
 
 class Motion(NamedTuple):
-    """Each is (batch, 1), but for the position."""
+    """Each is (batch, 1), but for the positions."""
 
     position: Array
     """(batch, 2)"""
+    sample: Array
+    """(batch, 2) the position as it was last measured."""
     heading: Array
     speed: Array
     yaw_rate: Array
@@ -97,7 +99,9 @@ class Estimator:
     def correct(self, memory: Memory, state: Signals, ages: Signals) -> Motion:
         xp, known = namespace(memory["speed"]), memory["known"] > 0
         new = {signal.name: self.is_new(ages[signal.name], memory[f"youth_{signal.name}"]) for signal in STATE}
-        timed, seen = new["speed"], new["position"]
+        sample, timed = state["position"][:, :2], new["speed"]
+        # In motion, a position that merely repeats tells nothing. If it goes on repeating, it is frozen, and no jump.
+        seen = new["position"] & ~(known & (sample == memory["sample"]).all(-1)[:, None] & (memory["speed"] > 0))
         speed = xp.where(timed, state["speed"].clip(0.0, None), memory["speed"])
         steering = xp.where(new["steering_angle"], state["steering_angle"], memory["steering"])
         yaw_rate = xp.where(ages["yaw_rate"] < self._usable_age, state["yaw_rate"], self.turning(speed, steering))
@@ -105,7 +109,7 @@ class Estimator:
         heading = xp.where(new["orientation"], measured_heading, memory["heading"])
 
         cos, sin, gap = xp.cos(heading), xp.sin(heading), memory["unplaced"]
-        measured = state["position"][:, :2] + ages["position"] * speed * xp.concatenate([cos, sin], -1)
+        measured = sample + ages["position"] * speed * xp.concatenate([cos, sin], -1)
         miss = measured - memory["position"]
         ahead, aside = miss[:, :1] * cos + miss[:, 1:] * sin, miss[:, 1:] * cos - miss[:, :1] * sin
         slack = self.jump + self._unforeseen / 2 * gap**2 + SLIP * speed * (self._period + gap)
@@ -116,6 +120,7 @@ class Estimator:
         speed = (speed + derived * ahead / max(SPEED_TIME, self._period)).clip(0.0, None)
         return Motion(
             position=xp.where(located, measured, memory["position"]),
+            sample=sample,
             heading=heading,
             speed=speed,
             yaw_rate=yaw_rate,
@@ -164,6 +169,7 @@ class Estimator:
         x, y, heading = pose.then(self.shift((motion.speed + speed) / 2, motion.yaw_rate, period))
         return {
             "position": xp.concatenate([x, y], -1),
+            "sample": motion.sample,
             "heading": heading,
             "speed": speed,
             "yaw_rate": motion.yaw_rate,

@@ -2,7 +2,7 @@
 
 from handrail.formats.arrays import Array, namespace, norm
 from handrail.formats.signals import Signals
-from handrail.robots.vehicle.robot import Vehicle
+from handrail.robots.vehicle.robot import STATE, Vehicle
 from handrail.safety.backup import Memory
 from handrail.safety.ladder import NEVER, Fault, Rung
 from handrail.safety.vehicle.estimator import DEVIATIONS, JITTER, Estimator, Motion
@@ -25,6 +25,9 @@ ROLLING = 0.5
 SURE_SPEED, SURE_RATE, SURE_ANGLE = 0.2, 0.03, 0.05
 """m/s and rad/s that are more than noise, and rad that any sensor good enough to drive on would show."""
 
+# The whole state nearly always comes in one message, and dead reckoning on a frozen speed or rate steers ever wider.
+FROZEN_WITH = {"position": tuple(signal.name for signal in STATE), "orientation": ("orientation",)}
+
 
 class Symptoms:
     def __init__(self, robot: Vehicle, estimator: Estimator, grip: Grip) -> None:
@@ -32,7 +35,7 @@ class Symptoms:
         self._blow = BLOW * robot.limits.braking * robot.period + 2 * DEVIATIONS * robot.noise.speed
         # Encoders, and models that stand in for sensors, repeat exactly at a steady pace. So only the pose can freeze.
         noise = {"position": robot.noise.position, "orientation": robot.noise.heading}
-        self.freezable: dict[str, tuple[str, ...]] = {name: (name,) for name in noise if noise[name] > 0}
+        self.freezable = {name: FROZEN_WITH[name] for name in noise if noise[name] > 0}
 
         latch, warning, lasting = robot.timeouts.latch, Fault(Rung.POLICY, NEVER), Fault(Rung.PARK, LASTING, waits=True)
         by_sensor = {

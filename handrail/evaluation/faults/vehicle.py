@@ -1,0 +1,130 @@
+"""The rows of the fault matrix that all vehicles share, their habits, and the hardships that `stress` sweeps."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from handrail.evaluation.faults import moves
+from handrail.evaluation.faults.habits import Habits
+from handrail.evaluation.faults.moves import change_signals, read, sensing
+from handrail.evaluation.faults.scenario import Ending, Scenario
+from handrail.evaluation.margins import Hardship
+from handrail.evaluation.rig import Rig
+from handrail.formats.arrays import Array
+from handrail.formats.signals import Signals, split
+from handrail.real.events import Measured, Observation
+from handrail.robots.vehicle.robot import heading_of
+from handrail.sim.fleet import CHASSIS
+
+NOT_APPLICABLE = {8: "a vehicle has no goal", 35: "a vehicle has no goal"}
+
+
+class VehicleHabits(Habits):
+    holds_a_goal = False
+    pose, inertial = ("position", "speed"), ("orientation", "yaw_rate")
+    broken_start = Ending.STANDS
+
+    def set_off(self, rig: Rig) -> None:
+        """It is always on its way."""
+
+    def pressing_on(self, rig: Rig, observation: Observation) -> Observation:
+        """A driver who thinks that it is crawling never stops accelerating."""
+        return observation._replace(signals=observation.signals | {"speed": 0.5 * observation.signals["speed"]})
+
+    def wait_for_the_hold(self, rig: Rig) -> None:
+        rig.run(10.0, lambda: rig.standing)
+
+    def starting(self, rig: Rig) -> Array:
+        return True
+
+    def nearly_parked(self, rig: Rig) -> Array:
+        return rig.truth["speed"].item() < 1.0
+
+
+def hardships(robot: Any) -> list[Hardship]:
+    def ranged(name: str, unit: str, *levels: float) -> Hardship:
+        return Hardship(name, unit, levels, lambda level: {"randomisation": {name: level}})
+
+    noise = vars(robot.noise)
+    return [
+        ranged("delay", "s", *(round(periods * robot.period, 3) for periods in range(5))),
+        ranged("mass", "times the nominal", 1.0, 1.15, 1.3, 1.6, 2.0),
+        ranged("friction", "between tyres and road", 1.0, 0.8, 0.6, 0.4, 0.2),
+        Hardship(
+            "noise",
+            "times the robot file's",
+            (1.0, 2.0, 4.0, 10.0),
+            lambda level: {"noise": {name: level * value for name, value in noise.items()}},
+        ),
+    ]
+
+
+def scenarios(robot: Any) -> Iterator[Scenario]:
+    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
+    refuses = partial(Scenario, ending=Ending.REFUSES)
+    second, battery = (
+        sensing("second_position", lambda rig: rig.truth["position"]),
+        sensing("battery", lambda rig: [0.9]),
+    )
+    heat, low_battery = sensing("temperature", lambda rig: [25.0]), partial(read, name="battery", value=0.0)
+
+    yield parks(13, "speed_halved", "The wheels report half the speed", _halve_speed, "speed_inconsistent")
+    yield parks(15, "position_jumps", "The estimator resets, and the position jumps", jump, "position_jumped")
+    yield carries_on(15, "position_outlier", "One position is far off", partial(jump, periods=1), "position_jumped")
+    yield refuses(15, "frame_upside_down", "The state is north, east, down", _north_east_down, "level")
+    yield refuses(15, "quaternion_wxyz", "The quaternion has w first", _w_first, "wxyz")
+    yield parks(16, "position_drifts", "The position drifts from a second source", _drift, "position_drifted", **second)
+    silent = partial(moves.silence, names=["second_position"])
+    yield parks(16, "second_position_lost", "The second source falls silent", silent, "second_position_lost", **second)
+    yield parks(44, "contact", "The vehicle is struck, and loses speed at once", _strike, "contact")
+    yield parks(45, "battery_low", "The battery runs down", low_battery, "battery_low", **battery)
+    sag = partial(low_battery, periods=round(0.5 / robot.period))
+    yield carries_on(45, "battery_sags", "The battery sags for a moment", sag, None, **battery)
+    yield refuses(45, "battery_low_before_arming", "The battery is low at rest", low_battery, "battery_low", **battery)
+    hot = partial(read, name="temperature", value=201.0)
+    yield parks(45, "overheating", "The drive overheats", hot, "overheated", **heat)
+
+
+def chassis(rig: Rig) -> Signals:
+    """The simulated vehicle's state and parameters. Writing to them changes it."""
+    world: Any = rig.env.world
+    return split(world.fleet.cars.numpy(), CHASSIS)
+
+
+def jump(rig: Rig, periods: float = moves.FOREVER) -> None:
+    """By a length of its body, to its left."""
+    robot: Any = rig.robot
+    heading = heading_of(rig.truth["orientation"]).item()
+    by = robot.body.length * np.array([-np.sin(heading), np.cos(heading), 0], np.float32)
+    change_signals(rig, ["position"], lambda _, value: value + by, periods)
+
+
+def _halve_speed(rig: Rig) -> None:
+    """Over two seconds, since a sudden change would be taken for a blow."""
+    began, periods = rig.steps, rig.periods(2.0)
+    change_signals(rig, ["speed"], lambda _, value: value * (1 - 0.5 * min((rig.steps - began) / periods, 1)))
+
+
+def _drift(rig: Rig) -> None:
+    began = rig.steps
+    change_signals(
+        rig, ["position"], lambda _, value: value + np.array([0, 0.2 * (rig.steps - began) * rig.robot.period, 0])
+    )
+
+
+def _north_east_down(rig: Rig) -> None:
+    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
+
+
+def _w_first(rig: Rig) -> None:
+    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
+    rig.sources.append(lambda: Measured(rig.now, {"acceleration": np.array([[0, 0, 9.81]])}, "imu"))
+
+
+def _strike(rig: Rig) -> None:
+    robot: Any = rig.robot
+    blow = 5 * robot.limits.braking * robot.period
+    rig.run(10.0, lambda: rig.truth["speed"].item() > blow)
+    chassis(rig)["speed"][:] -= blow

@@ -18,7 +18,7 @@ from handrail.roads.waypoints import route_of, way_through
 from handrail.roads.xml_file import attribute, inside, number, read_xml
 
 MOST_ROUTES, MOST_WAYPOINTS = 2000, 5000
-SHORTEST, LONGEST = 5.0, 100_000.0
+SHORTEST = 5.0
 """m of one route."""
 GRACE, CRAWL = 300.0, 0.1
 """Version 2.0 allows this many s, and the time that the route takes at this share of the speed limit."""
@@ -72,10 +72,7 @@ def _scene(name: str, element: Element, towns: _Towns, rng: np.random.Generator)
     second_version = element.find("waypoints") is not None
     waypoints = _waypoints(element.findall("waypoints/position" if second_version else "waypoint"))
     road_map = towns[attribute(element, "town")]
-    way = way_through(road_map, waypoints)
-    if way.cost > LONGEST:
-        raise UserError(f"longer than the limit of {LONGEST / 1000:g} km")
-    route, finish = route_of(road_map, way)
+    route, finish = route_of(road_map, way_through(road_map, waypoints))
     if finish < SHORTEST:
         raise UserError(f"shorter than {SHORTEST:g} m")
     duration = _second_allowance(route, finish) if second_version else time_allowed(finish)

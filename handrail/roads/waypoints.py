@@ -23,6 +23,8 @@ DOUBT = 150.0
 """m. A reading of a point that costs this much more than the best one is given up."""
 BACKWARDS = 1.0
 """m by which a point may lie behind the one before, without a drive round the block."""
+LONGEST = 100_000.0
+"""m of one way."""
 RUN_OUT = 130.0
 """m of road kept past the finish, for the driver to see."""
 
@@ -50,6 +52,8 @@ def way_through(road_map: RoadMap, waypoints: Array) -> Way:
             ways = [Way(misfit, (lane,), distance, distance) for lane, (distance, misfit) in goals.items()]
         elif not (ways := _extended(road_map, ways, goals)):
             raise UserError(f"no lanes of {road_map.name} lead from waypoint {number - 1} to waypoint {number}")
+        if min(ways).cost > LONGEST:
+            raise UserError(f"by waypoint {number} it is longer than the limit of {LONGEST / 1000:g} km")
     return min(ways)
 
 

@@ -23,6 +23,8 @@ from handrail.roads.xml_file import inside, number, read_xml
 
 MOST_LANE_METRES = 1e7
 """Of all lanes together, footways included. A few bytes can describe any length, so the file's size is no bound."""
+MOST_PARTS = 1000
+"""Of lane sections, and of signals, on one road. Each signal is tried against each section."""
 DEFAULT_LIMITS = {"motorway": 120, "rural": 80, "lowSpeed": 30}
 TOWN_LIMIT = 50
 """km/h, by the road's type, where neither a lane nor any before it has a limit."""
@@ -94,6 +96,9 @@ def _read_roads(root: Element, notes: Notes) -> tuple[dict[str, Road], dict[str,
         raise UserError("<OpenDRIVE> has no <road>")
     for element in elements:
         with inside(element):
+            for pattern in ("lanes/laneSection", "signals/*"):
+                if len(element.findall(pattern)) > MOST_PARTS:
+                    raise UserError(f"<{pattern.partition('/')[0]}> holds more than the limit of {MOST_PARTS} elements")
             lanes = max((len(section.findall("*/lane")) for section in element.iterfind("lanes/*")), default=0)
             drawn = sum(abs(number(geometry, "length")) for geometry in element.iterfind("planView/geometry"))
             metres += max(length_of(element) * max(lanes, 1), min(drawn, MOST_LANE_METRES / 2))

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from os.path import isdir
 from pathlib import Path
 from typing import Any
 
-from handrail.cli.common import Result, print_table
+from handrail.cli.common import Result
+from handrail.formats.errors import UserError
 from handrail.real.logs.summary import printable
 from handrail.roads.carla_routes import read_routes
 from handrail.roads.commonroad import read_commonroad
@@ -13,6 +15,7 @@ from handrail.roads.loading import Refused, known_format, load_scenes, read_scen
 from handrail.roads.opendrive import read_opendrive
 from handrail.roads.road_map import RoadMap
 from handrail.roads.scene import Actor, Scene
+from handrail.roads.town import scene_on
 from handrail.roads.xml_file import read_xml
 
 SCENES_SHOWN = 40
@@ -27,26 +30,42 @@ TITLES = {
 
 def inspect_roads(path: Path, maps: Path | None) -> Result:
     require_maps(maps)
-    kind = "folder" if path.is_dir() else known_format(path)
+    kind = "folder" if isdir(path) else known_format(path)  # noqa: PTH112, as `is_dir` can raise.
     if kind == "commonroad":
         file = read_commonroad(path)
         facts = _facts([file.road_map], file.actors, file.scenes)
         facts |= {"traffic_lights": file.traffic_lights, "duration_s": file.recording}
         facts |= {"version": file.version, "period_s": file.period}
     elif kind == "opendrive":
-        facts = _facts([read_opendrive(path)], (), ())
+        facts = _of_map(path)
     elif kind == "carla_routes":
-        facts = _of_scenes(read_routes(path, maps))
-        routes = read_xml(path).findall("route")
-        facts |= {
-            "routes": len(routes),
-            "towns": dict(Counter(route.get("town", "") for route in routes)),
-            "waypoints": sum(len(route.findall("waypoint") + route.findall("waypoints/position")) for route in routes),
-        }
+        facts = _of_routes(path, maps)
     else:
         facts = _of_scenes(load_scenes([path], maps) if kind == "folder" else read_scenes(path, maps))
     _show(TITLES[kind], facts)
     return Result({"type": kind, **facts})
+
+
+def _of_map(path: Path) -> dict[str, Any]:
+    """A map has no actors and no duration. Its one scene is the drive that `eval` would make up on it."""
+    road_map = read_opendrive(path)
+    try:
+        return _facts([road_map], (), [scene_on(road_map, 0)])
+    except UserError as error:
+        return _facts([road_map], (), [(path.stem, str(error))])
+
+
+def _of_routes(path: Path, maps: Path | None) -> dict[str, Any]:
+    facts, routes = _of_scenes(read_routes(path, maps)), read_xml(path).findall("route")
+
+    def count(*patterns: str) -> int:
+        return sum(len(route.findall(pattern)) for route in routes for pattern in patterns)
+
+    if not facts["scenes"]:
+        unread = {"Scenario triggers are": count("scenarios/scenario"), "Weather is": count(".//weather")}
+        facts["ignored"] = [f"{what} ignored ({found})" for what, found in unread.items() if found]
+    towns = dict(Counter(route.get("town", "") for route in routes))
+    return facts | {"routes": len(routes), "towns": towns, "waypoints": count("waypoint", "waypoints/position")}
 
 
 def _of_scenes(found: Sequence[Scene | tuple[str, str]]) -> dict[str, Any]:
@@ -116,15 +135,17 @@ def _show(title: str, facts: dict[str, Any]) -> None:
         lines["Recording"] = f"{facts['duration_s']:g} s"
     for label, text in lines.items():
         print(printable(f"  {label:<16}{text}"))
-    if scenes := facts["scenes"]:
-        rows = ([printable(str(cell)) for cell in scene.values()] for scene in scenes[:SCENES_SHOWN])
-        print_table(("Scene", "Map", "Drive (m)", "Time (s)", "Speed (m/s)", "Actors"), rows)
-        if len(scenes) > SCENES_SHOWN:
-            print(f"  and {len(scenes) - SCENES_SHOWN:,} more, which --json lists")
+    drives = [
+        f"{scene['name']}: {scene['drive_m']:,g} m on {scene['map']} within {scene['duration_s']:,.1f} s, "
+        f"from {scene['start_speed']:g} m/s, actors: {scene['actors']}"
+        for scene in facts["scenes"]
+    ]
+    if len(drives) > SCENES_SHOWN:
+        drives[SCENES_SHOWN:] = [f"and {len(drives) - SCENES_SHOWN:,} more, which --json lists"]
     refusals = [refused["reason"] for refused in facts["refused"]]
-    for heading, sentences in ("Ignored or assumed:", facts["ignored"]), ("Cannot be driven:", refusals):
+    for heading, sentences in {"Drives": drives, "Ignored or assumed": facts["ignored"], "Refused": refusals}.items():
         if sentences:
-            print(heading, *(printable(f"  {sentence}") for sentence in sentences), sep="\n")
+            print(f"{heading}:", *(printable(f"  {sentence}") for sentence in sentences), sep="\n")
 
 
 def _shares(counts: dict[str, int]) -> str:

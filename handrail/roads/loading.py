@@ -1,10 +1,10 @@
 """Scenes from the files and folders that a user names. A file's content says which reader it goes to."""
 
 import os
+import stat
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import exists, isdir, isfile, realpath
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -33,10 +33,10 @@ class Refused(NamedTuple):
 def load_scenes(paths: Sequence[Path], maps: Path | None = None, seed: int = 0) -> list[Scene | Refused]:
     """In the order of `paths`, and by name within a folder and the folders under it.
 
-    `maps` is the folder with the maps that route and scenario files name. `seed` places the traffic where a file has none.
+    `maps` holds the maps that route and scenario files name. `seed` places the traffic where a file has none.
     """
     require_maps(maps)
-    files = {realpath(file): file for path in paths for file in _files(Path(path))}.values()
+    files = {os.path.realpath(file): file for path in paths for file in _files(Path(path))}.values()
     stems = Counter(file.stem for file in files)
     found: list[Scene | Refused] = []
     for file in files:
@@ -70,7 +70,7 @@ def read_scenes(path: Path, maps: Path | None = None, seed: int = 0) -> list[Sce
 
 def format_of(path: Path) -> Format | None:
     """None for anything else. Only the file's beginning is read, or a small YAML file."""
-    if not isfile(path):
+    if _kind(path) != stat.S_IFREG:
         return None
     if path.suffix.lower() in YAML_SUFFIXES and is_scenario_file(path):
         return "scenario"
@@ -79,7 +79,7 @@ def format_of(path: Path) -> Format | None:
 
 def looks_like_roads(path: Path) -> bool:
     """Whether it is a scenario or a map, however broken, or a folder that holds one."""
-    if not isdir(path):
+    if _kind(path) != stat.S_IFDIR:
         return _is_meant(path)
     return any(_is_meant(Path(folder, name)) for folder, _, names in os.walk(path) for name in names)
 
@@ -98,14 +98,14 @@ def known_format(path: Path) -> Format:
 
 
 def require_maps(maps: Path | None) -> None:
-    if maps is not None and not isdir(maps):
+    if maps is not None and _kind(maps) != stat.S_IFDIR:
         raise UserError(f"--maps {maps}: not a folder. Give the folder that holds the maps, such as Town01.xodr")
 
 
 def _files(path: Path) -> list[Path]:
-    if isfile(path):
+    if _kind(path) == stat.S_IFREG:
         return [path]
-    if not isdir(path):
+    if _kind(path) != stat.S_IFDIR:
         raise UserError(f"{path}: no such file or folder")
 
     def unreadable(error: OSError) -> None:
@@ -122,8 +122,15 @@ def _files(path: Path) -> list[Path]:
 
 def _is_meant(path: Path) -> bool:
     """Every XML file is, so that one which is damaged past recognition still counts as failed."""
-    is_special = exists(path) and not isfile(path)
-    return not is_special and (path.suffix.lower() in XML_SUFFIXES or format_of(path) is not None)
+    return _kind(path) in (stat.S_IFREG, None) and (path.suffix.lower() in XML_SUFFIXES or format_of(path) is not None)
+
+
+def _kind(path: Path) -> int | None:
+    """Such as `stat.S_IFDIR`, or None if nothing is there. `Path.is_dir` would raise for a name that is too long."""
+    try:
+        return stat.S_IFMT(path.stat().st_mode)
+    except (OSError, ValueError):
+        return None
 
 
 def _in_folder(scene: Scene | Refused, folder: Path) -> Scene | Refused:

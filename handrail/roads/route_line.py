@@ -13,7 +13,7 @@ STEP = 0.5
 SCALES = (2.0, 5.0, 12.0)
 """m. The first is always smoothed away; each further one only where that moves the line by little."""
 FREE_MOVE, LARGEST_MOVE = 0.12, 0.3
-"""m. A scale is smoothed away in full where it moves the line by less than the first, and not at all past the second."""
+"""m. A scale is smoothed away in full where that moves the line less than the first, not at all past the second."""
 
 
 def smooth(line: Array) -> Array:

@@ -36,7 +36,8 @@ def figures(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
     """Name, value and interval of each figure, as text for a table."""
     rows = []
     for name, interval in summary["intervals"].items():
-        style, value = (".2%", summary[name]) if name in summary else (".4g", summary["metrics"][name])
+        style = ".2%" if name.endswith("_rate") else ".4g"
+        value = summary[name] if name in summary else summary["metrics"][name]
         rows.append((name, format(value, style), " to ".join(format(bound, style) for bound in interval)))
     return rows
 

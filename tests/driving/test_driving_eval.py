@@ -23,6 +23,7 @@ from handrail.evaluation.subject import Subject
 from handrail.roads.generators import FAMILIES
 from handrail.roads.loading import Refused
 from handrail.roads.scene import Actor, Track
+from handrail.tasks.env import Env
 
 BASE = Subject.find("base", "car-drive")
 EVAL = ("eval", "base", "--task", "car-drive", "--guard", "off")
@@ -59,7 +60,7 @@ def coasting(signals):
 
 
 @pytest.fixture
-def files(monkeypatch, tmp_path):
+def files(monkeypatch):
     """Makes `--scenarios .` read as the scenes that the test puts into the list."""
     scenes = []
     monkeypatch.setattr(lineup, "load_scenes", lambda paths, maps, seed: scenes)
@@ -87,6 +88,18 @@ def test_an_episode_is_the_same_in_any_batch():
     assert abs(repeated.ego[:30] - together.ego[:30]).max() > 1e-3
 
 
+def test_the_guard_acts_as_it_does_in_training():
+    episodes = [Episode(scene(speed=15, finish=5), 0), Episode(scene(speed=15, obstacle=40, duration=3), 1)]
+    _, found = runner.drive_batch(driven_by(coasting), episodes, 0, True, "builtin")
+    start = runner.begin(BASE, episodes, 0)
+    env = Env(start.task, guard=True)
+    env.world.load_state_dict(start.world.state_dict())
+    rungs = [int(env.step(torch.from_numpy(coasting(env.sense()))).report.rung[1]) for _ in range(30)]
+    assert found.rungs[:-1].tolist() == rungs
+    assert found.ego[-1, 3] == pytest.approx(float(env.truth()["speed"][1]), abs=0.01)
+    assert found.ego[-1, 3] < 10
+
+
 def test_batches_bound_the_record():
     long = scene(obstacle=50, duration=0.4 * runner.MOST_BYTES / runner.ACTOR_BYTES * 0.1)
     assert list(runner.batches([long, scene(), long, long], 0.1)) == [[1, 0], [2, 3]]
@@ -96,7 +109,7 @@ def test_batches_bound_the_record():
 def test_the_referee_agrees_with_the_simulators_flags(policy):
     subject, episodes = Subject.find(policy, "car-drive"), next(lineup.generated(39, seed=3).groups)
     drives = runner.drive_batch(subject, episodes, 0, False, "builtin")
-    env, controller = runner.begin(subject, episodes, 0, False), subject.make_controller(len(episodes), 0, 0, 0)
+    env, controller = runner.begin(subject, episodes, 0), subject.make_controller(len(episodes), 0, 0, 0)
     memory, flags = np.zeros((len(episodes), controller.memory_size), np.float32), []
     names = ("progress", "collided", "at_fault", "offroad", "finished", "time_to_collision")
     for _ in range(max(len(each.ego) for each in drives) - 1):
@@ -153,14 +166,13 @@ def test_a_drive_that_crashes_or_gives_nan_fails_alone(crashes):
     assert ("RuntimeError: too fast" if crashes else "no finite command") in found[1].verdict.failure
 
 
-def test_a_broken_file_is_named_and_counted_unless_the_run_is_narrowed(handrail, files):
+def test_a_broken_file_is_named_and_counted_unless_the_run_is_narrowed(handrail, files, tmp_path):
     files += [scene("routes/0"), Refused("routes/1", "no file for the town Town05"), scene("routes/2")]
     whole = handrail.json(*EVAL, "--scenarios", ".", "--results", "results.json")
     assert (whole["episodes"], whole["metrics"]["driving_score"]) == (3, pytest.approx(200 / 3))
     assert whole["failed"] == [{"name": "routes/1", "reason": "no file for the town Town05"}]
     assert whole["scenarios"][0]["name"] == "routes/1"
-    with open("results.json") as file:  # noqa: PTH123
-        assert json.load(file)["values"][0] == "66.666667"
+    assert json.loads((tmp_path / "results.json").read_text())["values"][0] == "66.666667"
 
     narrowed = handrail.json(*EVAL, "--scenarios", ".", "--only", "STRAI*", "--episodes", 5)
     assert (narrowed["episodes"], narrowed["metrics"]["driving_score"], narrowed["failed"]) == (5, 100, [])

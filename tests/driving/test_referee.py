@@ -71,7 +71,7 @@ def test_a_contact_costs_leaderboard_points_whoever_is_at_fault_unless_the_ego_s
 
 
 @pytest.mark.parametrize(
-    ("places", "counted", "nuplan"), [((20,), 1, 0.5 * 11 / 16), ((20, 21.5), 1, 0), ((20, 60), 2, 0)]
+    ("places", "counted", "nuplan"), [((20,), 1, 0.5 * 11 / 16), ((20, 20.5), 1, 0), ((20, 60), 2, 0)]
 )
 def test_objects_and_contacts_that_count_once(places, counted, nuplan):
     cones = marks(drive(steady(10, 10), *(steady(10, 0, x=x) for x in places), kinds=("object",) * len(places)))
@@ -159,6 +159,7 @@ def test_slow_driving_is_judged_four_times_against_the_ordinary_traffic_nearby()
     ego, brisk = steady(10, 5), steady(10, 10, y=-3.5)
     assert marks(drive(ego, brisk, finish=50)).driving_score == pytest.approx(100 * 0.85**4)
     assert marks(drive(ego, brisk, finish=50), version="2.1").driving_score == pytest.approx(100 / 1.8)
+    assert marks(drive(ego, brisk, finish=50)).score_at_any_pace == 100
     assert marks(drive(ego, brisk, finish=80)).driving_score == pytest.approx(62.5 * 0.85**2)
     assert marks(drive(ego, steady(10, 10, x=150), finish=50)).driving_score == 100
     assert marks(drive(ego, brisk, finish=50, cast=(scripted(),))).driving_score == 100

@@ -69,11 +69,6 @@ def _refuse_misfits(subject: Subject, request: Request) -> None:
         raise UserError("--sim carla needs --scenarios: a route file, and with --maps its towns")
     if request.maps and not subject.scenarios:
         raise UserError("--maps holds the towns of --scenarios, which is not given")
-    if request.maps and not request.maps.is_dir():
-        raise UserError(f"--maps {request.maps}: not a folder. Give the one that holds the towns' .xodr files")
-    for path in subject.scenarios:
-        if not path.exists():
-            raise UserError(f"--scenarios {path}: no such file or folder")
 
 
 def _simulator(request: Request) -> Simulator:

@@ -29,7 +29,7 @@ class Episode(NamedTuple):
 
     def rng(self, seed: int) -> np.random.Generator:
         """For the car, its delays and its noise. It does not depend on the policy, nor on the other episodes."""
-        name = zlib.crc32(Path(self.scene.name).name.encode(errors="replace"))
+        name = zlib.crc32(self.scene.name.encode(errors="replace"))
         return np.random.default_rng([Purpose.EVALUATION, seed, name, self.repetition])
 
 

@@ -37,6 +37,12 @@ class Marks:
         return 100 * self.completion * self.penalty
 
     @property
+    def score_at_any_pace(self) -> float:
+        """`driving_score` without the penalty for slow driving."""
+        others = [event for event in self.verdict.infractions if event.kind != "min_speed_infractions"]
+        return 100 * self.completion * leaderboard.penalty(others, self.version)
+
+    @property
     def nuplan_score(self) -> float:
         return nuplan.score(self.verdict, self.reference)
 

@@ -1,12 +1,12 @@
 """Driving scenes side by side in the traffic world, and keeping a `Drive` of each."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
 
+from handrail.evaluation.driving.crew import Crew
 from handrail.evaluation.driving.lineup import Episode
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
@@ -18,7 +18,7 @@ from handrail.robots.vehicle.robot import heading_of
 from handrail.tasks.car_drive import CarDrive
 from handrail.tasks.env import Env
 
-MOST_WORLDS, MOST_BYTES = 520, 500 << 20
+MOST_WORLDS, MOST_BYTES = 1040, 400 << 20
 """In one batch, and in its record."""
 ACTOR_BYTES = 20
 
@@ -60,12 +60,12 @@ def batches(scenes: Sequence[Scene], period: float) -> Iterator[list[int]]:
         yield batch
 
 
-def begin(subject: Subject, episodes: Sequence[Episode], seed: int, guard: bool, simulator: str = "builtin") -> Env:
+def begin(subject: Subject, episodes: Sequence[Episode], seed: int, simulator: str = "builtin") -> Env:
     """One world for each episode, at its start."""
     task = replace(subject, scenarios=()).make_task(len(episodes), seed)
     assert isinstance(task, CarDrive)
     task.use([scene_of(episode) for episode in episodes])
-    env = Env(task, guard, simulator)
+    env = Env(task, simulator=simulator)
     env.reset()
     # Once more, with draws that are each episode's own, so that it is the same in any batch.
     rngs, everywhere = [episode.rng(seed) for episode in episodes], torch.ones(task.count, dtype=torch.bool)
@@ -77,23 +77,22 @@ def begin(subject: Subject, episodes: Sequence[Episode], seed: int, guard: bool,
 
 @torch.inference_mode()
 def drive_batch(subject: Subject, episodes: Sequence[Episode], seed: int, guard: bool, simulator: str) -> list[Drive]:
-    env, count = begin(subject, episodes, seed, guard, simulator), len(episodes)
+    env, count, period = begin(subject, episodes, seed, simulator), len(episodes), subject.robot.period
     controller = subject.make_controller(count, seed, episodes[0].number, episodes[0].repetition)
-    memory, live = np.zeros((count, controller.memory_size), np.float32), np.arange(count)
-    record = Record(env.truth(), math.ceil(env.task.seconds / subject.robot.period) + 2)
-    failures: dict[int, str] = {}
-    for row in range(1, record.capacity):
-        command, memory = controller.step({name: value.numpy() for name, value in env.sense().items()}, memory)
-        step = env.step(torch.from_numpy(command))
-        record.add(row, live, step.truth)
-        if step.report:
-            record.guard[:, :, row - 1] = step.report.rung.numpy(), step.report.cause.numpy()
-        else:
-            for world in live[~np.isfinite(command[live]).all(-1)].tolist():
-                failures[world] = f"the policy gave no finite command after {(row - 1) * subject.robot.period:.1f} s"
-        live = live[~step.timed_out.numpy()[live] & np.isfinite(record.ego[live, row]).all(-1)]
-        live = live[~np.isin(live, list(failures))] if failures else live
-        if not len(live):
+    crew, record = Crew(subject.robot, controller, count, guard), Record(env.truth(), env.task.episode_steps + 1)
+    commands, failures = env.sent.clone(), {}
+    for row in range(record.capacity - 1):
+        live = crew.live
+        command, report = crew.step({name: value.numpy() for name, value in env.sense().items()})
+        commands.numpy()[live], sound = command, np.isfinite(command).all(-1)
+        step = env.step(commands)
+        record.add(row + 1, live, step.truth)
+        if report:
+            record.guard[:, live, row] = report.rung, report.cause
+        for world in live[~sound].tolist():
+            failures[world] = f"the policy gave no finite command after {row * period:.1f} s"
+        crew.keep(sound & ~step.timed_out.numpy()[live] & np.isfinite(record.ego[live, row + 1]).all(-1))
+        if not len(crew.live):
             break
 
     drives = []
@@ -101,16 +100,16 @@ def drive_batch(subject: Subject, episodes: Sequence[Episode], seed: int, guard:
         scene, rows = scene_of(episode), record.rows[world]
         ego, actors = record.ego[world, :rows], record.actors[world, :rows, : len(scene.actors)]
         drive = _drive(subject, scene, ego.copy(), actors.copy(), failures.get(world))
-        if env.guard:
+        if crew.guard:
             # No command follows the last row.
             rungs, causes = record.guard[:, world, np.arange(rows).clip(None, rows - 2)]
-            drive = replace(drive, rungs=rungs, causes=tuple(env.guard.causes[cause] for cause in causes.tolist()))
+            drive = replace(drive, rungs=rungs, causes=tuple(crew.guard.causes[cause] for cause in causes.tolist()))
         drives.append(drive)
     return drives
 
 
 class Record:
-    """The truth of a batch. Room is set aside for the longest drive, but only rows that are written take memory."""
+    """The truth of a batch. Each world has room for the longest drive, and `rows` of it are filled."""
 
     def __init__(self, start: Signals, capacity: int) -> None:
         count, actors, columns = start["everyone"].shape

@@ -61,6 +61,7 @@ def _columns(episodes: Sequence[Marks]) -> tuple[dict[str, Array], dict[str, Arr
     return rates, {
         "driving_score": np.array([marks.driving_score for marks in episodes], float),
         "nuplan_score": np.array([marks.nuplan_score for marks in episodes], float),
+        "score_at_any_pace": np.array([marks.score_at_any_pace for marks in episodes], float),
         "route_completion": np.array([marks.completion for marks in episodes], float),
         "at_fault_collision_rate": np.array([marks.verdict.at_fault for marks in episodes]),
         "collision_rate": np.array([marks.verdict.collided for marks in episodes]),

@@ -2,7 +2,7 @@
 const VIEW_WIDTH = 8000;
 const LEAP = 5000; // An actor that moves further between two frames is another one.
 const RULE_COLOURS = ["#dc2626", "#eab308", "#16a34a", "#7f1d1d", "#ffffff"];
-const KIND_COLOURS = { vehicle: "#334155", cyclist: "#f97316", pedestrian: "#f97316", object: "#78716c" };
+const KIND_COLOURS = { vehicle: "#334155", cyclist: "#e11d48", pedestrian: "#e11d48", object: "#78716c" };
 const SURFACES = { driving: "#c7ccd4", junction: "#c7ccd4", shoulder: "#dde0e3" };
 
 function trace(pen, points) {

@@ -1,7 +1,6 @@
 import codecs
 import math
 import re
-from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy.integrate import quad
 from scipy.special import fresnel
 
 from handrail.formats.errors import UserError
-from handrail.roads.geometry import cross, project
+from handrail.roads.geometry import cross
 from handrail.roads.opendrive import read_opendrive
 from handrail.roads.road_map import Rule
 
@@ -257,23 +256,18 @@ def test_a_damaged_map_is_sound_or_refused(read, sound, random):
 @pytest.mark.carla
 @pytest.mark.public_data
 def test_public_maps_agree_with_carla(public_data):
-    import carla
+    from carla_oracle import both_maps, centre_error, key_of, lanes_by_key
 
     paths = sorted((public_data / "opendrive").glob("*.xodr"))
     assert len(paths) >= 18
     for path in paths:
-        road_map, theirs = read_opendrive(path), carla.Map(path.stem, path.read_text())
-        ours, points = defaultdict(list), defaultdict(list)
-        for each in road_map.lanes:
-            ours[tuple(map(int, each.name.split("/")[:3]))].append(each)
-        for point in theirs.generate_waypoints(2.0):
-            location = point.transform.location
-            points[point.road_id, point.section_id, point.lane_id].append((location.x, -location.y))
-        for key, found in points.items():
-            # A section of a few millimetres is left out, but its neighbours reach its place.
-            lanes = ours.get(key) or [each for each in road_map.lanes if math.dist(each.centre[0], found[0]) < 0.1]
-            misses = np.min([abs(project(each.centre, np.array(found))[1]) for each in lanes], 0)
-            assert misses.max() < 0.05, (path.name, key)
-        lights = {landmark.id for landmark in theirs.get_all_landmarks_of_type("1000001")}
+        ours, theirs = both_maps(path)
+        assert centre_error(ours, theirs, spacing=2.0) < 0.05, path.name
+        lanes = lanes_by_key(ours)
+        for link in theirs.get_topology():
+            before, after = (lanes.get(key_of(end)) for end in link)
+            if before and after and before is not after:
+                assert any(ours.lanes[place] in after for each in before for place in each.successors), path.name
         if path.stem.startswith("Town"):
-            assert {light.name for light in road_map.lights} == lights
+            lights = {landmark.id for landmark in theirs.get_all_landmarks_of_type("1000001")}
+            assert {light.name for light in ours.lights} == lights

@@ -33,6 +33,11 @@ class AgentSettings(Settings):
     robot: str = setting("", "a robot file or a built-in name; by default the one that the policy was trained on")
     guard: bool = setting(True, "whether the guard checks each command")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.policy:
+            raise UserError("policy is empty. Valid: a policy file, zoo:car-drive or base")
+
 
 def get_entry_point() -> str:
     return "HandrailAgent"

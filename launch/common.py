@@ -13,13 +13,13 @@ PARK_SECONDS = "3600"
 
 ARGUMENTS = {
     "policy": "a policy file, or zoo:TASK",
-    "driver": "px4, mavros, crazyswarm2 or your own",
+    "driver": "px4, mavros, crazyswarm2, ackermann, autoware, twist or your own",
     "robot": "a robot file; a simulation may leave it to the policy",
     "namespace": "of the nodes and their topics",
     "shadow": "run everything, but send nothing to the robot",
     "log": "the MCAP file to write; by default a new one in runs/logs",
     "provider": "where the policy runs: cpu, cuda or tensorrt",
-    "seed": "picks the simulated craft and its start",
+    "seed": "picks the simulated robot and its start",
     "disarmed": "start parked and disarmed, as a real robot does",
     "sim_time": "follow /clock",
 }

@@ -16,6 +16,7 @@ from handrail.formats import plugins
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.training import MAX_SEED
 from handrail.real.drivers.choice import choose_driver
+from handrail.real.drivers.sim import STATE
 from handrail.real.log_names import FOLDER
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes import graph
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
     from handrail.ros_nodes.watcher import Watcher
 
 LINE_SECONDS, PREFLIGHT_SECONDS = 0.5, 3.0
-BAR_CELLS_PER_METRE, LONGEST_BAR = 10, 40
+GAUGES = (("speed", "speed", 0, "m/s", 1), ("height", "position", 2, "m", 10))
+"""Label, signal, place in it, unit, and a bar's cells for each unit. A simulation shows the first that it has."""
+LONGEST_BAR = 40
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,8 @@ class Options(CommonOptions):
     policy: tyro.conf.Positional[str]
     """A policy file, or zoo:TASK."""
     driver: str
-    """px4, mavros, crazyswarm2, or your own. `sim` starts a simulated robot that arms itself, and keeps DDS local."""
+    """px4, mavros, crazyswarm2, ackermann, autoware, twist, or your own. `sim` starts a simulated robot that arms
+    itself, and keeps DDS local."""
     robot: str | None = None
     """A robot file or a built-in name. A simulation defaults to the one that the policy was trained on."""
     shadow: bool = False
@@ -75,6 +79,8 @@ def run(options: Options) -> Result:
     from handrail.ros_nodes.launcher import Plan, fly
 
     print(f"Starting the nodes in {namespace}, with the {options.driver} driver", flush=True)
+    if simulated:
+        print("The simulator takes some seconds to start, and longer the first time, when it compiles.", flush=True)
     with TemporaryDirectory() as folder:
         # One copy for all the nodes, so that they agree even if the user's file is edited meanwhile.
         robot_file = Path(folder, "robot.yaml")
@@ -98,7 +104,7 @@ def _check(options: Options, simulated: bool) -> None:
     require_between("--seed", options.seed, 0, MAX_SEED)
     if not simulated and not options.robot:
         raise UserError(
-            f"--driver {options.driver} needs --robot: the fence is yours to set. See `handrail init --help`"
+            f"--driver {options.driver} needs --robot: the limits are yours to set. See `handrail init --help`"
         )
     if not simulated and options.sim_time:
         raise UserError("--sim-time is for --driver sim. A real robot's time-outs must run on a real clock")
@@ -133,7 +139,7 @@ def _summarise(result: dict[str, Any]) -> None:
 
 
 class _Timeline:
-    """Prints each change of rung, and what preflight finds. A simulation also gets its height, twice a second."""
+    """Prints each change of rung, and what preflight finds. A simulation also gets a gauge, twice a second."""
 
     def __init__(self, launch: graph.Launch) -> None:
         self._launch, self._events, self._due = launch, 0, 0.0
@@ -146,15 +152,18 @@ class _Timeline:
                 self._preflight(watcher.status)
             ticking = watcher.armed and "position" in watcher.truth and watcher.seconds >= self._due
             for event in watcher.events[self._events :] or (watcher.events[-1:] if ticking else []):
-                cause, height = "" if event.cause == "none" else event.cause, _height(watcher)
+                cause, gauge = "" if event.cause == "none" else event.cause, _gauge(watcher)
                 print(
-                    f"{watcher.seconds:7.2f} s  {event.phase:<9}{event.rung:<7}{cause:<22}{height}".rstrip(), flush=True
+                    f"{watcher.seconds:7.2f} s  {event.phase:<9}{event.rung:<7}{cause:<22}{gauge}".rstrip(), flush=True
                 )
                 self._due = watcher.seconds + LINE_SECONDS
         self._events = len(watcher.events)
 
     def _preflight(self, status: dict[str, str]) -> None:
         """Only when the failing checks have changed, and not while the nodes are still finding each other."""
+        if self._launch.driver == "sim" and f"nothing publishes {self._launch.namespace}/{STATE}" in status["notes"]:
+            self._checks_due = None
+            return
         failures, now = status["preflight"].splitlines(), time.monotonic()
         checks, self._checks_due = (
             [line.partition(":")[0] for line in failures],
@@ -171,8 +180,9 @@ class _Timeline:
             print(f"  {line}", flush=True)
 
 
-def _height(watcher: "Watcher") -> str:
-    if "position" not in watcher.truth:
-        return ""
-    height = watcher.truth["position"][0, 2]
-    return f"height {height:5.2f} m  {'#' * round(min(LONGEST_BAR, max(0, BAR_CELLS_PER_METRE * height)))}"
+def _gauge(watcher: "Watcher") -> str:
+    for label, signal, place, unit, cells in GAUGES:
+        if signal in watcher.truth:
+            value = watcher.truth[signal][0, place]
+            return f"{label} {value:5.2f} {unit}  {'#' * round(min(LONGEST_BAR, max(0, cells * value)))}"
+    return ""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA
@@ -12,6 +13,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
 from handrail.real.events import Decision
+from handrail.real.surroundings import COLOURS as LAYER_COLOURS
+from handrail.real.surroundings import surroundings
 from handrail.robots.robot import Robot
 from handrail.ros_nodes import messages
 from handrail.safety.ladder import Rung
@@ -46,14 +49,19 @@ class Display:
         if not self._markers.get_subscription_count():
             return
         colour = COLOURS[_level(decision, details)]
+        figure = self._robot.figure(signals).reshape(-1, 3)
+        scale = max(1.0, float(np.ptp(figure, axis=0).max()))  # A car is looked at from further away than a drone.
+        layers = [("limits", GREY, 0.02, self._robot.boundary()), ("robot", colour, 0.03, figure)]
+        layers += [(name, _rgb(name), 0.02, lines) for name, lines in surroundings(self._robot, signals).items()]
         markers = [
-            self._marker("limits", Marker.LINE_LIST, GREY, 0.02, points=_points(self._robot.boundary())),
-            self._marker("robot", Marker.LINE_LIST, colour, 0.03, points=_points(self._robot.figure(signals))),
+            self._marker(name, Marker.LINE_LIST, tint, scale * width, points=_points(lines))
+            for name, tint, width, lines in layers
+            if len(lines)
         ]
         tightest = min(decision.margins.items(), key=lambda item: item[1], default=("", math.nan))
         text = f"{_headline(decision)}\nmargin {tightest[0]} {tightest[1]:.2f}"
-        markers.append(label := self._marker("status", Marker.TEXT_VIEW_FACING, colour, 0.15, text=text))
-        label.pose.position = _points(self._robot.figure(signals).reshape(-1, 3).mean(0) + LABEL_OFFSET)[0]
+        markers.append(label := self._marker("status", Marker.TEXT_VIEW_FACING, colour, scale * 0.15, text=text))
+        label.pose.position = _points(figure.mean(0) + scale * np.array(LABEL_OFFSET))[0]
         if "goal_position" in signals:
             markers.append(
                 self._marker("goal", Marker.SPHERE_LIST, GREY, 0.1, points=_points(signals["goal_position"]))
@@ -81,6 +89,11 @@ def _level(decision: Decision, details: Mapping[str, str]) -> bytes:
         return DiagnosticStatus.ERROR
     doubtful = details["warnings"] or details["preflight"] or (decision.phase in ARMED and decision.rung > Rung.POLICY)
     return DiagnosticStatus.WARN if doubtful else DiagnosticStatus.OK
+
+
+def _rgb(layer: str) -> tuple[float, float, float]:
+    red, green, blue = (part / 255 for part in bytes.fromhex(LAYER_COLOURS[layer][1:]))
+    return red, green, blue
 
 
 def _points(coordinates: Array) -> list[Point]:

@@ -1,6 +1,7 @@
 """The simulator node: one randomised robot in real time, standing in for the machine and for whoever sets its goal.
 
-It starts parked, or else waits, frozen at the start of an episode, for its first command.
+It starts parked, or else waits, frozen at the start of an episode, for its first command. When a scene comes to an
+end, as a route does, the next one begins.
 """
 
 import time
@@ -33,6 +34,7 @@ class SimNode(Shell):
         generator = seeded_generator(Purpose.EVALUATION, self.parameter("seed", 0))
         self._env = Env(find_task(self.parameter("task", ""))(self._robot, 1, generator))
         self._commanded_at, self._time, self._sets_goal = -LINGER_SECONDS, 0, True
+        self._episode = 0
         self._begin()
 
         self._state = node.create_publisher(Float64MultiArray, sim.STATE, NEWEST)
@@ -48,7 +50,7 @@ class SimNode(Shell):
 
     def _begin(self) -> None:
         self._env.reset(parked=self._parked)
-        self._autopilot, self._moving = Autopilot(self._robot), self._parked
+        self._autopilot, self._moving, self._over = Autopilot(self._robot), self._parked, False
 
     def _give_way(self) -> None:
         """For good, once anybody else sets goals."""
@@ -63,13 +65,24 @@ class SimNode(Shell):
     def _on_tick(self) -> None:
         if not self._aside.is_canceled():  # On a busy machine its turn may never have come.
             self._on_aside()
-        env, before, self._time = self._env, self._time, self.node.get_clock().now().nanoseconds
+        before, self._time = self._time, self.node.get_clock().now().nanoseconds
         if self.sim_time and self._time < before:
             self._begin()
         if self._moving:
-            env.step(torch.from_numpy(self._autopilot.step(self._measured())))
-        self._state.publish(pack({**self._measured(), sim.FAILSAFE: self._autopilot.failsafe}))
+            self._step()
+        flags = {sim.FAILSAFE: self._autopilot.failsafe, sim.EPISODE: self._episode}
+        self._state.publish(pack(self._measured() | flags))
         self._aside.reset()
+
+    def _step(self) -> None:
+        """The last state of a scene has been published by the time that it is replaced, so a breach in it shows."""
+        env, autopilot = self._env, self._autopilot
+        if self._over:
+            env.reset(parked=self._parked or autopilot.parking)
+            self._episode, self._over = self._episode + 1, False
+        else:
+            truth = env.step(torch.from_numpy(autopilot.step(self._measured()))).truth
+            self._over = bool(env.task.over(truth, timed_out=torch.zeros(1, dtype=torch.bool)))
 
     def _on_aside(self) -> None:
         """Half a period after the state, so as not to compete with the command that answers it."""

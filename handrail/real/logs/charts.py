@@ -74,11 +74,7 @@ def _chart(axis: _TimeAxis, title: str, curves: dict[str, Curve]) -> str:
     for name, curve in curves.items():
         # A break in a line means that nothing finite came for a while.
         lines = (
-            " ".join(
-                f"{axis.x(number * curve.width):.1f},{y(value):.1f}"
-                for number in run
-                for value in dict.fromkeys(curve.spans[number])
-            )
+            " ".join(f"{axis.x(number * curve.width):.1f},{y(value):.1f}" for number, value in _extremes(curve, run))
             for run in _runs(curve, 6)
         )
         parts.append(f'<path class="curve" stroke="{colours[name]}" d="{"".join(f"M{line}h0" for line in lines)}"/>')
@@ -102,6 +98,15 @@ def _runs(curve: Curve, reach: int) -> Iterator[list[int]]:
         run.append(number)
     if run:
         yield run
+
+
+def _extremes(curve: Curve, run: list[int]) -> Iterator[tuple[int, float]]:
+    """Each span's two values, the one nearer to the last first, so that a falling line has no teeth."""
+    last = 0.0
+    for number in run:
+        low, high = curve.spans[number]
+        first, last = (low, high) if last - low < high - last else (high, low)
+        yield from ((number, value) for value in dict.fromkeys((first, last)))
 
 
 def _ticks(low: float, high: float, most: int) -> list[float]:

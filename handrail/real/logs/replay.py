@@ -85,7 +85,7 @@ class Replay:
         if self._guard.after_gap:
             notes.append(
                 "The guard's replay is exact only up to the first gap. After it, the guard lacks events that it had "
-                "in flight, so a difference proves nothing."
+                "at the time, so a difference proves nothing."
             )
         if other := self._policy.other_policy:
             notes.append(

@@ -8,8 +8,10 @@ from typing import Any
 from handrail.formats.errors import UserError
 from handrail.formats.files import write_atomically
 from handrail.real.logs import charts
+from handrail.real.logs.plan import draw_plan
 from handrail.real.logs.replay import AGREES, Replay
 from handrail.real.logs.summary import comparison, introduction
+from handrail.real.logs.traces import MOST_PARTS
 from handrail.safety.causes import explain
 
 SIGNATURE = "<!doctype html>\n<!-- Handrail incident report -->\n"
@@ -70,6 +72,9 @@ def write_report(path: Path, replay: Replay) -> None:
         *_timeline(summary),
         *_incidents(summary),
     ]
+    seconds, signals, trail = traces.snapshot
+    if plan := draw_plan(replay.log.setup.robot, signals, trail):
+        parts += [_tag("h2", f"What the guard saw at {seconds:.2f} s"), plan]
     if traces.close_up and story.worst:
         parts.append(_tag("h2", f"Around {story.worst.decision.cause} at {mark:.2f} s"))
         parts.append(_tag("p", "A margin is the room that the proposed command left; under zero, the backup steers."))
@@ -102,7 +107,7 @@ def _incidents(summary: dict[str, Any]) -> Iterable[str]:
             f"It lasted {incident['duration']:.2f} s. {then}"
         )
         readings = [
-            (name, _numbers(item["values"]), f"{1000 * item['age']:.0f} ms")
+            (name, _reading(item["values"]), f"{1000 * item['age']:.0f} ms")
             for name, item in incident["readings"].items()
         ]
         changes = [("command", _numbers(before["command"]), _numbers(decision["command"]))] + [
@@ -135,6 +140,10 @@ def command_rows(summary: dict[str, Any]) -> list[Sequence[str]]:
         (item["name"], item["unit"], *(f"{item[key]:.3f}" for key in ("least", "mean", "most")))
         for item in summary["commands"]
     ]
+
+
+def _reading(values: Sequence[float | str]) -> str:
+    return _numbers(values) if len(values) <= MOST_PARTS else f"{_numbers(values[:3])}, ..."
 
 
 def _numbers(values: Iterable[float | str]) -> str:

@@ -3,9 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from handrail.formats.arrays import Array
-from handrail.formats.signals import Signal
+from handrail.formats.signals import Signal, Signals
 from handrail.real.events import Measured, Setup
 from handrail.real.logs.reader import Record
 from handrail.real.logs.story import IDLE, Incident, standing
@@ -19,6 +22,14 @@ STANDING = "standing"
 
 Sample = tuple[str, str, float]
 """The chart, the curve and the value."""
+
+
+class Snapshot(NamedTuple):
+    seconds: float
+    signals: Signals
+    """The observation that the guard decided on."""
+    trail: list[Array]
+    """The positions (3,) that led up to it."""
 
 
 class Curve:
@@ -66,10 +77,21 @@ class Traces:
         self._signals = {signal.name: signal for signal in (*robot.signals, *robot.optional_signals)}
         self.whole = Window(robot.period)
         self.close_up: Window | None = None
+        self.snapshot = Snapshot(0.0, {}, [])
+        """At the first fault; without one, at the worst intervention; without any, at the end."""
+        self._observed: Signals = {}
+        self._positions: deque[Array] = deque(maxlen=min(MOST_RECENT, round(BEFORE / robot.period)))
         self._focus: Incident | None = None
         self._recent: deque[tuple[float, list[Sample]]] = deque(maxlen=MOST_RECENT)
 
     def take(self, seconds: float, record: Record, worst: Incident | None) -> None:
+        settled = self._focus is not None and (self._focus.is_fault or worst is self._focus)
+        if record.output.decision and not settled:
+            self.snapshot = Snapshot(seconds, self._observed, list(self._positions))
+        if observation := record.output.observation:
+            self._observed = observation.signals
+            if np.shape(self._observed.get("position", ())) == (1, 3):
+                self._positions.append(self._observed["position"][0])
         if worst is not self._focus:
             self._focus, self.close_up = worst, Window(self._robot.period, max(0.0, seconds - BEFORE))
             for earlier, samples in self._recent:
@@ -98,15 +120,24 @@ class Traces:
 def part_names(signal: Signal) -> Sequence[str]:
     if signal.size in (1, 3) or signal.unit.endswith("xyzw"):
         return "xyzw"[: signal.size] if signal.size > 1 else [""]
-    return [str(number) for number in range(signal.size)]
+    words = signal.unit.split()
+    return words if len(words) == signal.size else [str(number) for number in range(signal.size)]
 
 
 def _parts(prefix: str, layout: Sequence[Signal], array: Array) -> Iterator[Sample]:
     if array.size == sum(signal.size for signal in layout):
         values = array.ravel().tolist()
         for signal in layout:
-            chart = f"{prefix}{signal.name} ({signal.unit})"
-            yield from (
-                (chart, name, value) for name, value in zip(part_names(signal), values[:MOST_PARTS], strict=False)
-            )
+            yield from _curves(f"{prefix}{signal.name}", signal, values[: signal.size])
             del values[: signal.size]
+
+
+def _curves(title: str, signal: Signal, values: list[float]) -> Iterator[Sample]:
+    """A table gets no chart, since its rows change places. Any other long signal gets its least and greatest part."""
+    if signal.size <= MOST_PARTS:
+        names = part_names(signal)
+        chart = title if names == signal.unit.split() else f"{title} ({signal.unit})"
+        yield from ((chart, name, value) for name, value in zip(names, values, strict=True))
+    elif not signal.unit.startswith("rows of"):
+        chart = f"{title} ({signal.unit})"
+        yield from ((chart, "least", min(values)), (chart, "greatest", max(values)))

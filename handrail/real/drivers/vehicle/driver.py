@@ -134,7 +134,8 @@ class VehicleDriver(Driver[V]):
             del signals["speed"], signals["yaw_rate"]
         else:
             self.heard_speed(signals["speed"].item())
-        pose = Pose(*signals["position"][:2].tolist(), heading(signals["orientation"]))
+        x, y, _ = signals["position"].tolist()
+        pose = Pose(x, y, heading(signals["orientation"]))
         self.feed.report(self._odometry, signals | self._eyes.see(pose, self.speed), stamp_of(odometry))
 
     def _state_in(self, odometry: Any) -> Signals:

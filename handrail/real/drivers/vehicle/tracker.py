@@ -13,11 +13,12 @@ MEMORY = 0.5
 """s for which a box that has gone missing keeps its track."""
 FIRST_SPEED, FIRST_ACCELERATION = 20.0, 1.0
 """m/s and m/s²: the standard deviations of what is unknown about a new box."""
-JERK = 10.0
-"""m²/s⁵: the density of the white noise that drives a track. With more, braking shows sooner, but so does noise."""
+JERK = {False: 10.0, True: 1.0}
+"""m²/s⁵: the density of the white noise that drives the track of a vehicle, and of a vulnerable road user. With more,
+braking shows sooner, but somebody who stands at the kerb seems to step off it."""
 LEAP = 3.0
 """m, besides five standard deviations, from where a box was expected, past which its name has gone to another."""
-ASKEW = {False: 1.0, True: 0.4}
+ASKEW = {False: 1.0, True: 0.5}
 """m/s across or against its box past which a vehicle, or a vulnerable road user, is taken to head where it moves."""
 
 
@@ -47,7 +48,7 @@ class _Track:
             return False
         motion, push = np.array([[1, gap, gap**2 / 2], [0, 1, gap], [0, 0, 1]]), np.array([gap**2 / 6, gap / 2, 1])
         state, covariance = motion @ self._state, motion @ self._covariance @ motion.T
-        covariance += JERK * gap * np.outer(push, push)
+        covariance += JERK[box.vulnerable] * gap * np.outer(push, push)
         surprise, spread = (box.x, box.y) - state[0], covariance[0, 0] + self._variance
         if math.hypot(*surprise) > LEAP + 5 * math.sqrt(spread):
             return False

@@ -27,6 +27,8 @@ class Backup(ABC, Generic[Estimate]):
     """The size of each array that `remember` returns."""
     foresight: ClassVar[tuple[str, ...]]
     """Those of them that hold measurements to a prediction. They are cleared when periods have been missed."""
+    trims: ClassVar[bool] = False
+    """Whether `correct` only trims a command. The cause is then the limit that is short now, not the first that was."""
     may_saturate: ClassVar[tuple[str, ...]] = ()
     """The parts of the command that a sound policy may keep at an end of their range, as a car does its brake."""
     unrollable: ClassVar[bool] = False

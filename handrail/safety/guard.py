@@ -137,9 +137,11 @@ class Guard:
 
         was_engaged = memory["dwell"] > 0
         short = ~(margins > was_engaged * self._hand_back)
-        dwell = xp.where(holding | short.any(-1)[:, None], self._dwell_periods, (memory["dwell"] - 1).clip(0.0, None))
+        any_short = short.any(-1)[:, None]
+        dwell = xp.where(holding | any_short, self._dwell_periods, (memory["dwell"] - 1).clip(0.0, None))
         engaged = dwell > 0
-        limit_cause = xp.where(was_engaged, memory["cause"], xp.amax(short * self._limit_causes, -1)[:, None])
+        same_cause = was_engaged & ~any_short if backup.trims else was_engaged
+        limit_cause = xp.where(same_cause, memory["cause"], xp.amax(short * self._limit_causes, -1)[:, None])
         mild_cause = xp.where(blending, self._hand_over, self._command_limit * clipped)
         cause = xp.where(holding, cause, xp.where(engaged, limit_cause, mild_cause))
         rung = xp.where(~holding & (engaged | clipped | blending), float(Rung.FILTER), rung)

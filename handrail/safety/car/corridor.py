@@ -1,4 +1,4 @@
-"""The lines beside the route that the car may steer for: between the road's edges, and clear of its neighbours."""
+"""The lines beside the route that the car may steer for: in its lane, on the road, and clear of its neighbours."""
 
 from typing import NamedTuple
 
@@ -6,20 +6,24 @@ from handrail.formats.arrays import Array, namespace
 from handrail.robots.car.frenet import FAR, Frenet, Traffic, offset
 from handrail.robots.car.pursuit import LOOK_TIME, NEAREST
 from handrail.robots.car.robot import Car
-from handrail.robots.car.sight import RouteAhead
+from handrail.robots.car.sight import LOOK_AHEAD, NextStop, RouteAhead
+from handrail.robots.vehicle.description import GRAVITY
 from handrail.safety.vehicle.estimator import Motion
-from handrail.safety.vehicle.grip import Grip
 
-EDGE_ROOM, SIDE_ROOM = 0.15, 0.3
+EDGE_ROOM, SIDE_ROOM = 0.15, 0.4
 """m kept from the road's edge and from a neighbour, besides the allowance."""
 TAPER, TAPER_SPEED = 0.12, 0.6
 """The car can move over for a narrowing at this slope, or if that is less, at this many m/s."""
 WIDEST_AIM = 1.0
 """m from where it is to the line that the car steers for, at most. That bounds how fast it can move sideways."""
-DRIFT_TIME = 0.6
-"""s for which a sideways motion is taken to last."""
+DRIFT_TIME, VEERING_TIME = 0.7, 1.5
+"""s for which a sideways motion is taken to last: the car's own, and a neighbour's."""
 BESIDE, OVERTAKING_TIME = 1.0, 3.0
 """A neighbour within these m lengthways is beside the car. One behind counts if it will be within these s."""
+LANE_SPEED = 2.0
+"""m/s over `caution.passing_speed` at which the car is held to its lane entirely."""
+TURN, JUNCTION_DISTANCE = 0.025, 15.0
+"""A bend of this much (1/m), or a stop line, marks a junction. From so many m before, the car keeps to its lane."""
 
 
 class Stance(NamedTuple):
@@ -48,48 +52,70 @@ class Band(NamedTuple):
 
 
 class Corridor:
-    def __init__(self, robot: Car, like: Array, grip: Grip) -> None:
-        self._body, self._allowance, self._grip = robot.body, robot.limits.allowance, grip
+    def __init__(self, robot: Car, like: Array) -> None:
+        self._body, self._allowance, self._caution = robot.body, robot.limits.allowance, robot.caution
         self._distances = Frenet(like).distances
+        self._slip = 2 / (robot.body.cornering[1] * GRAVITY * sum(robot.randomisation.friction))
 
     def stance(self, motion: Motion, route: RouteAhead) -> Stance:
-        xp, body, askew = namespace(motion.speed), self._body, -route.heading[:, :1]
-        sideways = motion.speed * xp.sin(askew) + body.rear_axle * motion.yaw_rate
+        xp, body, askew, speed = namespace(motion.speed), self._body, -route.heading[:, :1], motion.speed
+        # The rear axle rolls the way that the car points, but for the slip of its tyres.
+        sideways = speed * xp.sin(askew) + motion.yaw_rate * (body.rear_axle - self._slip * speed**2)
+        turning = speed * (motion.yaw_rate - speed * (route.heading[:, 2:3] + askew) / LOOK_AHEAD[2])
         half_width = (body.width * abs(xp.cos(askew)) + body.length * abs(xp.sin(askew))) / 2
-        return Stance(offset(route), DRIFT_TIME * sideways, half_width)
+        return Stance(offset(route), DRIFT_TIME * sideways + DRIFT_TIME**2 / 4 * turning, half_width)
 
     def road(self, speed: Array, route: RouteAhead) -> Band:
-        """Where the road is too narrow for the margins, its middle."""
+        """A narrowing moves the car over to the route, which is on the road, and no further."""
         xp, body = namespace(speed), self._body
-        aim = NEAREST * body.wheelbase + LOOK_TIME * speed + body.length
-        slope = TAPER_SPEED / speed.clip(TAPER_SPEED / TAPER, None)
         # In a bend the nose swings out, and pure pursuit cuts in.
         kept = body.width / 2 + self._allowance + EDGE_ROOM + route.bend * (body.length / 2 + body.rear_axle) ** 2 / 2
-        # A narrowing moves the car over to the route, which is on the road, and no further.
+        taper = self._taper(speed, self._distances)
         left, right = (
-            xp.amin((edge - kept).clip(0.0, None) + slope * (self._distances - aim).clip(0.0, None), -1)[:, None]
-            for edge in (route.left, route.right)
+            xp.amin((edge - kept).clip(0.0, None) + taper, -1)[:, None] for edge in (route.left, route.right)
         )
         return Band(-right, left)
 
-    def neighbours(self, speed: Array, stance: Stance, traffic: Traffic, heeded: Array, too_near: Array) -> Band:
+    def lane(self, speed: Array, route: RouteAhead, stop: NextStop) -> Band:
+        """Nothing tells which way the next lane runs, or who will turn into it. So only a slow car may use it."""
+        xp, caution = namespace(speed), self._caution
+        turn = xp.amin(xp.where(route.bend > TURN, self._distances, FAR), -1)[:, None]
+        junction = xp.minimum(turn, xp.where(sum(stop[1:]) > 0, stop.distance, FAR)) - JUNCTION_DISTANCE
+        slow = ((caution.passing_speed + LANE_SPEED - speed) / LANE_SPEED).clip(0.0, 1.0)
+        width = caution.lane_room + xp.minimum(slow * caution.passing_room, self._taper(speed, junction))
+        return Band(-width, width)
+
+    def neighbours(self, speed: Array, stance: Stance, traffic: Traffic, present: Array, too_near: Array) -> Band:
         """`too_near` (batch, actors) marks those ahead that the car could not follow, were they in its path."""
         xp, body, aside = namespace(speed), self._body, traffic.across - stance.offset
         apart = abs(traffic.along) - traffic.half_length - body.length / 2
         beside = apart < BESIDE
         catching_up = apart < BESIDE + OVERTAKING_TIME * (traffic.speed_along - speed)
-        heeded = heeded & (beside | xp.where(traffic.along > 0, too_near, catching_up))
-        heeded = heeded & (abs(aside) > traffic.half_width + body.width / 2 - SIDE_ROOM * beside)
-        clear = traffic.half_width + body.width / 2 + self._allowance + SIDE_ROOM
+        heeded = present & (beside | xp.where(traffic.along > 0, too_near, catching_up))
+        touching = traffic.half_width + body.width / 2
+        same_way = (apart < BESIDE + VEERING_TIME * abs(traffic.speed_along - speed) / 2) & (traffic.alignment > 0.9)
 
         def nearest(side: float) -> Array:
-            wall = side * traffic.across - clear + beside * DRIFT_TIME * (side * traffic.speed_across).clip(None, 0.0)
-            # Only one who is beside the car moves it off its line. The rest just keep it from coming nearer.
-            wall = xp.where(beside, wall, xp.maximum(wall, (side * stance.offset).clip(None, 0.0)))
-            return side * xp.amin(xp.where(heeded & (side * aside > 0), wall, FAR), -1)[:, None]
+            wall = side * traffic.across - touching - self._allowance - SIDE_ROOM
+            # Only one who runs beside the car moves it off the route. The rest just keep it from coming nearer.
+            pushing = wall + VEERING_TIME * (side * traffic.speed_across).clip(None, 0.0)
+            pushes = same_way & (side * aside > touching - SIDE_ROOM * beside)
+            wall = xp.where(pushes, pushing, xp.maximum(wall, (side * stance.offset).clip(None, 0.0)))
+            # One who is in the car's way but not on the route sends it back to the route.
+            counts = pushes | (side * aside > touching - SIDE_ROOM) | (side * traffic.across > touching)
+            return side * xp.amin(xp.where(heeded & counts, wall, FAR), -1)[:, None]
 
         right, left = nearest(-1.0), nearest(1.0)
         return Band(xp.minimum(right, (right + left) / 2), xp.maximum(left, (right + left) / 2))
 
-    def reach(self, stance: Stance) -> Band:
-        return Band(stance.offset - WIDEST_AIM, stance.offset + WIDEST_AIM)
+    def aims(self, stance: Stance, band: Band) -> Band:
+        """The lines to steer for, so as not to overshoot the band. That never rules out the route itself."""
+        xp, near = namespace(stance.offset), Band(stance.offset - WIDEST_AIM, stance.offset + WIDEST_AIM)
+        home = band.hold(0 * stance.offset)
+        right = xp.minimum(band.right - stance.drift.clip(None, 0.0), home)
+        return Band(right, xp.maximum(band.left - stance.drift.clip(0.0, None), home)).within(near)
+
+    def _taper(self, speed: Array, distances: Array) -> Array:
+        """m that the car can move over before it has gone so far."""
+        aim = NEAREST * self._body.wheelbase + LOOK_TIME * speed + self._body.length
+        return TAPER_SPEED / speed.clip(TAPER_SPEED / TAPER, None) * (distances - aim).clip(0.0, None)

@@ -1,4 +1,6 @@
-"""Road users whose course crosses the car's. The car either is past before they come, or stays short until they have gone."""
+"""Road users whose course crosses the car's. It is either past before they come, or waits until they have gone."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,18 +10,34 @@ from handrail.robots.car.robot import Car
 from handrail.robots.car.sight import LOOK_AHEAD, ActorsNear, RouteAhead
 from handrail.safety.vehicle.grip import CREEP, Grip
 
-ROWS = 17
-"""Of the route, so 74 m. Nobody's course is known for as long as it takes to get further."""
-TIME_GAP = 0.5
-"""s by which the car should miss another, before or after."""
-SIDE_ROOM = 0.3
-"""m that it should leave to the other's course."""
-PULLING_AWAY = 1.2
+ROWS = 16
+"""Of the route, so 62 m. Nobody's course is known for as long as it takes to get further."""
+TIME_GAP, SIDE_ROOM = 0.5, 0.5
+"""s by which the car should miss another, before or after, and m that it should leave to the other's course."""
+VULNERABLE = 1.0
+"""A pedestrian or a cyclist gets this much more of both, as a share."""
+PULLING_AWAY = 1.5
 """m/s² that a slow car is taken to gain on its way across."""
 FORESIGHT = 6.0
 """s. Whoever needs longer to get there is not heeded yet."""
 DEVIATIONS = 2.0
 """So many times its noise is not taken for an acceleration."""
+MOVING_OVER = 15.0
+"""m in which the car gets from where it is to the backup's line."""
+
+
+class Overlap(NamedTuple):
+    """Where the car's way lies on each actor's straight course. Each is (batch, actors), in m."""
+
+    enter: Array
+    """That the car has to go until it is within the side room of the course."""
+    touch: Array
+    """Until it is on the course itself."""
+    leave: Array
+    near: Array
+    """That the actor has to go until it reaches the car's way."""
+    far: Array
+    """Until it has left that."""
 
 
 class Crossing:
@@ -27,56 +45,62 @@ class Crossing:
         self._body, self._grip, self._comfortable = robot.body, grip, robot.limits.comfortable_braking
         self._noise, self._allowance = DEVIATIONS * robot.perception.acceleration_noise, robot.limits.allowance
         self._starts, self._steps = constant(LOOK_AHEAD[: ROWS - 1], like), constant(np.diff(LOOK_AHEAD[:ROWS]), like)
+        self._moved_over = constant(np.minimum(np.array(LOOK_AHEAD[:ROWS]) / MOVING_OVER, 1), like)
 
-    def ceilings(self, speed: Array, route: RouteAhead, line: Array, actors: ActorsNear) -> Array:
-        """(batch, actors) the most acceleration, for a car that keeps `line` m to the left of the route."""
-        xp, grip = namespace(speed), self._grip
-        enter, leave, near, far = self._overlap(route, line, actors)
+    def ceilings(self, speed: Array, route: RouteAhead, offset: Array, line: Array, actors: ActorsNear) -> Array:
+        """(batch, actors) the most acceleration, for a car that goes from `offset` to `line` m left of the route."""
+        xp, grip, care = namespace(speed), self._grip, 1 + VULNERABLE * actors.vulnerable
+        way = self._overlap(route, offset + self._moved_over * (line - offset), actors, SIDE_ROOM * care)
         acceleration = actors.acceleration * (abs(actors.acceleration) > self._noise)
-        comes, goes = (
-            _time_to(near, actors.speed, acceleration),
-            _time_to(far, actors.speed, acceleration.clip(None, 0.0)),
-        )
-        passed = leave / xp.maximum(speed, speed / 2 + (PULLING_AWAY * leave.clip(CREEP, None) / 2) ** 0.5 - speed / 4)
+        comes = _time_to(way.near, actors.speed, acceleration)
+        gone = _time_to(way.far, actors.speed, acceleration.clip(None, 0.0)) + TIME_GAP * care
+        passed = way.leave / xp.maximum(speed, (PULLING_AWAY * way.leave.clip(CREEP, None) / 2) ** 0.5 + speed / 2)
 
-        room, wait = enter - self._allowance, (goes + TIME_GAP).clip(None, FAR)
-        to_stop = grip.ceiling(speed, room, self._comfortable)
-        late = (wait - grip.dead_time).clip(grip.hold_time, None)
-        # Arriving late will do only if the car is still moving by then. Otherwise it has to stop anyway.
-        to_be_late = xp.where(speed * wait < 2 * room, 2 * (room - speed * wait) / late**2, -FAR)
-        ceiling = xp.maximum(to_stop, to_be_late)
+        def yielding(room: Array) -> Array:
+            # Arriving late will do only if the car is still moving by then. Otherwise it has to stop anyway.
+            late = 2 * (room - speed * gone) / (gone - grip.dead_time).clip(grip.hold_time, None) ** 2
+            return xp.maximum(
+                grip.ceiling(speed, room, self._comfortable), xp.where(speed * gone < 2 * room, late, -FAR)
+            )
 
+        # The side room is worth comfortable braking, and no more.
+        last_resort = yielding(way.touch - self._allowance)
+        ceiling = xp.minimum(last_resort, yielding(way.enter - self._allowance).clip(-self._comfortable, None))
         # A car that can no longer keep out of the way does best to clear it, unless that is sure to fail.
-        can_yield = (ceiling > -grip.sure_braking) & (room > 0)
-        meets = xp.where(can_yield, passed + TIME_GAP > comes, (passed > comes) & (room > -self._body.length / 2))
-        return xp.where(meets & (leave > 0) & (comes < FORESIGHT), ceiling, FAR)
+        can_yield = (last_resort > -grip.sure_braking) & (way.touch > 0)
+        followed = (way.touch <= 0) & (actors.x < 0)
+        meets = (passed + can_yield * TIME_GAP * care > comes) & ~followed
+        return xp.where(meets & (comes < FORESIGHT), ceiling, FAR)
 
-    def _overlap(self, route: RouteAhead, line: Array, actors: ActorsNear) -> tuple[Array, Array, Array, Array]:
-        """Where the car's body would be on each actor's straight course: from and to m of its way, and of the actor's."""
-        xp, body, heading = namespace(line), self._body, route.heading[:, :ROWS]
-        own_cos, own_sin = xp.cos(heading), xp.sin(heading)
-        x = (route.x[:, :ROWS] - line * own_sin)[:, None] - actors.x[..., None]
-        y = (route.y[:, :ROWS] + line * own_cos)[:, None] - actors.y[..., None]
+    def _overlap(self, route: RouteAhead, lines: Array, actors: ActorsNear, side_room: Array) -> Overlap:
+        xp, body, heading = namespace(lines), self._body, route.heading[:, :ROWS]
+        x = (route.x[:, :ROWS] - lines * xp.sin(heading))[:, None] - actors.x[..., None]
+        y = (route.y[:, :ROWS] + lines * xp.cos(heading))[:, None] - actors.y[..., None]
         cos, sin = xp.cos(actors.heading)[..., None], xp.sin(actors.heading)[..., None]
         ahead, aside = x * cos + y * sin, y * cos - x * sin
 
-        run, swerve = ahead[..., 1:] - ahead[..., :-1], aside[..., 1:] - aside[..., :-1]
+        # From here on, each segment of the car's way as each actor sees it, and the shares of it that are in the way.
+        run, swerve = ahead[..., 1:] - ahead[..., :-1], aside[..., 1:] - aside[..., :-1] + 1e-6
         along, across = abs(run) / self._steps, abs(swerve) / self._steps
-        reach = (actors.width / 2 + SIDE_ROOM)[..., None] + body.length / 2 * across + body.width / 2 * along
-        extent = (actors.length / 2)[..., None] + body.length / 2 * along + body.width / 2 * across
-        swerve = xp.where(abs(swerve) < 1e-3, 1e-3, swerve)
-        middle, half = -aside[..., :-1] / swerve, reach / abs(swerve)
-        first, last = (middle - half).clip(0.0, None), (middle + half).clip(None, 1.0)
+        reach = actors.width[..., None] / 2 + body.length / 2 * across + body.width / 2 * along
+        per_metre = 1 / abs(swerve).clip(1e-6, None)
+        middle, half = -aside[..., :-1] * swerve * per_metre**2, reach * per_metre
+        wider = half + side_room[..., None] * per_metre
+        first, last = (middle - wider).clip(0.0, None), (middle + wider).clip(None, 1.0)
         place = ahead[..., :-1] + run * (first + last) / 2
-        extent = extent + abs(run) * (last - first) / 2
+        extent = actors.length[..., None] / 2 + (body.length + self._steps * (last - first)) / 2 * along
+        extent = extent + body.width / 2 * across
         hit = (first < last) & (place + extent > 0)
 
         enter = xp.amin(xp.where(hit, self._starts + first * self._steps, FAR), -1)
+        touches = hit & (middle - half < 1) & (middle + half > 0)
+        touch = xp.amin(xp.where(touches, self._starts + (middle - half).clip(0.0, None) * self._steps, FAR), -1)
         # A course that the route joins is never left. Once the car is well on it, it is for the other to follow.
-        hit = hit & (self._starts < enter[..., None] + 1.5 * body.length)
-        leave = xp.amax(hit * (self._starts + last * self._steps), -1)
-        near = xp.amin(xp.where(hit, place - extent, FAR), -1)
-        return enter, xp.minimum(leave, enter + 2 * body.length), near, xp.amax(hit * (place + extent), -1)
+        furthest = xp.where(touch < FAR, touch, enter) + 2.5 * body.length
+        hit = hit & (self._starts < furthest[..., None])
+        leave = xp.minimum(xp.amax(hit * (self._starts + last * self._steps), -1), furthest)
+        near, far = xp.amin(xp.where(hit, place - extent, FAR), -1), xp.amax(hit * (place + extent), -1)
+        return Overlap(enter, touch, leave, near, far)
 
 
 def _time_to(distance: Array, speed: Array, acceleration: Array) -> Array:

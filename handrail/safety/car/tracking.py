@@ -16,6 +16,8 @@ GHOSTS, GHOST_TIME = 4, 0.55
 """So many of the actors that the list has dropped, the nearest first, are kept on their course for so many s."""
 SAME = 1.0
 """m from its prediction within which a listed actor is taken for the same one."""
+SURE_SPEED = 0.5
+"""m/s between the car and an actor that are more than noise."""
 CROWD, CROWD_RANGE = 3, 60.0
 """If a list is empty just after it had so many actors within so many m, it is not believed."""
 
@@ -36,6 +38,8 @@ class Surroundings(NamedTuple):
     stop: NextStop
     vanished: Array
     """(batch, 1) whether the list of actors is empty, and is not believed."""
+    restlessness: Array
+    """(batch, 1) one over the time in which the list must change."""
     memory: Memory
 
 
@@ -65,7 +69,9 @@ class Tracker:
         unseen = vanished | ~(estimator.youth(ages["actors"]) > 0)
         actors = actors._replace(acceleration=xp.where(unseen, -self._others_braking, actors.acceleration))
         stop = stop._replace(distance=stop.distance - ages["next_stop"] * motion.speed)
-        return Surroundings(route, actors, stop, vanished, kept)
+        passing = abs(actors.speed * xp.cos(actors.heading) - motion.speed) + abs(actors.speed * xp.sin(actors.heading))
+        restlessness = xp.amax((actors.valid * (passing - SURE_SPEED))[:, :MOST_ACTORS], -1)[:, None].clip(0.0, None)
+        return Surroundings(route, actors, stop, vanished, restlessness / SAME * ~vanished, kept)
 
     def _route(self, motion: Motion, heard: Array, age: Array, new: Array) -> tuple[RouteAhead, Memory]:
         """The route is kept as it was last seen, since each resampling would round its corners a little more."""

@@ -1,0 +1,43 @@
+"""What the road itself asks of the car's speed: its limits, its bends and its stop lines."""
+
+from handrail.formats.arrays import Array, namespace
+from handrail.robots.car.frenet import FAR, Frenet
+from handrail.robots.car.robot import Car
+from handrail.robots.car.sight import NextStop, RouteAhead
+from handrail.safety.vehicle.grip import Grip
+
+EASING = 1.5
+"""m/s² at which the car is slowed when it is merely over a speed limit."""
+
+
+class Rules:
+    """Each method gives (batch, 1) the most acceleration."""
+
+    def __init__(self, robot: Car, like: Array, grip: Grip) -> None:
+        self._robot, self._grip, self._distances = robot, grip, Frenet(like).distances
+
+    def speed_limit(self, speed: Array, route: RouteAhead, offset: Array) -> Array:
+        xp, caution = namespace(speed), self._robot.caution
+        limit = (route.speed_limit + caution.speeding).clip(0.0, self._robot.limits.speed)
+        ceiling = self._to_meet(speed, limit, EASING).clip(-EASING, None)
+        # Out of its lane it may not gain on the passing speed. But it is not braked for that: it is steered back.
+        passing = ((caution.passing_speed - speed) / self._grip.hold_time).clip(0.0, None)
+        return xp.where(abs(offset) > 2 * caution.lane_room, xp.minimum(ceiling, passing), ceiling)
+
+    def bends(self, speed: Array, route: RouteAhead) -> Array:
+        cornering = (self._grip.sideways / route.bend.clip(1e-5, None)) ** 0.5
+        braking = self._robot.limits.comfortable_braking / self._grip.heaviest
+        return self._to_meet(speed, cornering, braking).clip(-self._grip.sure_braking, None)
+
+    def stop_line(self, speed: Array, stop: NextStop) -> Array:
+        """A car that can no longer stop with its centre before the line does best to clear the junction."""
+        xp, grip, robot = namespace(speed), self._grip, self._robot
+        able = grip.needed_braking(speed, stop.distance - speed * grip.dead_time) < grip.sure_braking
+        ceiling = grip.ceiling(speed, stop.distance - robot.body.length / 2, robot.limits.comfortable_braking)
+        return xp.where(able & (stop.red + stop.stop > 0) & robot.caution.stop_lines, ceiling, FAR)
+
+    def _to_meet(self, speed: Array, speeds: Array, slowing: float) -> Array:
+        """`speeds` holds one for each row of the route."""
+        room = (self._distances - speed * self._grip.response_time).clip(0.0, None)
+        allowed = namespace(speed).amin(speeds**2 + 2 * slowing * room, -1)[:, None] ** 0.5
+        return (allowed - speed) / self._grip.response_time

@@ -55,6 +55,8 @@ class Cast:
         self.site, self.rng, self.route, self.progress = site, rng, site.route(lanes), progress
         self.actors: list[Actor] = []
         self._cruise = np.minimum(self.route.speed_limits, np.sqrt(SIDEWAYS / (abs(self.route.curvatures) + 1e-6)))
+        # A long vehicle is one stiff box, which would sweep the lanes beside it in a tight turn.
+        self._longest = 10.0 if site.road_map.stop_lines or abs(self.route.curvatures).max() > 0.01 else 16.0
         self.speed = min(speed, self.safe_speed(progress))
         self.ego = Place(progress, self.speed, EGO.length)
         x, y, heading, *_ = self._start = start_on(self.route, progress, self.speed)
@@ -91,11 +93,11 @@ class Cast:
         """m along the route at which a competent driver is after `seconds`."""
         return self.progress + ROUTE_SPACING * int(self.times(flow).searchsorted(seconds))
 
-    def vehicle(self, lorries: float = 0.1, longest: float = 16.0) -> Figure:
+    def vehicle(self, lorries: float = 0.1, longest: float = math.inf) -> Figure:
         """A car, a van or a motorcycle, or with the chance `lorries` a lorry or a bus."""
         chance, size = self.rng.random(2).tolist()
         if chance < lorries:
-            return Figure("vehicle", 7 + size**2 * (longest - 7), 2.3 + 0.25 * size)
+            return Figure("vehicle", 7 + size**2 * (min(longest, self._longest) - 7), 2.3 + 0.25 * size)
         if chance > 0.97:
             return Figure("vehicle", 2.2, 0.8)
         return Figure("vehicle", 3.7 + 2.1 * size**1.5, 1.6 + 0.5 * size)
@@ -158,7 +160,7 @@ class Cast:
         """Somebody in a town's traffic, and their pace."""
         if limit < 15 and self.rng.random() < 0.06:
             return CYCLIST, min(self.rng.uniform(4, 7) / limit, 1.0)
-        return self.vehicle(0.07, 10.0), pick(self.rng, (0.7, 0.95, 1.1))
+        return self.vehicle(0.07), pick(self.rng, (0.7, 0.95, 1.1))
 
     def scene(self, finish: float, waits: float = 0.0, flow: float = math.inf) -> Scene:
         """`waits` are the s for which a competent driver may be held up, and `flow` the speed of the traffic."""

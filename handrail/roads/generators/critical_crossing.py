@@ -47,7 +47,7 @@ class RedLightRunner(Critical):
         _add_track(
             cast,
             "runner",
-            cast.vehicle(0.05, 9.0),
+            cast.vehicle(0.05),
             across,
             times,
             distances,
@@ -80,7 +80,7 @@ class UnprotectedLeft(Critical):
         meetings = [_crossing_point(cast.route.points, other) for other in oncoming]
         late = -self.offset
         for _ in range(self.stream):
-            lane, figure = int(rng.integers(road.lanes)), cast.vehicle(0.08, 10.0)
+            lane, figure = int(rng.integers(road.lanes)), cast.vehicle(0.08)
             other, (own_meeting, meeting) = oncoming[lane], meetings[lane]
             enters = cast.time_to(own_meeting) + late - meeting / speed
             times = np.array([max(enters, 0.0), enters + other.length / speed])

@@ -35,11 +35,12 @@ class Crossing(Family):
         progress = ARM - QUEUE_SPACING * self.queue - self.approach - EGO.length / 2 - 0.5
         speed = self.speed * way.limit(0.0)
         cast = Cast(site, rng, way.lanes, progress, min(speed, stoppable(self.approach)) if self.queue else speed)
-        ahead, rolling = Way(site.road_map, way.lanes[:1]), not _is_held(site, way.lanes[0]) and rng.random() < 0.7
+        any_turn, rolling = Way(site.road_map, way.lanes[:1]), not _is_held(site, way.lanes[0]) and rng.random() < 0.7
         for place in range(self.queue):
             distance = ARM - QUEUE_SPACING * (place + 0.5) - rolling * self.approach * 0.6 * (place + 1) / self.queue
-            cast.driver(ahead, distance, rolling * min(cast.speed, 5.0), cast.vehicle(0.0), "ahead")
-        cast.column(ahead, cast.ego, -pick(rng, (0, 0, 1, 2)), cast.speed, 1.5)
+            taken = way if rng.random() < 0.7 else any_turn
+            cast.driver(taken, distance, rolling * min(cast.speed, 5.0), cast.vehicle(0.0), "ahead")
+        cast.column(any_turn, cast.ego, -pick(rng, (0, 0, 1, 2)), cast.speed, 1.5)
         return cast
 
 
@@ -64,7 +65,8 @@ class SignedJunction(Crossing):
         if rng.random() < 0.3:
             figure, pace = cast.cyclist_or_vehicle(road.speed_limit)
             cast.driver(way, way.starts[2] + rng.uniform(10, 40), 0.6 * pace * road.speed_limit, figure, pace=pace)
-        waits = 15 + 3 * self.queue + (road.red if road.control == "lights" else 0.0)
+        # A queue, or a turn across traffic, may take a second green.
+        waits = 15 + 3 * self.queue + (2 * road.red if road.control == "lights" else 0.0)
         return cast.scene(_finish(cast, way), waits)
 
 
@@ -85,6 +87,7 @@ class Roundabout(Crossing):
     layout = crossroads.Roundabout
     roads: ClassVar = {"speed_limit": (8.0, 14.0)}
 
+    traffic: int = drawn("vehicles from the other arms", (1, 2, 3, 4, 6), least=0, most=16)
     circulating: int = drawn("vehicles on the ring at the start", (0, 1, 2, 3), least=0, most=6)
 
     def stage(self, road: crossroads.Roundabout, site: Site, rng: np.random.Generator) -> Scene:

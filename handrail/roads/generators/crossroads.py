@@ -47,7 +47,7 @@ class Junction(Crossroads):
     cross_lanes: int = drawn("each way, on the other road", (1, 1, 1, 2), 1, least=1, most=4)
     skew: float = drawn("rad off a right angle", (-0.45, -0.05, 0.0, 0.05, 0.45), 0.0, least=-0.6, most=0.6)
     radius: float = drawn("m of the tightest turn", (6.0, 8.0, 14.0), 9.0, least=5, most=30)
-    green: float = drawn("s, on the ego's road", (6.0, 22.0), 15.0, least=3, most=300)
+    green: float = drawn("s, on the ego's road", (10.0, 26.0), 15.0, least=3, most=300)
     red: float = drawn("s", (13.0, 20.0), 15.0, least=13, most=300)
     elapsed: float = drawn("share of the cycle since green began", (0.0, 1.0), 0.0, least=0, most=1)
 

@@ -5,15 +5,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from handrail.roads.generators.cast import CYCLIST, EGO, PEDESTRIAN, Cast, Place, following_gap
+from handrail.roads.generators.cast import CYCLIST, EGO, LONGEST_DURATION, PEDESTRIAN, Cast, Place, following_gap
 from handrail.roads.generators.family import Family
 from handrail.roads.generators.open_roads import Ramp, Stretch, lane_name
 from handrail.roads.generators.parameters import drawn, pick
 from handrail.roads.generators.site import Site, Way
-from handrail.roads.scene import Cue, Manoeuvre, Scene
+from handrail.roads.geometry import direction, points_at
+from handrail.roads.scene import Cue, Manoeuvre, Scene, Track
 
 CONGESTED = 0.8
 """Traffic that is slower than this share of the limit is held up by somebody, and does not just dawdle."""
+PARKING = 3.0
+"""m beside the kerb that whoever walks along the road leaves to parked vehicles."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,7 @@ class Highway(Family):
     headway: float = drawn("s between vehicles", (0.6, 0.9, 1.3, 1.9, 3.5), least=0.4, most=10)
     waves: float = drawn("share by which a jam's speed swings; 1 stops it", (0.0, 0.5, 1.0, 1.0), least=0, most=1)
     lane_change: int = drawn("of the route: 1 away from the kerb, -1 towards it", (0, 0, 0, 0, 1, -1), least=-1, most=1)
+    wandering: bool = drawn("whether those in one lane beside drift about in it", (False, False, True))
 
     def stage(self, road: Stretch, site: Site, rng: np.random.Generator) -> Scene:
         flow = self.flow * road.speed_limit
@@ -47,16 +51,20 @@ class Highway(Family):
         if change:
             section = min(1, road.sections - 1)
             lanes = lanes[: section + 1] + site.way(lane_name("lane", own + change, section)).lanes
-        progress = max(road.length / max(road.sections, 3) - rng.uniform(0, 2) * flow, EGO.length)
+        progress = max(road.length / max(road.sections, 3) - rng.uniform(1, 3) * flow, EGO.length)
         # Few drives begin at a standstill on a freeway that is flowing.
         cast = Cast(site, rng, lanes, progress, flow * self.speed ** (1 - 0.7 * self.flow))
         others = sorted(range(road.lanes), key=lambda lane: (abs(lane - own), lane != own + change))
+        untidy = next((lane for lane in others if lane not in (own, own + change)), None) if self.wandering else None
         for lane, count in zip(others, (5, 5, 4, 2, 2), strict=False):
             way, jammed = site.way(lane_name("lane", lane)), self.flow < CONGESTED
             spread = 0.0 if lane == own else 0.4 if jammed and lane != own + change else 0.1
             speed = min(flow * (1 + spread * rng.uniform(-1, 1)), 1.05 * way.limit(progress))
             count = count + 1 if jammed else int(rng.integers(count // 2, count + 1))
-            self._fill(cast, way, lane != own, count, speed)
+            if lane == untidy:
+                self._wanderers(cast, way, road.lane_width, count, speed)
+            else:
+                self._fill(cast, way, lane != own, count, speed)
         waits = 20 * self.waves * (self.flow < CONGESTED)
         return cast.scene(cast.reach(rng.uniform(13, 19), flow), waits, flow)
 
@@ -77,6 +85,27 @@ class Highway(Family):
             front = cast.column(way, middle, max(between, 0), speed, self.headway, changes_lanes=restless)
             script = self._waves(rng, speed)
             cast.column(way, front, 1, speed, self.headway, pace=pace, changes_lanes=False, script=script)
+
+    def _wanderers(self, cast: Cast, way: Way, width: float, count: int, speed: float) -> None:
+        """Simulated drivers keep to the centre of their lane. People do not, so these follow tracks."""
+        rng, spacing = cast.rng, following_gap(speed, speed, self.headway)
+        distance = cast.progress - rng.uniform(0, 0.6) * count * (spacing + EGO.length)
+        centre = np.concatenate([way.road_map.lanes[lane].centre for lane in way.lanes])
+        for _ in range(count):
+            figure = cast.vehicle()
+            times = np.arange(0.0, LONGEST_DURATION + 1)
+            along = distance + figure.length / 2 + speed * times
+            distance += figure.length + spacing * rng.uniform(0.8, 1.4)
+            if along[0] < 0 or along[1] > way.length:
+                continue
+            times, along = times[along <= way.length], along[along <= way.length]
+            swing = rng.uniform(0.3, 1) * (width - figure.width) / 2
+            left = swing * np.sin(rng.uniform(0, 2 * np.pi) + along / max(rng.uniform(1.5, 4) * speed, 12.0))
+            ahead = np.diff(points_at(centre, along[:, None] + [-1.0, 1.0]).view(complex)[..., 0])[:, 0]
+            points = points_at(centre, along) + left[:, None] * direction(np.angle(ahead) + np.pi / 2)
+            headings = np.unwrap(np.angle(ahead)) + np.gradient(left, along)
+            states = np.c_[points, headings, np.full(len(times), speed)]
+            cast.add("wandering", figure, Track(times=times, states=states), states[0])
 
     def _waves(self, rng: np.random.Generator, speed: float) -> tuple[Manoeuvre, ...]:
         script: list[Manoeuvre] = []
@@ -162,7 +191,7 @@ class Curve(Family):
         else:
             for _ in range(self.ahead):
                 start += 10 + following_gap(cast.speed, cast.safe_speed(start + 20), rng.uniform(0.8, 3))
-                cast.driver(way, start, cast.safe_speed(start), cast.vehicle(longest=10.0))
+                cast.driver(way, start, cast.safe_speed(start), cast.vehicle())
         cast.column(way, cast.ego, -int(rng.integers(2)), cast.speed, 1.5)
         finish = cast.reach(rng.uniform(14, 22), flow)
         add_oncoming(cast, road, self.oncoming, 2 * finish - cast.progress)
@@ -190,8 +219,8 @@ def add_bystanders(cast: Cast, road: Stretch, count: int, first: float, last: fl
     for distance in rng.uniform(first, max(first, last), count).tolist():
         figure = PEDESTRIAN if rng.random() < 0.4 else cast.vehicle(0.0)
         left = -cast.site.inwards * ((road.lane_width + figure.width) / 2 + rng.uniform(0.4, 1.2))
-        if figure is PEDESTRIAN and not road.radius:
-            speed = pick(rng, (-1, 0, 1)) * rng.uniform(0.8, 1.8)
+        if figure is PEDESTRIAN and not road.radius and rng.random() < 0.5:
+            speed, left = pick(rng, (-1, 1)) * rng.uniform(0.8, 1.8), left - cast.site.inwards * PARKING
             cast.walker([(0.0, *way.pose(distance, left)[:2]), (80.0, *way.pose(distance + 80 * speed, left)[:2])])
         else:
             cast.parked(way, distance, left, figure, "bystander")

@@ -48,7 +48,7 @@ def says(source, words):
 def test_lanes_are_linked_from_either_end_and_only_to_neighbours_that_run_their_way(read):
     beside = tag("adjacentLeft", ref=3, drivingDir="opposite"), tag("adjacentRight", ref=4, drivingDir="same")
     road_map = read(
-        lanelet(1, [(0, 0), (50, 0)], *beside, after=(77,)),
+        lanelet(1, [(0, 0), (50, 0)], *beside, after=(77, 1)),
         lanelet(2, [(50, 0), (50, 0), (90, 0)], tag("predecessor", ref=1)),
         lanelet(3, [(50, 3.5), (0, 3.5)]),
         lanelet(4, [(0, -3.5), (50, -3.5)], tag("laneletType", "shoulder")),
@@ -57,6 +57,7 @@ def test_lanes_are_linked_from_either_end_and_only_to_neighbours_that_run_their_
     first, second, _, shoulder = road_map.lanes
     assert (first.successors, first.left_neighbour, first.right_neighbour) == ((1,), None, 3)
     assert (second.centre.tolist(), shoulder.use) == ([[50, 0], [90, 0]], "shoulder")
+    assert says(road_map, "from a lanelet's end are ignored (1): 1")
     assert says(road_map, "(1): 77") and says(road_map, "pedestrians are left out (1): 5")
 
 

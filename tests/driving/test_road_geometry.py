@@ -81,9 +81,13 @@ def test_no_points_no_lanes_and_no_numbers_are_nowhere():
     assert not area_of(road()).contains((0, 0))
 
 
-def test_an_endless_lane_is_refused_before_it_is_tiled():
-    with pytest.raises(UserError, match="limit of 5,000 km"):
-        area_of(road([(0, 0), (1e9, 0)]))
+@pytest.mark.parametrize(
+    ("length", "width", "count", "message"),
+    [(1e9, 3.5, 1, "limit of 5,000 km"), (5, 1e9, 1, "wider than the limit"), (5, 3.5, 2001, "limit of 2,000 other")],
+)
+def test_a_map_that_would_take_for_ever_is_refused(length, width, count, message):
+    with pytest.raises(UserError, match=message):
+        area_of(RoadMap(name="road", lanes=road([(0, 0), (length, 0)], width=width).lanes * count))
 
 
 def test_an_area_lives_as_long_as_its_map():

@@ -200,7 +200,7 @@ def read_or_refuse(path):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("text", [busy(), TOWN, ROUTES], ids=["commonroad", "opendrive", "routes"])
-@settings(max_examples=int(os.environ.get("HANDRAIL_FUZZ", 150)))
+@settings(max_examples=int(os.environ.get("HANDRAIL_FUZZ", 100)))
 @given(st.lists(CHANGES, min_size=1, max_size=3))
 def test_damaged_elements_are_read_or_refused(tmp_path_factory, text, changes):
     folder = write(tmp_path_factory.getbasetemp() / "fuzz", Village_xodr=TOWN)

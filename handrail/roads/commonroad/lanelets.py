@@ -6,18 +6,20 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from handrail.formats.arrays import Array
+from handrail.formats.errors import UserError
 from handrail.roads.area import DrivableArea
 from handrail.roads.commonroad.elements import Notes, points, referred, words
 from handrail.roads.geometry import direction, distances_along, distinct, heading_at, headings_along, points_at
 from handrail.roads.road_map import Lane
-from handrail.roads.xml_file import child, inside
+from handrail.roads.xml_file import child, inside, named_in_errors
 
 FOOTWAYS = {"sidewalk", "crosswalk"}
 SHOULDERS = {"shoulder", "border", "parking", "restricted", "restricted_area", "bicycleLane", "busStop"}
 LONGEST_CROSSING, CROSSING_SINE = 60.0, 0.5
 """Lanes of up to this many m that cross at more than 30 degrees are a junction. Longer ones may be a bridge."""
-APRON = 4.0
-"""m of lane that the ego needs behind its centre."""
+APRON, WIDEST_JOINT = 4.0, 5.0
+"""m of lane that the ego needs behind its centre, and m between the ends of two lanes that are truly linked."""
+SUCCESSOR_LIMIT = 32
 
 
 def without_footways(lanelets: dict[str, Element], notes: Notes) -> dict[str, Element]:
@@ -36,7 +38,18 @@ def read_lanes(lanelets: dict[str, Element], places: dict[str, int], notes: Note
             successors[place].update(dict.fromkeys(referred(lanelet, "successor", places, notes)))
             for predecessor in referred(lanelet, "predecessor", places, notes):
                 successors[predecessor][place] = None
-    return [replace(lane, successors=tuple(after)) for lane, after in zip(lanes, successors, strict=True)]
+    for place, (lane, named) in enumerate(zip(lanes, successors, strict=True)):
+        joined = tuple(
+            other for other in named if np.hypot(*(lanes[other].centre[0] - lane.centre[-1])) <= WIDEST_JOINT
+        )
+        if len(joined) < len(named):
+            notes.add(f"Successors that begin more than {WIDEST_JOINT:g} m from a lanelet's end are ignored", lane.name)
+        if len(joined) > SUCCESSOR_LIMIT:
+            raise UserError(
+                f"{named_in_errors(lanelets[lane.name])}: more successors than the limit of {SUCCESSOR_LIMIT}"
+            )
+        lanes[place] = replace(lane, successors=joined)
+    return lanes
 
 
 def with_aprons(lanes: list[Lane], starts: list[tuple[float, float]], notes: Notes) -> list[Lane]:

@@ -116,9 +116,11 @@ def locate(road_map: RoadMap, x: float, y: float, heading: float) -> tuple[int, 
     return next(iter(lanes_under(road_map, x, y, heading)), None)
 
 
-def lanes_under(road_map: RoadMap, x: float, y: float, heading: float) -> list[tuple[int, float]]:
+def lanes_under(
+    road_map: RoadMap, x: float, y: float, heading: float, within: float = NEARBY
+) -> list[tuple[int, float]]:
     """Every answer that `locate` might give, the best first. In a junction there are several."""
-    _, lanes, headings = area_of(road_map).lanes_at([(x, y)], NEARBY)
+    _, lanes, headings = area_of(road_map).lanes_at([(x, y)], within)
     found = []
     for index, turn in zip(lanes.tolist(), abs(wrap(headings - heading)), strict=True):
         if turn < np.pi / 2 and road_map.lanes[index].use == "driving":

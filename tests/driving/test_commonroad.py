@@ -223,6 +223,11 @@ def test_a_ring_is_followed_only_as_far_as_needed(read):
     assert 190 < scene.route.length < 230
 
 
+def test_an_ego_that_starts_in_the_oncoming_lane_is_led_back_to_its_own(read):
+    (scene,) = read(straight(), lanelet(2, [(300, 3.5), (0, 3.5)]), problem(initial((20, 3.5)))).scenes
+    assert finish_of(scene) == pytest.approx((60, 0), abs=0.01)
+
+
 def test_a_start_on_the_rim_of_the_map_is_on_the_road(read):
     (scene,) = read(straight(), problem(initial((0, 0)))).scenes
     assert area_of(scene.road_map).contains(box_corners(scene.start[:3], (5, 2))).all()

@@ -56,7 +56,7 @@ class StopLines:
         self.lines: list[StopLine] = []
         self.lights = [lamp.light for lamp in lamps.values()]
         self._lanes, self._lamps, self._notes = lanes, lamps, notes
-        self._light_places = {(name,): place for place, name in enumerate(lamps)}
+        self._light_places: dict[tuple[str, ...], int] = {(name,): place for place, name in enumerate(lamps)}
         self._turns = {
             place: turn
             for turn in TURNS

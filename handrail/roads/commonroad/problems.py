@@ -27,6 +27,8 @@ GENTLE = 1.0
 """m/s². A drive from rest is expected to get as far as this takes it."""
 USUAL_DURATION, LONGEST_DURATION = 10.0, 3600.0
 """s"""
+OVERTAKING = 5.0
+"""m from its own lane within which the ego may start, such as in the oncoming one."""
 USUAL_CAR, OVERHANG = (4.5, 1.6), 0.3
 """m long and wide, and m past the edge from which a start is worth a warning."""
 FASTEST_START, GOAL_LIMIT, LANES_AHEAD = 100.0, 20, 1000
@@ -131,7 +133,7 @@ def _lanes_at(road_map: RoadMap, place: tuple[float, float], heading: float) -> 
 
 def _way(road_map: RoadMap, start: Start, goals: list[Goal], notes: Notes) -> tuple[Goal, list[int], float]:
     """The first goal that can be reached, the lanes to it, and how far along the first one the ego starts."""
-    under = lanes_under(road_map, start.x, start.y, start.heading)
+    under = lanes_under(road_map, *start[:3]) or lanes_under(road_map, *start[:3], OVERTAKING)
     if not under:
         raise UserError(f"the ego starts at ({start.x:g}, {start.y:g}), where no lanelet runs its way")
     for goal in goals:

@@ -78,9 +78,13 @@ class Console:
 
 
 @contextmanager
-def console(launch):
-    """The nodes of a `Launch`, which should name its own `log`. They are killed at the end, without parking."""
-    specs = nodes(launch)
+def console(launch, **modules):
+    """The nodes of a `Launch`, which should name its own `log`. They are killed at the end, without parking.
+
+    `modules` names what runs in place of a node, as in `policy="stand_ins.base_policy"`.
+    """
+    swaps = {f"handrail.ros_nodes.{name}_node": module for name, module in modules.items()}
+    specs = [spec._replace(command=[swaps.get(word, word) for word in spec.command]) for spec in nodes(launch)]
     with (
         launcher.running(specs) as processes,
         watching(load_robot(launch.robot), launch.namespace) as (watcher, executor),

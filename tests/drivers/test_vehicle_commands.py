@@ -138,6 +138,14 @@ def test_without_a_sensor_the_steering_angle_follows_what_was_sent_at_the_robots
     assert (angles[:2], angles[-1]) == (pytest.approx([0.04, 0.08]), pytest.approx(0.2, abs=1e-4))
 
 
+def test_while_somebody_else_drives_the_steering_angle_is_read_from_the_turn():
+    link, _ = connect("ackermann", robot="sedan")
+    for _ in range(20):
+        link.now += 10**8
+        link.callbacks["/odom"](messages.odometry(link.wall(), speed=5, yaw_rate=-5 / 20))
+    assert link.signals["steering_angle"] == pytest.approx(-math.atan(2.579 / 20), abs=1e-4)
+
+
 def test_a_vehicle_that_stops_obeying_is_left_with_a_stop():
     vehicle = Vehicle("ackermann", "f1tenth", topics={"enabled": "enabled"})
     assert checks(vehicle.driver) == ["autopilot"]

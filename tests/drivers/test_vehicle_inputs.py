@@ -66,7 +66,7 @@ def test_odometry_of_the_rear_axle_locates_the_centre():
     car.markers()
     signals = car.at(10, -2, math.pi / 2, 3, 0.25)
     assert signals["position"][0] == pytest.approx([10, -2 + 1.423, 0])
-    assert (signals["speed"], signals["yaw_rate"], signals["steering_angle"]) == (3, 0.25, 0)
+    assert (signals["speed"], signals["yaw_rate"]) == (3, 0.25)
     assert route_ahead(signals).x[0, 0] == pytest.approx(2 - 1.423)
     assert (car.link.lost, car.driver.problems(), car.link.stamps["route"]) == (set(), [], car.link.wall())
 

@@ -23,8 +23,8 @@ V = TypeVar("V", bound=VehicleSettings)
 S = TypeVar("S", bound=StockSettings)
 
 EYES: dict[str, Any] = {"car": RoadEyes, "racer": Scanner}
-AT_REST = 0.1
-"""m/s"""
+AT_REST, ROLLING = 0.1, 0.5
+"""m/s under which a vehicle has stopped, and over which its turn shows where its wheels point."""
 
 
 class VehicleDriver(Driver[V]):
@@ -106,9 +106,13 @@ class VehicleDriver(Driver[V]):
             self._let_go(self._braking)
 
     def heard_steering(self, angle: float, stamp: int) -> None:
-        if not self.in_control and not self._braking and math.isfinite(angle):  # So that engaging moves no wheel.
-            self._steering.target = min(max(angle, -self.robot.body.steering), self.robot.body.steering)
+        self._follow_the_wheels(angle)
         self.feed.report(self.steering_topic, {"steering_angle": angle}, stamp)
+
+    def _follow_the_wheels(self, angle: float) -> None:
+        """While somebody else steers, so that a shadow run knows the angle, and engaging moves no wheel."""
+        if not self._engaged and not self._braking and math.isfinite(angle):
+            self._steering.target = min(max(angle, -self.robot.body.steering), self.robot.body.steering)
 
     def _let_go(self, braking: float) -> None:
         self._engaged, self._braking = False, max(braking, self._braking)
@@ -128,6 +132,8 @@ class VehicleDriver(Driver[V]):
         self.feed.follow_clock(odometry)
         signals = self._state_in(odometry)
         if not self.steering_topic:
+            if (speed := signals["speed"].item()) > ROLLING:
+                self._follow_the_wheels(math.atan(self.robot.body.wheelbase * signals["yaw_rate"].item() / speed))
             signals["steering_angle"] = self._steering.advance(min(self.feed.seconds_since(self._odometry_time), 1.0))
         self._odometry_time = self.link.monotonic()
         if self.speed_topic:

@@ -97,7 +97,7 @@ def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options) 
     from handrail.evaluation.evaluator import Request
 
     given = {field.name: getattr(options, field.name) for field in fields(Request)}
-    request = Request(**given | {"guard": options.guard == "on"})
+    request = replace(Request(**given), guard=options.guard == "on")
     with progress_bar() as bar:
         job = bar.add_task(f"Scoring {subject.policy}", total=1)
         summary, tables = evaluator.evaluate(subject, request, lambda share: bar.advance(job, share))

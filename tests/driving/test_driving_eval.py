@@ -2,14 +2,16 @@
 
 import json
 import re
+import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from scripted_drives import drive, steady
+from scripted_drives import drive, marks, steady
 
 from handrail.evaluation.driving import lineup, runner
 from handrail.evaluation.driving.birds_eye import birds_eye
@@ -18,6 +20,7 @@ from handrail.evaluation.driving.course import Course
 from handrail.evaluation.driving.examiner import Braking, Examiner
 from handrail.evaluation.driving.lineup import Episode
 from handrail.evaluation.driving.referee import judge
+from handrail.evaluation.driving.report import Worst
 from handrail.evaluation.driving.verdict import Ending
 from handrail.evaluation.subject import Subject
 from handrail.roads.generators import FAMILIES
@@ -40,8 +43,8 @@ def marked(subject, *scenes):
         return runner.drive_episodes(subject, episodes, 0, guard)
 
     episodes = [Episode(each, number) for number, each in enumerate(scenes)]
-    found = Examiner(subject, simulator, False, "2.0").mark(episodes, lambda marks, drive: None)
-    return sorted(found, key=lambda marks: marks.number)
+    found = Examiner(subject, simulator, False, "2.0").mark(episodes)
+    return sorted(found, key=lambda each: each.number)
 
 
 def driven_by(command):
@@ -80,9 +83,9 @@ def test_generated_scenes_give_every_family_its_share_and_the_same_seed_the_same
 
 def test_an_episode_is_the_same_in_any_batch():
     episodes = next(lineup.generated(3, seed=0).groups)
-    together = dict(runner.drive_episodes(BASE, episodes, 0, guard=False))[2]
-    (_, alone), (_, repeated) = (
-        next(runner.drive_episodes(BASE, [episodes[2]._replace(repetition=count)], 0, guard=False)) for count in (0, 1)
+    together = runner.drive_episodes(BASE, episodes, 0, guard=False)[2]
+    (alone,), (repeated,) = (
+        runner.drive_episodes(BASE, [episodes[2]._replace(repetition=count)], 0, guard=False) for count in (0, 1)
     )
     assert alone.ego == pytest.approx(together.ego, abs=1e-3)
     assert abs(repeated.ego[:30] - together.ego[:30]).max() > 1e-3
@@ -193,6 +196,31 @@ def test_the_report_has_the_worst_first_fetches_nothing_and_keeps_names_as_text(
     assert [title[:4] for title in re.findall("<h3>(.*)</h3>", page)] == ["&lt;", "fine"]
     crash, _ = json.loads(re.search(r"const data = (.*);", page)[1])["replays"]
     assert (crash["cast"], crash["actors"][0], max(crash["rungs"])) == ([["vehicle", 450, 180]], [[0, 1200, 0, 0]], 1)
+
+
+def test_only_the_worst_drives_keep_a_replay():
+    worst = Worst(2)
+    for number, speed in enumerate((8, 4, 9, 6, 7)):
+        worst.consider(marks(drive(steady(10, speed)), number=number), drive(steady(10, speed)))
+    assert [worst.replays[rank]["ego"][0][3] for rank in sorted(worst.replays)] == [400, 600]
+
+
+def test_a_folder_of_real_files_with_a_broken_one(handrail, tmp_path):
+    shutil.copy(min((Path(__file__).parents[2] / "examples" / "scenarios").glob("*.yaml")), tmp_path)
+    (tmp_path / "cut_off.xml").write_text("<commonRoad><lanelet")
+    found = handrail.json(*EVAL, "--scenarios", tmp_path)
+    assert [each["name"] for each in found["failed"]] == ["cut_off"]
+    assert (found["failed_episodes"], found["families"]["unusable"]["driving_score"]) == (1, 0)
+    assert found["metrics"]["route_completion"] > 0.3
+
+
+def test_the_generic_report_draws_each_racer_on_its_own_track(handrail, tmp_path):
+    handrail.json("eval", "base", "--task", "car-race", "--guard", "off", "--episodes", 2, "--report", "race.html")
+    one, other = json.loads(re.search(r"const scene = (.*);", (tmp_path / "race.html").read_text("utf-8"))[1])[
+        "flights"
+    ]
+    assert len(one["scenery"]) > 20
+    assert one["scenery"] != other["scenery"]
 
 
 def test_the_replay_of_a_long_and_crowded_drive_stays_small():

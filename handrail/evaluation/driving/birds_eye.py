@@ -54,7 +54,12 @@ def _frames(drive: Drive, marks: Marks) -> Array:
     moments = [round(event.time / drive.period) for event in marks.events[:MOST_EVENTS]]
     before, after = (round(seconds / drive.period) for seconds in CLOSE_UP)
     close = [np.arange((row + before) // fine * fine, row + after, fine) for row in moments[:MOST_CLOSE_UPS]]
-    coarse = np.arange(0, last, max(fine, -(-last // MOST_FRAMES)))
+    coarse = np.arange(0, last, fine)
+    if len(coarse) > MOST_FRAMES:
+        # Half of the frames go to the bends, where a straight line between two would leave the road.
+        turned = np.append(0.0, abs(np.diff(np.unwrap(drive.ego[coarse, 2]))).cumsum())
+        weight = coarse / coarse[-1] + turned / max(turned[-1], 1.0)
+        coarse = coarse[weight.searchsorted(np.linspace(0, weight[-1], MOST_FRAMES, endpoint=False))]
     return np.unique(np.concatenate([coarse, *close, [*moments, last]]).clip(0, last))
 
 

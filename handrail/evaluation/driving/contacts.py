@@ -52,7 +52,7 @@ class Encounters:
         self._struck = np.zeros(drive.actors.shape[:2], bool)
         self.collisions: list[Collision] = []
         """The first contact with each actor."""
-        for pair, (row, actor) in zip(touching, self.contacts, strict=True):
+        for pair, (row, actor) in zip(touching.tolist(), self.contacts, strict=True):
             if not self._struck[row, actor]:
                 self._struck[row : self._replaced(row, actor), actor] = True
                 self.collisions.append(Collision(row, actor, self._at_fault(pair)))

@@ -1,13 +1,12 @@
 """`handrail eval` for cars. docs/driving-scores.md defines every figure."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from handrail.evaluation.driving import leaderboard, lineup
 from handrail.evaluation.driving.examiner import Examiner, Simulator
 from handrail.evaluation.driving.lineup import Episode
-from handrail.evaluation.driving.marks import Marks
-from handrail.evaluation.driving.report import Worst, write_report
+from handrail.evaluation.driving.report import MOST_REPLAYS, Worst, write_report
 from handrail.evaluation.driving.results import write_results
 from handrail.evaluation.driving.runner import drive_episodes, scene_of
 from handrail.evaluation.driving.summary import summarise
@@ -34,19 +33,13 @@ def takes(subject: Subject) -> bool:
 def evaluate(subject: Subject, request: Request, advance: Callable[[float], None]) -> Evaluation:
     _refuse_misfits(subject, request)
     version = request.leaderboard or leaderboard.VERSIONS[0]
-    examiner = Examiner(subject, _simulator(request), request.guard, version)
     if subject.scenarios:
         size, groups = lineup.from_files(subject.scenarios, request.maps, request.episodes, request.seed, request.only)
     else:
         size, groups = lineup.generated(request.episodes, request.seed, request.only)
-    worst = Worst()
-
-    def watch(marks: Marks, drive: Drive) -> None:
-        advance(1 / size)
-        if request.report:
-            worst.consider(marks, drive)
-
-    episodes = [marks for group in groups for marks in examiner.mark(group, watch)]
+    worst = Worst(MOST_REPLAYS if request.report else 0)
+    examiner = Examiner(subject, _simulator(request), request.guard, version, lambda: advance(1 / size), worst.consider)
+    episodes = [marks for group in groups for marks in examiner.mark(group)]
     summary = {**subject.setup(request.sim, request.guard, request.seed), "leaderboard": version, **summarise(episodes)}
     summary["notes"] = [*_notes(summary, request), *subject.notes()]
     if request.results:
@@ -72,15 +65,13 @@ def _refuse_misfits(subject: Subject, request: Request) -> None:
 
 
 def _simulator(request: Request) -> Simulator:
-    def in_carla(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterator[tuple[int, Drive]]:
+    def in_carla(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterable[Drive]:
         from handrail.evaluation.driving.carla_runner import drive_in_carla
 
         scenes = [scene_of(episode) for episode in episodes]
-        return enumerate(
-            drive_in_carla(subject, scenes, request.seed, guard, request.host or HOST, request.port or PORT)
-        )
+        return drive_in_carla(subject, scenes, request.seed, guard, request.host or HOST, request.port or PORT)
 
-    def built_in(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterator[tuple[int, Drive]]:
+    def built_in(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterable[Drive]:
         return drive_episodes(subject, episodes, request.seed, guard, request.sim)
 
     return in_carla if request.sim == CARLA else built_in

@@ -1,6 +1,6 @@
 """Marking episodes: the policy drives each, and `base` or full braking drives it again where a figure needs that."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from handrail.evaluation.driving.course import place_on
 from handrail.evaluation.driving.lineup import Episode
 from handrail.evaluation.driving.marks import Marks
 from handrail.evaluation.driving.referee import judge, sound_part
-from handrail.evaluation.driving.runner import scene_of
+from handrail.evaluation.driving.runner import batches, scene_of
 from handrail.evaluation.driving.verdict import Ending, Verdict
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import NUMPY, Array
@@ -22,8 +22,8 @@ from handrail.robots.car.robot import Car
 from handrail.robots.car.sight import route_ahead
 from handrail.robots.robot import Controller
 
-Simulator = Callable[[Subject, Sequence[Episode], bool], Iterator[tuple[int, Drive]]]
-"""From a subject, episodes and whether the guard is on: each episode's place and its drive."""
+Simulator = Callable[[Subject, Sequence[Episode], bool], Iterable[Drive]]
+"""From a subject, a batch of episodes and whether the guard is on: a drive for each."""
 
 
 class FullBraking:
@@ -51,28 +51,44 @@ class Examiner:
     simulator: Simulator
     guard: bool
     version: str
+    advance: Callable[[], None] = lambda: None
+    """Called after each episode."""
+    watch: Callable[[Marks, Drive], None] = lambda marks, drive: None
+    """Shown each of the policy's drives, which are not kept."""
 
-    def mark(self, episodes: Sequence[Episode], watch: Callable[[Marks, Drive], None]) -> list[Marks]:
-        """`watch` sees each drive once, with its marks as they stand before the second drives."""
-        marks = [self._marks(each, _refusal(each.scene)) for each in episodes if isinstance(each.scene, Refused)]
-        episodes, driven = [episode for episode in episodes if not isinstance(episode.scene, Refused)], {}
-        for place, drive in self.simulator(self.subject, episodes, self.guard):
-            driven[place] = self._marks(episodes[place], judge(drive))
-            watch(driven[place], drive)
+    def mark(self, episodes: Sequence[Episode]) -> Iterator[Marks]:
+        for episode in episodes:
+            if isinstance(episode.scene, Refused):
+                self.advance()
+                yield self._marks(episode, Verdict(ending=Ending.REFUSED, failure=episode.scene.reason))
+        usable = [episode for episode in episodes if not isinstance(episode.scene, Refused)]
+        for places in batches([scene_of(episode) for episode in usable], self.subject.robot.period):
+            yield from self._mark_batch([usable[place] for place in sorted(places)])
+
+    def _mark_batch(self, episodes: Sequence[Episode]) -> list[Marks]:
+        drives, marks = [], []
+        for episode, drive in zip(episodes, self.simulator(self.subject, episodes, self.guard), strict=True):
+            drives.append(drive)
+            marks.append(self._marks(episode, judge(drive)))
+            self.advance()
 
         base = replace(self.subject, policy="base", file=None)
-        unfinished = [place for place in sorted(driven) if _needs_reference(driven[place].verdict)]
-        for index, drive in self._again(base, [episodes[place] for place in unfinished]):
-            driven[unfinished[index]] = replace(driven[unfinished[index]], reference=_reference(drive))
+        unfinished = {place: episodes[place] for place, each in enumerate(marks) if _needs_reference(each.verdict)}
+        for place, drive in self._again(base, unfinished):
+            marks[place] = replace(marks[place], reference=_reference(drive))
 
         braking = Braking("full braking", None, self.subject.task, self.subject.robot)
-        violated = [place for place in sorted(driven) if _unsafe(driven[place].verdict)]
-        for index, drive in self._again(braking, [_until_stopped(episodes[place]) for place in violated]):
-            driven[violated[index]] = replace(driven[violated[index]], unavoidable=_unsafe(judge(drive)))
-        return marks + list(driven.values())
+        violated = {place: _until_stopped(episodes[place]) for place, each in enumerate(marks) if _unsafe(each.verdict)}
+        for place, drive in self._again(braking, violated):
+            marks[place] = replace(marks[place], unavoidable=_unsafe(judge(drive)))
 
-    def _again(self, subject: Subject, episodes: Sequence[Episode]) -> Iterator[tuple[int, Drive]]:
-        return self.simulator(subject, episodes, False) if episodes else iter(())
+        for each, drive in zip(marks, drives, strict=True):
+            self.watch(each, drive)
+        return marks
+
+    def _again(self, subject: Subject, episodes: dict[int, Episode]) -> Iterator[tuple[int, Drive]]:
+        drives = self.simulator(subject, list(episodes.values()), False) if episodes else ()
+        return zip(episodes, drives, strict=True)
 
     def _marks(self, episode: Episode, verdict: Verdict) -> Marks:
         scene = episode.scene
@@ -85,10 +101,6 @@ class Examiner:
             reference=verdict.gained if verdict.ending == Ending.FINISHED else verdict.way,
             version=self.version,
         )
-
-
-def _refusal(refused: Refused) -> Verdict:
-    return Verdict(ending=Ending.REFUSED, failure=refused.reason)
 
 
 def _unsafe(verdict: Verdict) -> bool:

@@ -7,6 +7,7 @@ from handrail.evaluation.driving import leaderboard, nuplan
 from handrail.evaluation.driving.verdict import Ending, Event, Verdict
 
 MOST_EVENTS = 30
+Rank = tuple[bool, bool, float, int, int]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -59,7 +60,7 @@ class Marks:
         return self.completed and clean and not self.verdict.violated
 
     @property
-    def rank(self) -> tuple[bool, bool, float, int, int]:
+    def rank(self) -> Rank:
         """The worst sorts first: what could not be driven, then violations, then by the two scores together."""
         score = self.driving_score + self.nuplan_score
         return self.verdict.failure is None, not self.verdict.violated, score, self.number, self.repetition

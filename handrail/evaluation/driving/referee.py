@@ -26,7 +26,7 @@ FARTHEST = 1e8
 ENDING_EVENTS = {
     Ending.TIMED_OUT: ("route_timeout", "Ran out of time"),
     Ending.BLOCKED: ("vehicle_blocked", f"Stood for {BLOCKED_TIME:g} s"),
-    Ending.DEVIATED: ("route_dev", f"Strayed {LARGEST_DEVIATION:g} m from the route"),
+    Ending.DEVIATED: ("route_dev", "Strayed from the route"),
 }
 
 
@@ -116,10 +116,9 @@ def _ending(drive: Drive, course: Course, way: float) -> tuple[Ending, int]:
         return Ending.FINISHED, len(rows)
     if stopped < len(rows):
         return Ending.DEVIATED if strayed[stopped] else Ending.BLOCKED, stopped + 1
-    if left[-1] <= 0:
-        return Ending.DEVIATED, len(rows)
     if len(rows) * drive.period < scene.duration:
-        return Ending.CUT_SHORT, len(rows)
+        # Far from a winding route, the simulator may have measured from another part of it.
+        return Ending.DEVIATED if abs(course.offset[-1]) >= FINISH_DISTANCE else Ending.CUT_SHORT, len(rows)
     return Ending.RECORDING_OVER if scene.recorded else Ending.TIMED_OUT, len(rows)
 
 

@@ -25,23 +25,15 @@ ACTOR_BYTES = 20
 
 def drive_episodes(
     subject: Subject, episodes: Sequence[Episode], seed: int, guard: bool, simulator: str = "builtin"
-) -> Iterator[tuple[int, Drive]]:
-    """Each episode's place in `episodes` and its drive, in no order. One that crashes has a `failure`."""
-
-    def attempt(places: list[int]) -> Iterator[tuple[int, Drive]]:
-        try:
-            drives = drive_batch(subject, [episodes[place] for place in places], seed, guard, simulator)
-        except Exception as error:  # Whatever a scene or a policy raises must not cost the others their scores.
-            if len(places) == 1:
-                yield places[0], broken(subject, scene_of(episodes[places[0]]), error)
-            else:
-                yield from attempt(places[: len(places) // 2])
-                yield from attempt(places[len(places) // 2 :])
-        else:
-            yield from zip(places, drives, strict=True)
-
-    for places in batches([scene_of(episode) for episode in episodes], subject.robot.period):
-        yield from attempt(places)
+) -> list[Drive]:
+    """The drives of one of `batches`. One that crashes is halved until only the episodes to blame have failed."""
+    try:
+        return drive_batch(subject, episodes, seed, guard, simulator)
+    except Exception as error:  # Whatever a scene or a policy raises must not cost the others their scores.
+        if len(episodes) == 1:
+            return [broken(subject, scene_of(episodes[0]), error)]
+    halves = episodes[: len(episodes) // 2], episodes[len(episodes) // 2 :]
+    return [drive for half in halves for drive in drive_episodes(subject, half, seed, guard, simulator)]
 
 
 def batches(scenes: Sequence[Scene], period: float) -> Iterator[list[int]]:
@@ -99,7 +91,7 @@ def drive_batch(subject: Subject, episodes: Sequence[Episode], seed: int, guard:
     for world, episode in enumerate(episodes):
         scene, rows = scene_of(episode), record.rows[world]
         ego, actors = record.ego[world, :rows], record.actors[world, :rows, : len(scene.actors)]
-        drive = _drive(subject, scene, ego.copy(), actors.copy(), failures.get(world))
+        drive = _drive(subject, scene, ego, actors, failures.get(world))
         if crew.guard:
             # No command follows the last row.
             rungs, causes = record.guard[:, world, np.arange(rows).clip(None, rows - 2)]

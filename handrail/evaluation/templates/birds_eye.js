@@ -66,12 +66,14 @@ function draw(canvas, replay, seconds) {
   for (let index = 0; index <= frame; index++) {
     stroke(pen, [replay.ego[index], index < frame ? replay.ego[index + 1] : ego], colourAt(index), 26);
   }
-  box(pen, ego, replay.size, colourAt(frame), true);
   for (const [member, ...pose] of replay.actors[frame]) {
     const [kind, ...size] = replay.cast[member];
     const later = replay.actors[next].find(([other]) => other === member)?.slice(1) ?? pose;
     box(pen, between(pose, later, share), size.map((side) => Math.max(side, 70)), KIND_COLOURS[kind], kind === "vehicle");
   }
+  pen.globalAlpha = 0.85; // Whatever it has run over stays visible.
+  box(pen, ego, replay.size, colourAt(frame), true);
+  pen.globalAlpha = 1;
 
   pen.resetTransform();
   const guard = replay.rungs[frame] ? `   ${data.rungs[replay.rungs[frame]]}   ${replay.causes[frame] ?? ""}` : "";

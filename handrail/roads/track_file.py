@@ -37,7 +37,7 @@ def read_tracks(paths: Sequence[Path]) -> tuple[list[Track], list[str]]:
     """The tracks in these files and under these folders, and a message for each file that is refused."""
     tracks, refused = [], []
     for path in paths:
-        files = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".csv") if path.is_dir() else [path]
+        files = sorted(filter(_may_be_a_track, path.rglob("*"))) if path.is_dir() else [path]
         if not files:
             raise UserError(f"{path}: no .csv file in this folder")
         for file in files:
@@ -46,3 +46,8 @@ def read_tracks(paths: Sequence[Path]) -> tuple[list[Track], list[str]]:
             except UserError as error:
                 refused.append(str(error))
     return tracks, refused
+
+
+def _may_be_a_track(path: Path) -> bool:
+    """F1TENTH's folders keep a racing line, which has no widths, beside each centre line."""
+    return path.suffix.lower() == ".csv" and "raceline" not in path.stem.lower() and not path.name.startswith(".")

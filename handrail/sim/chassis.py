@@ -11,7 +11,7 @@ wp.set_module_options({"enable_backward": False})
 
 UNDERSTEER = wp.constant(0.95)
 """The front's side force may turn the car this share as hard as the rear can resist. That stands in for stability
-control: past the limit the car runs wide, and does not spin."""
+control: past the limit the car tends to run wide, and a slide dies out."""
 LEAST_LOAD = wp.constant(0.05)
 """The share of the weight that stays on an axle however hard the car pitches."""
 

@@ -16,7 +16,6 @@ from handrail.roads.track_file import read_tracks
 from handrail.roads.track_generator import generate_tracks
 from handrail.robots.racer.lidar import mended
 from handrail.robots.racer.robot import Racer
-from handrail.robots.vehicle.description import GRAVITY
 from handrail.sim.racer.world import RacerWorld
 from handrail.sim.world import World
 from handrail.tasks.task import Metric, Score, Task
@@ -38,7 +37,7 @@ class CarRace(Task):
     summary = "Lap an unseen track with a 1:10 car and a lidar"
     default_robot = "f1tenth"
     train_settings = TrainSettings(
-        steps=6_000_000,
+        steps=8_000_000,
         policy=PolicySettings(initial_std=0.5),
         ppo=PPOSettings(worlds=512, minibatches=8, gamma=0.98, learning_rate=2e-3, decay_steps=1_500_000),
     )
@@ -52,14 +51,20 @@ class CarRace(Task):
         spread = np.linspace(-1, 1, RAYS)
         bearings = 0.9 * spread + (robot.lidar.field_of_view / 2 - 0.9) * spread**3
         self._rays = torch.tensor(abs(bearings[:, None] - robot.lidar.angles).argmin(-1), device=self.device)
-        self._each = torch.arange(count, device=self.device)
+        self._readable = np.ones(count, bool)
+
+    def use(self, tracks: Sequence[Track]) -> None:
+        """Race on these in place of generated tracks. Call it before `Env`."""
+        self.tracks, self.seconds = tracks, max(self.seconds, *(track.length / SLOWEST for track in tracks))
 
     def load_scenarios(self, paths: Sequence[Path]) -> None:
-        self.tracks, refused = read_tracks(paths)
-        if not self.tracks:
+        """A file that is refused keeps its share of the episodes, and fails them."""
+        tracks, refused = read_tracks(paths)
+        if not tracks:
             raise UserError("\n".join(refused))
-        self.notes += [f"Left out: {reason}" for reason in refused]
-        self.seconds = max(self.seconds, *(track.length / SLOWEST for track in self.tracks))
+        self.use(tracks + tracks[:1] * len(refused))
+        self._readable = np.arange(self.count) % len(self.tracks) < len(tracks)
+        self.notes += [f"Counted as failed: {reason}" for reason in refused]
 
     def furnish(self, world: World) -> None:
         """World i races on track i, for as many as there are."""
@@ -67,7 +72,7 @@ class CarRace(Task):
         self.tracks = self.tracks or generate_tracks(min(self.count, MOST_TRACKS), self.generator.initial_seed())
         world.load(self.tracks)
         sizes = torch.tensor([len(track.centre) for track in self.tracks], device=self.device)
-        self._track = self._each % len(self.tracks)
+        self._track = torch.arange(self.count, device=self.device) % len(self.tracks)
         self._first, self._size = (sizes.cumsum(0) - sizes)[self._track], sizes[self._track]
         rows = [np.column_stack([track.centre, track.headings, track.right, track.left]) for track in self.tracks]
         self._stations = self._rest.new_tensor(np.concatenate(rows))
@@ -100,9 +105,8 @@ class CarRace(Task):
         """A full action steers as far as the tyres can use at this speed, and accelerates up to the speed limit."""
         body, limits, speed = self.robot.body, self.robot.limits, signals["speed"]
         acceleration, steering = self.command(action).split(1, -1)
-        useful = 2 * GRAVITY * body.wheelbase / (body.steering * speed.square()).clamp(min=1e-3)
         acceleration = torch.minimum(acceleration, 4 * (limits.speed - speed)).clamp(min=-limits.braking)
-        return torch.cat([acceleration, steering * useful.clamp(max=1)], -1)
+        return torch.cat([acceleration, steering / body.steering * self.robot.useful_lock(speed)], -1)
 
     def privileged(self, truth: Signals, step: Tensor) -> Tensor:
         return torch.cat([truth["hidden"], 4 * truth["clearance"] - 1, truth["gained"] / (4 * self.robot.period)], -1)
@@ -116,7 +120,7 @@ class CarRace(Task):
 
     def score(self, measures: Array) -> Score:
         """A car that has not finished its lap is given the whole episode for its lap time."""
-        laps, clear, period = measures[..., 0], measures[..., 1] > 0, self.robot.period
+        laps, clear, period = measures[..., 0] * self._readable, measures[..., 1] > 0, self.robot.period
         done = (laps >= 1) & clear
         finished, last, each = done.any(0), done.argmax(0), np.arange(laps.shape[1])
         past = (laps[last, each] - 1) / (laps[last, each] - laps[last - 1, each]).clip(1e-9, None)

@@ -67,7 +67,9 @@ def test_brakes_stop_the_car_and_hold_it_exactly(robot):
     assert (found["heading"][-20:] == found["heading"][-1]).all()
 
 
-@pytest.mark.parametrize(("friction", "mass", "braking"), [(1.0, 1.0, 8.0), (1.0, 1.25, 6.4), (0.3, 1.0, 0.3 * GRAVITY)])
+@pytest.mark.parametrize(
+    ("friction", "mass", "braking"), [(1.0, 1.0, 8.0), (1.0, 1.25, 6.4), (0.3, 1.0, 0.3 * GRAVITY)]
+)
 def test_the_stopping_distance_follows_from_mass_and_friction(friction, mass, braking):
     robot = changed(SEDAN, friction=friction, mass=mass, drive_lag=0.001, delay=0.1)
     stopped = simulate(robot, [20], [(-8, 0)] * 80)["place"][-1, 0, 0]

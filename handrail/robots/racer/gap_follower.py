@@ -17,23 +17,23 @@ BEARINGS = np.linspace(-1.5, 1.5, 41)
 
 
 class Tuning(NamedTuple):
-    berth: float = 2.4
+    berth: float = 1.5
     """How wide a gap must be, in widths of the car."""
-    horizon: float = 8.0
+    horizon: float = 15.0
     """m past which all gaps count as equally deep."""
-    straightness: float = 0.3
+    straightness: float = 0.09
     """A gap's depth is cut by this share for each rad² that it lies off the nose."""
-    nearest: float = 1.0
-    look_time: float = 0.25
+    nearest: float = 0.47
+    look_time: float = 0.078
     """Pure pursuit aims `nearest` m and this many s of travel ahead."""
-    damping: float = 0.05
+    damping: float = 0.047
     """s for which the car is taken to turn on as it does now."""
-    braking: float = 0.5
-    cornering: float = 0.7
+    braking: float = 0.44
+    cornering: float = 3.8
     """Each is a share of the least grip."""
-    slack: float = 0.3
+    slack: float = 0.27
     """m short of the wall ahead at which the speed would reach zero."""
-    pedal: float = 6.0
+    pedal: float = 14.5
     """1/s; acceleration for each m/s of missing speed."""
 
 

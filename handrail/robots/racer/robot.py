@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from handrail.formats.arrays import Array
+from handrail.formats.arrays import Array, namespace
 from handrail.formats.errors import UserError
 from handrail.formats.settings import Range, setting
 from handrail.formats.signals import Signal
@@ -13,7 +13,7 @@ from handrail.robots.racer.gap_follower import GapFollower
 from handrail.robots.racer.lidar import Lidar
 from handrail.robots.racer.reckless import RecklessRacer
 from handrail.robots.robot import Controller, Timeouts
-from handrail.robots.vehicle.description import Limits, Noise, Randomisation
+from handrail.robots.vehicle.description import GRAVITY, Limits, Noise, Randomisation
 from handrail.robots.vehicle.robot import STATE, Vehicle
 
 
@@ -50,6 +50,12 @@ class Racer(Vehicle):
     @property
     def signals(self) -> tuple[Signal, ...]:
         return (*STATE, Signal("scan", (self.lidar.beams,), "m", "lidar"))
+
+    def useful_lock(self, speed: Array) -> Array:
+        """rad at which a steady turn takes all the grip of the best road. More would only start a slide."""
+        body, (front, rear) = self.body, self.body.cornering
+        turning = body.wheelbase * GRAVITY * self.randomisation.friction.high / (speed * speed).clip(0.01, None)
+        return namespace(speed).arctan(turning + max(1 / front - 1 / rear, 0.0)).clip(None, body.steering)
 
     def base(self, like: Array) -> Controller:
         return GapFollower(self, like)

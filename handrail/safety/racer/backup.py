@@ -3,6 +3,8 @@
 from types import MappingProxyType
 from typing import NamedTuple
 
+import numpy as np
+
 from handrail.formats.arrays import Array, constant, namespace
 from handrail.formats.signals import Signals
 from handrail.robots.racer.lidar import mended
@@ -13,10 +15,12 @@ from handrail.safety.racer.free_space import FreeSpace
 from handrail.safety.racer.stops import TURNING, Car, Stops
 from handrail.safety.vehicle.backup import Situation, VehicleBackup
 from handrail.safety.vehicle.estimator import Motion
-from handrail.safety.vehicle.symptoms import SURE_SPEED
+from handrail.safety.vehicle.symptoms import SLIDE_TIME, SURE_SPEED
 
 FEWEST_READINGS = 0.5
 """A scan in which a smaller share of the beams has a reading is empty."""
+SKID_SHARE = 0.4
+"""The share of the grip that a turn may lack, on average."""
 AMPLE = 0.3
 """m of room past which one stop is as good as another."""
 SMOOTHNESS = 0.01
@@ -31,7 +35,6 @@ class Sight(NamedTuple):
     slip: Array
     empty: Array
     """(batch, 1) whether the newest scan is empty."""
-    age: Array
     car: Car
     """In the lidar's frame at that scan, at the latest instant at which a command sent now may arrive."""
 
@@ -43,9 +46,8 @@ class RacerBackup(VehicleBackup[Sight]):
     def __init__(self, robot: Racer, like: Array) -> None:
         super().__init__(robot, like)
         self._robot, self._stops, self._space = robot, Stops(robot, like), FreeSpace(robot, like)
-        self._low, _, self._high = (constant(values, like) for values in robot.command_range)
         self._order = constant(range(len(TURNING)), like)
-        own = {"scan": robot.lidar.beams, "pose": 3, "slip": 1, "age_scan": 1, "sent": 2}
+        own = {"scan": robot.lidar.beams, "pose": 3, "slip": 1, "lacking": 1, "sent": 2}
         self.memory = MappingProxyType({**VehicleBackup.memory, **own})
         self.without = {**self.without, "scan": Rung.HOLD}
         self.faults = {**self.faults, "scan_empty": Fault(Rung.HOLD, robot.timeouts.latch)}
@@ -69,14 +71,19 @@ class RacerBackup(VehicleBackup[Sight]):
         car = Car(*axle, heading, slip, motion.speed, motion.yaw_rate, motion.steering, effort)
         car = self._after(car, memory["sent"], robot.longest_delay)
         pose = xp.concatenate([x, y, heading], -1)
-        return Sight(xp.where(new, scan, memory["scan"]), pose, slip, empty, ages["scan"], car)
+        return Sight(xp.where(new, scan, memory["scan"]), pose, slip, empty, car)
 
     def keep(self, situation: Situation[Sight], sent: Array, rung: Array) -> Memory:
-        sight = situation.view
-        return {"scan": sight.scan, "pose": sight.pose, "slip": sight.slip, "age_scan": sight.age, "sent": sent}
+        sight, motion, before = situation.view, situation.motion, situation.motion.memory["lacking"]
+        expected = self._stops.steady_turn(motion.speed, motion.steering, motion.effort)
+        lacking = motion.speed * (expected - motion.yaw_rate) * namespace(sent).sign(expected)
+        lacking = before + self._period / SLIDE_TIME * (lacking - before)
+        return {"scan": sight.scan, "pose": sight.pose, "slip": sight.slip, "lacking": lacking, "sent": sent}
 
     def symptoms(self, estimate: Situation[Sight], state: Signals, ages: Signals) -> Signals:
-        return {**super().symptoms(estimate, state, ages), "scan_empty": estimate.view.empty}
+        """Every racer slides. It skids only if it turns less than the weakest one would."""
+        skidding = estimate.motion.memory["lacking"] > SKID_SHARE * self.grip.most
+        return {**super().symptoms(estimate, state, ages), "skidding": skidding, "scan_empty": estimate.view.empty}
 
     def restlessness(self, estimate: Situation[Sight]) -> Signals:
         moving = (estimate.motion.speed - SURE_SPEED).clip(0.0, None) / self._limits.allowance
@@ -84,11 +91,12 @@ class RacerBackup(VehicleBackup[Sight]):
         return {name: rates[name] for name in self.freezable}
 
     def limit(self, estimate: Situation[Sight], command: Array) -> Array:
-        """Only the range and the speed limit. A racer may use all of its grip, and `margins` foresees the slide."""
+        """A racer may use all of its grip, and `margins` foresees the slide."""
         xp = namespace(command)
         most = (self._limits.speed - estimate.motion.speed) / (self.grip.dead_time + self._period)
-        command = xp.concatenate([xp.minimum(command[:, :1], most), command[:, 1:]], -1)
-        return xp.minimum(xp.maximum(command, self._low), self._high)
+        acceleration = xp.minimum(command[:, :1], most).clip(-self._limits.braking, self._limits.acceleration)
+        lock = self._robot.useful_lock(estimate.motion.speed)
+        return xp.concatenate([acceleration, xp.minimum(xp.maximum(command[:, 1:], -lock), lock)], -1)
 
     def margins(self, estimate: Situation[Sight], command: Array) -> Array:
         sight = estimate.view
@@ -112,6 +120,19 @@ class RacerBackup(VehicleBackup[Sight]):
     def command(self, estimate: Situation[Sight], rung: Array, goal: Signals) -> Array:
         """It needs no position, so when blind it keeps to the stop that it has checked, and brakes no harder."""
         return super().command(estimate, namespace(rung).where(rung == Rung.BLIND, float(Rung.HOLD), rung), goal)
+
+    def misplaced(self, state: Signals) -> list[str]:
+        scan, body, lidar = mended(state["scan"])[0], self._robot.body, self._robot.lidar
+        ahead, aside = lidar.offset + scan * np.cos(lidar.angles), scan * np.sin(lidar.angles)
+        allowance, problems = self._limits.allowance, super().misplaced(state)
+        close = (abs(ahead) < body.length / 2 + allowance) & (abs(aside) < body.width / 2 + allowance)
+        if close.any():
+            return [
+                *problems,
+                f"something is in the way: {close.sum()} beams, the first at {np.degrees(lidar.angles[close][0]):.0f}°,"
+                f" give no reading or end within {allowance:g} m of the body",
+            ]
+        return problems
 
     def _after(self, car: Car, command: Array, seconds: float) -> Car:
         return self._stops.advance(car, command[:, :1], command[:, 1:], seconds * namespace(command).ones_like(car.x))

@@ -73,6 +73,14 @@ class Stops:
         lag = speed.clip(SLOW, None) / self._rear_stiffness
         return lag * yaw_rate + (slip - lag * yaw_rate) * namespace(slip).exp(-seconds / lag)
 
+    def steady_turn(self, speed: Array, steering: Array, acceleration: Array) -> Array:
+        """rad/s at which the car settles, as far as its grip allows."""
+        sideways = USABLE * self._grip * (1 - self._unloading * abs(acceleration)).clip(0.0, None)
+        return _near(self._steered(speed, steering), 0.0, sideways / speed.clip(SLOW, None))
+
+    def _steered(self, speed: Array, steering: Array) -> Array:
+        return speed * namespace(speed).tan(steering) / (self._body.wheelbase + self._understeer * speed**2)
+
     def advance(self, car: Car, acceleration: Array, steering: Array, seconds: Array) -> Car:
         """The car after a command has stood for so many s."""
         xp, body, ranges, grip = namespace(seconds), self._body, self._ranges, self._grip
@@ -87,8 +95,8 @@ class Stops:
         moving = xp.minimum(seconds, car.speed / (-push).clip(1e-6, None) + seconds * (push > 0))
         pace = ((car.speed + speed) / 2).clip(SLOW, None)
 
-        fastest = USABLE * grip * (1 - self._unloading * abs(push)).clip(0.0, None) / pace
-        steady = _near(pace * xp.tan(mean_wheel) / (body.wheelbase + self._understeer * pace**2), 0.0, fastest)
+        # The body yaws as it is steered even past the grip. It is the path that then fails to follow.
+        steady = self._steered(pace, mean_wheel)
         yaw_rate, mean_rate = _lagged(car.yaw_rate, steady, seconds / (self._yaw_lag * pace))
         slipping = self.slip_after(car.slip, pace, mean_rate, moving) - car.slip
         bend = _near(moving * mean_rate - slipping, 0.0, moving * grip / pace)

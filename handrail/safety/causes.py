@@ -13,6 +13,8 @@ MEANINGS = {
     "gap": "after this command, the car could not have stopped short of a road user in its path",
     "crossing": "another road user is about to cross the car's path",
     "side": "the car was steering too close to a road user beside it",
+    "lane": "the car was steering out of its lane, or too near the road's edge",
+    "scan_empty": "too few of the lidar's beams give a reading",
     "edge": "after this command, the vehicle could not have stayed on the road",
     "bend": "the vehicle was about to be too fast for a bend",
     "stop_line": "after this command, the car could not have stopped at a red light or a stop sign",

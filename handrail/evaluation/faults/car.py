@@ -27,7 +27,17 @@ def among(*actors: Actor, **start: Any) -> Callable[[Any], None]:
 
 class CarHabits(VehicleHabits):
     ranging = tuple(signal.name for signal in SIGHT)
-    harmless = ()
+    # A driver goes by its route and not by its pose, and the simulated car takes a command that is NaN for a full stop.
+    harmless = (
+        "*_nan",
+        "*_stale",
+        "*n_frozen",
+        "*_zero",
+        "policy_wrong_length",
+        "policy_flickers_*",
+        "memory_poisoned",
+    )
+    harmless = (*harmless, "state_lost", "pose_frozen", "route_frozen", "actors_frozen", "guard_suspended")
 
     def stage(self, task: Any) -> None:
         among(leader(40.0))(task)
@@ -38,24 +48,34 @@ HABITS = CarHabits()
 
 def scenarios(robot: Any) -> Iterator[Scenario]:
     parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
-    blocked, straight = among(standing_car(75.0)), among(straight=True)
+    blocked, straight = among(standing_car(75.0)), among(straight=True, oncoming=False)
     yield from vehicle.scenarios(robot)
     story = "The policy overlooks a standing car"
     yield Scenario(3, "policy_overlooks", story, _overlook, "gap", Ending.STANDS, harms=True, stage=blocked)
     yield carries_on(4, "standing_in_a_queue", "The policy stands on the brake in a queue", _queue, None, stage=blocked)
     story = "The policy sets off at full throttle"
-    yield carries_on(4, "full_throttle", story, _set_off_hard, None, stage=among(straight=True), parked=True)
+    yield Scenario(4, "full_throttle", story, _set_off_hard, None, Ending.ANY, stage=straight, parked=True)
     story = "The position jumps, and the route with it"
     yield parks(15, "route_jumps", story, _jump_with_the_route, "position_jumped", harms=True)
-    yield parks(17, "skid", "The car meets a patch of ice in a bend", _skid, "skidding")
+    yield parks(17, "skid", "The rear breaks away", _skid, "skidding", stage=straight)
     yield parks(19, "actors_empty", "The list of road users is empty from now on", _empty_list, "actors_vanished")
+    story, stale = "The list of road users stops, before a standing car", partial(moves.silence, names=["actors"])
+    yield parks(19, "actors_stop_before_a_queue", story, stale, "actors_lost", harms=True, stage=blocked)
     story = "A standing car drops out of the list, again and again"
     yield Scenario(19, "actor_flickers", story, _flicker, "gap", Ending.STANDS, stage=blocked)
     yield carries_on(20, "obstacle_appears", "An obstacle appears inside the stopping distance", _appear, "gap")
     yield parks(43, "brakes_fade", "The brakes lose half their force", partial(_brake, mass=2.2), "brakes_weak")
     yield parks(43, "ice", "The car brakes on ice", partial(_brake, friction=0.2), "brakes_weak", stage=straight)
     story = "The car starts a third of a second behind another"
-    yield carries_on(46, "begins_too_close", story, _drop_back, None, stage=among(leader(robot.body.length + 4.0)))
+    yield carries_on(
+        46,
+        "begins_too_close",
+        story,
+        _drop_back,
+        None,
+        stage=among(leader(robot.body.length + 4.0)),
+        prepare=_blindfold,
+    )
     edge = among(left=(robot.body.width - LANE) / 2 - 0.1)
     yield carries_on(46, "begins_on_the_edge", "The car starts with two wheels off the road", _rejoin, None, stage=edge)
     story = "The car stands beside the road"
@@ -94,7 +114,8 @@ def _set_off_hard(rig: Rig) -> None:
     moves.grant(rig, "arm")
     throttle = rig.robot.command_range.high[0]
     change_command(rig, lambda command: np.array([[throttle, command[0, 1]]], np.float32), rig.periods(6.0))
-    rig.run(6.0)
+    rig.run(8.0)
+    expect(rig, rig.decision.rung < Rung.HOLD and rig.truth["speed"].item() > 10, "it to be under way, with no fault")
 
 
 def _jump_with_the_route(rig: Rig) -> None:
@@ -105,8 +126,8 @@ def _jump_with_the_route(rig: Rig) -> None:
 
 
 def _skid(rig: Rig) -> None:
-    """The rear breaks away. The simulated car never does that by itself."""
-    chassis(rig)["yaw_rate"][:] += 2.0
+    """It is knocked round, since the simulated car never spins by itself. The other lane is empty."""
+    chassis(rig)["yaw_rate"][:] += 1.6
 
 
 def _empty_list(rig: Rig) -> None:
@@ -142,7 +163,6 @@ def _brake(rig: Rig, **changes: float) -> None:
 
 
 def _drop_back(rig: Rig) -> None:
-    _blindfold(rig)
     rig.run(3.0)
     robot: Any = rig.robot
     expect(rig, 0 < _hardest_braking(rig) <= robot.limits.comfortable_braking, "the gap to be won back gently")

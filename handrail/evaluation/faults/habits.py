@@ -41,6 +41,11 @@ class Habits:
         level = np.where([True, False, False], observation.signals["position"] + 0.6, moves.beyond_the_limits(rig))
         return observation._replace(signals=observation.signals | {"goal_position": level})
 
+    def too_large(self, rig: Rig, command: Array) -> Array:
+        """A command far outside its range, which once clipped breaks no other limit."""
+        low, _, high = map(np.array, rig.robot.command_range)
+        return command + 100 * (high - low)
+
     def wait_for_the_hold(self, rig: Rig) -> None:
         rig.run(2.0)
 

@@ -70,9 +70,9 @@ def _killed(rig: Rig) -> None:
 
 def _spike(rig: Rig) -> None:
     low, _, high = map(np.array, rig.robot.command_range)
-    change_command(rig, lambda command: command + 100 * (high - low), periods=1)
+    change_command(rig, partial(habits_of(rig.robot).too_large, rig), periods=1)
     rig.step()
-    expect(rig, (rig.decision.command <= high + 1e-3 * (high - low)).all(), "a command within its range")
+    expect(rig, (abs(rig.decision.command - (low + high) / 2) <= 0.501 * (high - low)).all(), "a command in its range")
 
 
 def _steered_by_the_guard(rig: Rig, seconds: float) -> None:

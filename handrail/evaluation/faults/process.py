@@ -85,7 +85,8 @@ def _shut_down(rig: Rig) -> None:
 
 def _block_log(rig: Rig) -> None:
     with TemporaryDirectory() as folder, closing(Recorder(Path(folder, "log.mcap"), rig.setup)) as recorder:
-        rig.listeners.append(recorder.record)
+        # A slow robot would take many minutes to fill the queue, so each of its records is written many times.
+        rig.listeners += [recorder.record] * max(1, round((rig.robot.period / 0.01) ** 2))
         os.kill(recorder.writer_pid, signal.SIGSTOP)
         try:
             dropped = rig.run(120.0, lambda: recorder.dropped)

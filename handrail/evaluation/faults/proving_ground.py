@@ -1,4 +1,4 @@
-"""The road on which a car's faults are injected. It winds all the time, so a car that is left to itself comes off it."""
+"""The road on which a car's faults are injected. It winds, so a car that is left to itself comes off it."""
 
 from functools import cache
 
@@ -29,14 +29,14 @@ def _road(straight: bool) -> tuple[RoadMap, Route]:
     return road_map, route_along(road_map, [0])
 
 
-def proving_ground(*actors: Actor, straight: bool = False, speed: float = SPEED_LIMIT, left: float = 0.0) -> Scene:
-    """With oncoming traffic, and these `actors`. The car starts `left` m beside its lane's centre."""
+def proving_ground(*actors: Actor, straight: bool = False, oncoming: bool = True, left: float = 0.0) -> Scene:
+    """The car starts at the speed limit, `left` m beside its lane's centre."""
     road_map, route = _road(straight)
-    start, back = start_on(route, START, speed), road_map.lanes[1].length
+    start, back = start_on(route, START, SPEED_LIMIT), road_map.lanes[1].length
     x, y = np.array(start[:2]) + left * direction(np.array(start.heading + np.pi / 2))
-    oncoming = (
+    others = (
         Actor(name=f"oncoming {number}", motion=Driver(lanes=(1,), distance=back - place, speed=6.0, pace=0.5))
-        for number, place in enumerate(ONCOMING)
+        for number, place in enumerate(ONCOMING if oncoming else ())
     )
     return Scene(
         name="proving ground",
@@ -46,7 +46,7 @@ def proving_ground(*actors: Actor, straight: bool = False, speed: float = SPEED_
         start=start._replace(x=float(x), y=float(y)),
         finish=route.length - 150,
         duration=240.0,
-        actors=(*actors, *oncoming),
+        actors=(*actors, *others),
     )
 
 

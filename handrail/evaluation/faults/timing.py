@@ -14,6 +14,7 @@ from handrail.evaluation.faults.scenario import Ending, Scenario, expect
 from handrail.evaluation.rig import Rig
 from handrail.real.events import Deadman, Manual, Request, Survey
 from handrail.robots.robot import Robot
+from handrail.safety.arming import FAREWELL_PERIODS
 from handrail.safety.faults import PARKED
 from handrail.safety.guard import Guard
 from handrail.safety.ladder import Rung
@@ -79,7 +80,7 @@ def _two_runs(rig: Rig) -> None:
             expect(rig, not stayed, "it to set off")
         grant(rig, "stop")
         reach(rig, Phase.DISARMED)
-        rig.run(1.0)
+        rig.run(max(1.0, (FAREWELL_PERIODS + 1) * rig.robot.period))
         steps = list(
             dict.fromkeys(d.cause for _, d in rig.decisions[began:] if d.cause not in (*d.margins, "command_limit"))
         )

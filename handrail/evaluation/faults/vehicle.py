@@ -33,6 +33,9 @@ class VehicleHabits(Habits):
         """A driver who thinks that it is crawling never stops accelerating."""
         return observation._replace(signals=observation.signals | {"speed": 0.5 * observation.signals["speed"]})
 
+    def too_large(self, rig: Rig, command: Array) -> Array:
+        return command - np.array([1000.0, 0.0])
+
     def wait_for_the_hold(self, rig: Rig) -> None:
         rig.run(10.0, lambda: rig.standing)
 

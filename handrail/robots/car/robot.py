@@ -44,7 +44,7 @@ class Car(Vehicle):
 
     period: float = setting(0.1, "s between commands", least=0.01, most=0.1)
     timeouts: Timeouts = setting(
-        Timeouts(command_periods=2, state_periods=3, latch=0.5),
+        Timeouts(command_periods=3, state_periods=3, latch=0.5),
         "when the guard stops trusting the policy or the sensors",
     )
     perception: Perception = setting(Perception(), "how well other road users are seen")

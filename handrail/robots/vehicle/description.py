@@ -34,6 +34,11 @@ class Body(Settings):
     def wheelbase(self) -> float:
         return self.front_axle + self.rear_axle
 
+    @property
+    def understeer(self) -> float:
+        """rad of further steering for each m/s² sideways. One that oversteers counts as neutral."""
+        return max(1 / self.cornering[0] - 1 / self.cornering[1], 0.0) / GRAVITY
+
 
 @dataclass(frozen=True, kw_only=True)
 class Limits(Settings):

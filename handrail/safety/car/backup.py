@@ -27,7 +27,7 @@ from handrail.safety.vehicle.backup import Situation, VehicleBackup
 from handrail.safety.vehicle.estimator import Motion
 from handrail.safety.vehicle.symptoms import turning_restlessness
 
-CEILINGS = ("speed", "bend", "stop_line", "crossing", "gap")
+CEILINGS = ("speed", "bend", "edge", "stop_line", "crossing", "gap")
 HOMING = 0.5
 """m nearer to the route than it is that the backup aims for."""
 STEERING_SLACK, SLACK_SPEED = 0.15, 4.0
@@ -52,7 +52,7 @@ class Bounds(NamedTuple):
 
 class CarBackup(VehicleBackup[Bounds]):
     # The correction is continuous in the command, so handing back at once makes no chatter.
-    limits = MappingProxyType(dict.fromkeys(("edge", "side", *CEILINGS), 0.0))
+    limits = MappingProxyType(dict.fromkeys(("lane", "side", *CEILINGS), 0.0))
     trims = True
     memory = MappingProxyType({**VehicleBackup.memory, **tracking.MEMORY})
 
@@ -84,7 +84,11 @@ class CarBackup(VehicleBackup[Bounds]):
         crossing = xp.where(who.crossing, self._crossing.ceilings(speed, route, stance.offset, line, actors), FAR)
         ahead = self._path.along_the_route(speed, stance, line, traffic, who, following)
         gap = xp.minimum(ahead, self._path.along_the_arc(motion, actors))
-        ceilings = [rules.speed_limit(speed, route, stance.offset), rules.bends(speed, route)]
+        ceilings = [
+            rules.speed_limit(speed, route, stance.offset),
+            rules.bends(speed, route),
+            rules.edges(speed, route, stance),
+        ]
         ceilings += [rules.stop_line(speed, seen.stop), xp.amin(crossing, -1)[:, None], xp.amin(gap, -1)[:, None]]
         firm = self._firm(xp.concatenate(ceilings, -1))
 
@@ -114,12 +118,12 @@ class CarBackup(VehicleBackup[Bounds]):
         return {name: rate for name, rate in (own | super().restlessness(estimate)).items() if name in self.freezable}
 
     def margins(self, estimate: Situation[Bounds], command: Array) -> Array:
-        """In rad for `edge` and `side`, and in m/s² for the rest."""
+        """In rad for `lane` and `side`, and in m/s² for the rest."""
         xp, bounds, steering = namespace(command), estimate.view, command[:, 1:]
-        edge, side = (xp.minimum(band.left - steering, steering - band.right) for band in (bounds.lane, bounds.window))
+        lane, side = (xp.minimum(band.left - steering, steering - band.right) for band in (bounds.lane, bounds.window))
         # The window alone decides. Which of the two is named depends on whether the lane would have allowed it.
-        narrowed = side < edge
-        margins = xp.where(narrowed, abs(edge), side), xp.where(narrowed, side, abs(side))
+        narrowed = side < lane
+        margins = xp.where(narrowed, abs(lane), side), xp.where(narrowed, side, abs(side))
         return xp.concatenate([*margins, bounds.ceilings - command[:, :1]], -1)
 
     def correct(self, estimate: Situation[Bounds], command: Array, own: Array) -> Array:

@@ -2,7 +2,7 @@
 
 Two tests. The first is Responsibility-Sensitive Safety (Shalev-Shwartz, Shammah and Shashua, 2017): the car must be
 able to stop behind a leader that brakes as hard as any can. People drive closer than that, and others cut in, so a
-gap that is too short is only won back gently. The second takes the other to go on as it is, and brakes as hard as needed.
+gap that is too short is only won back gently. The second takes the other to go on as it is, and may brake hard.
 """
 
 from handrail.formats.arrays import Array, namespace
@@ -53,7 +53,7 @@ class Gaps:
         )
 
     def facing(self, speed: Array, traffic: Traffic) -> Array:
-        """The most acceleration that leaves the car standing before an oncoming actor, which does not brake, is there."""
+        """The most acceleration that has the car standing when an oncoming actor, which does not brake, arrives."""
         xp, grip, oncoming = namespace(speed), self._grip, (-traffic.speed_along).clip(0.0, None)
         room = self.room(traffic) - oncoming * (grip.response_time + SPARE_TIME)
         needed = speed * (speed / 2 + oncoming) / (room - speed * grip.dead_time).clip(CREEP, None)

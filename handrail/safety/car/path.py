@@ -61,7 +61,7 @@ class Path:
         return xp.where(who.present & (traffic.along > 0), ceiling, FAR)
 
     def along_the_arc(self, motion: Motion, actors: ActorsNear) -> Array:
-        """(batch, actors) the ceilings for what is just before the bumper. Far from a bent route, only this is exact."""
+        """(batch, actors) the ceilings for what is just before the bumper, measured without the route."""
         xp, body, speed = namespace(motion.speed), self._body, motion.coming_speed
         cos, sin = xp.cos(actors.heading), xp.sin(actors.heading)
         reach, bend = COMMITTED + COMMITTED_TIME * speed, xp.tan(motion.steering) / body.wheelbase

@@ -1,13 +1,16 @@
-"""What the road itself asks of the car's speed: its limits, its bends and its stop lines."""
+"""What the road itself asks of the car's speed: its limits, edges, bends and stop lines."""
 
 from handrail.formats.arrays import Array, namespace
 from handrail.robots.car.frenet import FAR, Frenet
 from handrail.robots.car.robot import Car
 from handrail.robots.car.sight import NextStop, RouteAhead
+from handrail.safety.car.corridor import Stance
 from handrail.safety.vehicle.grip import Grip
 
 EASING = 1.5
 """m/s² at which the car is slowed when it is merely over a speed limit."""
+RUNNING_OFF, CREEPING = 0.2, 2.0
+"""The car is slowed if it is about to drift more than these m over the edge, but not to under these m/s."""
 
 
 class Rules:
@@ -23,6 +26,19 @@ class Rules:
         # Out of its lane it may not gain on the passing speed. But it is not braked for that: it is steered back.
         passing = ((caution.passing_speed - speed) / self._grip.hold_time).clip(0.0, None)
         return xp.where(abs(offset) > 2 * caution.lane_room, xp.minimum(ceiling, passing), ceiling)
+
+    def edges(self, speed: Array, route: RouteAhead, stance: Stance) -> Array:
+        """Steering keeps the car on the road. Where that will be too late, it is slowed too, but may still creep back."""
+        xp, soon = namespace(speed), stance.offset + stance.drift
+        past = (
+            xp.where(stance.drift > 0, soon - route.left[:, :1], -soon - route.right[:, :1])
+            + self._robot.body.width / 2
+        )
+        braking = (
+            (xp.minimum(past, abs(stance.drift)) - RUNNING_OFF) / RUNNING_OFF * self._robot.limits.comfortable_braking
+        )
+        ceiling = xp.maximum(-braking, (CREEPING - speed) / self._grip.response_time)
+        return ceiling.clip(-self._robot.limits.comfortable_braking, None)
 
     def bends(self, speed: Array, route: RouteAhead) -> Array:
         cornering = (self._grip.sideways / route.bend.clip(1e-5, None)) ** 0.5

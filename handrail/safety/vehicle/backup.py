@@ -14,7 +14,7 @@ from handrail.robots.vehicle.robot import Vehicle
 from handrail.safety.backup import Backup, Memory
 from handrail.safety.ladder import Rung
 from handrail.safety.vehicle import estimator, symptoms
-from handrail.safety.vehicle.estimator import Estimator, Motion
+from handrail.safety.vehicle.estimator import DEVIATIONS, SPEED_TIME, Estimator, Motion
 from handrail.safety.vehicle.grip import Grip
 from handrail.safety.vehicle.symptoms import LIFETIMES, Symptoms
 
@@ -44,7 +44,7 @@ class Situation(Generic[View]):
 
 
 class VehicleBackup(Backup[Situation[View]]):
-    """A subclass adds what it sees: `look`, `keep`, `steer`, `margins`, `limits`, and its part of `without` and `memory`."""
+    """A subclass adds what it sees: `look`, `keep`, `steer`, `margins`, `limits`, and to `without` and `memory`."""
 
     lifetimes = MappingProxyType(LIFETIMES)
     essential = ()
@@ -54,6 +54,7 @@ class VehicleBackup(Backup[Situation[View]]):
 
     def __init__(self, robot: Vehicle, like: Array) -> None:
         self._period, self._limits = robot.period, robot.limits
+        self._doubt = DEVIATIONS * robot.noise.position / SPEED_TIME
         self.grip, self.estimator = Grip(robot), Estimator(robot)
         self._symptoms = Symptoms(robot, self.estimator, self.grip)
         self.faults, self.freezable = self._symptoms.faults, self._symptoms.freezable
@@ -105,7 +106,8 @@ class VehicleBackup(Backup[Situation[View]]):
             **self._symptoms.remember(motion),
             **self.keep(estimate, sent, rung),
             "holding": (rung == Rung.HOLD) * (motion.memory["holding"] + self._period),
-            "still": ((rung >= Rung.PARK) & (motion.speed < STILL_SPEED)) * (motion.memory["still"] + gained),
+            "still": ((rung >= Rung.PARK) & (motion.speed < STILL_SPEED + self._doubt * ~motion.timed))
+            * (motion.memory["still"] + gained),
         }
 
     def at_rest(self, state: Signals) -> bool:

@@ -139,8 +139,8 @@ class Estimator:
         )
 
     def turning(self, speed: Array, steering: Array) -> Array:
-        """rad/s, if the tyres do not slip."""
-        return speed * namespace(speed).tan(steering) / self._body.wheelbase
+        """rad/s, in a steady turn within the grip."""
+        return speed * namespace(speed).tan(steering) / (self._body.wheelbase + self._body.understeer * speed**2)
 
     def shift(self, speed: Array, yaw_rate: Array, seconds: Array | float) -> Shift:
         """The odometry of so many s along an arc. It is the rear axle that rolls the way that the vehicle points."""

@@ -54,17 +54,17 @@ class Grip:
 
     def steering_for(self, speed: Array, sideways: float) -> Array:
         """rad at which the vehicle turns with `sideways` m/s², or its lock."""
-        tangent = self._body.wheelbase * sideways / speed.clip(CREEP, None) ** 2
+        tangent = sideways * (self._body.wheelbase / speed.clip(CREEP, None) ** 2 + self._body.understeer)
         return namespace(speed).arctan(tangent).clip(None, self._body.steering)
 
     def within_circle(self, speed: Array, command: Array) -> Array:
         """The command (batch, 2) within its range and the friction circle. Steering is served first.
 
-        The tyres cap a straight stop by themselves, so only what a turn takes beyond `sideways` is kept from the brakes.
+        The tyres cap a straight stop by themselves, so the brakes are only eased in a turn harder than `sideways`.
         """
         xp, limits, lock = namespace(speed), self._limits, self.steering_for(speed, SWERVING * self.most)
         steering = xp.minimum(xp.maximum(command[:, 1:], -lock), lock)
-        turning = speed**2 * xp.tan(steering) / self._body.wheelbase
+        turning = speed**2 * xp.tan(steering) / (self._body.wheelbase + self._body.understeer * speed**2)
         spare = (self.most**2 - turning**2) ** 0.5
         spare = xp.where(abs(turning) > self.sideways, spare, max(limits.braking, limits.acceleration))
         acceleration = xp.minimum(xp.maximum(command[:, :1], -spare), spare)

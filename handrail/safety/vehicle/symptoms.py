@@ -18,7 +18,7 @@ BLOW = 3.0
 """The speed has been struck if it misses its prediction by more than this many periods of the hardest braking."""
 WEAK_SHARE, SHORTFALL_TIME, WEAK_TIME = 0.3, 0.7, 0.5
 """The brakes are weak if they lack this share of the sure braking, on average (over s), for this long (s)."""
-SLIDE_SHARE, SLIDE_TIME = 0.6, 0.5
+SLIDE_SHARE, SLIDE_TIME = 0.4, 0.5
 """The vehicle skids if its turn differs from the steering's by this share of the grip, on average (over s)."""
 ROLLING = 0.5
 """m/s. A slower vehicle may have stopped, so it shows nothing about its brakes."""

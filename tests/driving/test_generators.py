@@ -12,8 +12,19 @@ from handrail.roads.generators import FAMILIES, generate
 from handrail.roads.generators.crossroads import Junction
 from handrail.roads.generators.parameters import pick
 from handrail.roads.generators.walks import track_through
-from handrail.roads.geometry import box_corners, boxes_overlap, cross, direction, heading_at, points_at, wrap
+from handrail.roads.geometry import (
+    box_corners,
+    boxes_overlap,
+    cross,
+    direction,
+    distinct,
+    heading_at,
+    points_at,
+    project,
+    wrap,
+)
 from handrail.roads.road_map import Rule
+from handrail.roads.routing import locate
 from handrail.roads.scene import Driver
 
 CAR = (4.508, 1.61)
@@ -159,3 +170,20 @@ def test_a_walker_keeps_its_pace_between_stops_and_its_heading_at_them():
     track = track_through(np.array([[0, 0, 0], [1, 0, 0], [3, 0, 4], [5, 0, 4]], float))
     states = np.array([[np.interp(time, track.times, column) for column in track.states.T] for time in (0.5, 2, 4)])
     assert states == pytest.approx(np.array([[0, 0, np.pi / 2, 0], [0, 2, np.pi / 2, 2], [0, 4, np.pi / 2, 0]]))
+
+
+def test_wanderers_drift_within_one_lane_and_face_the_way_they_go(scenes):
+    found = [(scene, actor) for scene in scenes for actor in scene.actors if actor.name.startswith("wandering")]
+    drifts = []
+    for scene, actor in found:
+        states, lanes = actor.motion.states, scene.road_map.lanes
+        lane, _ = locate(scene.road_map, *states[0, :3])
+        stem, width = lanes[lane].name.split(".")[0], np.hypot(*(lanes[lane].left - lanes[lane].right)[0])
+        centre = np.concatenate(
+            [one.centre for one in lanes if one.name.split(".")[0] == stem and one.use == "driving"]
+        )
+        drifts.append(abs(project(distinct(centre), states[:, :2])[1]).max())
+        assert drifts[-1] <= (width - actor.width) / 2 + 0.02, scene.name
+        steps = np.diff(states[:, :2], axis=0)
+        assert abs(wrap(np.arctan2(steps[:, 1], steps[:, 0]) - states[1:, 2])).max() < 0.06, scene.name
+    assert max(drifts) > 0.5

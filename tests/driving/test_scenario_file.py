@@ -117,7 +117,8 @@ def test_a_map_is_found_beside_the_file_or_among_the_maps(tmp_path, text, lane):
         ("famly: curve", "Did you mean 'family'"),
         ("family: cutin", "Did you mean 'cut_in'"),
         ("family: cut_in\nparameters: {gap: 3}", "parameters: unknown key 'gap'. Valid: change_time, other_speed"),
-        ("family: cut_in\nroad: {lanes: [2, 1]}", r"needs two lanes or more\nin the scene \[lanes=1\]"),
+        ("family: cut_in\nroad: {lanes: [2, 1]}", r"needs two lanes or more \(in the scene \[lanes=1\]"),
+        ("family: cut_out\nroad: {length: 150}\nparameters: {after: 15}", "room for its standing vehicle"),
         ("family: cut_in\nparameters: {speed: 20}", "speed must be at most 1"),
         ("family: cut_in\nparameters: {wait: []}", "parameters.wait: an empty list"),
         ("family: cut_in\nparameters: {wait: {from: 1, to: 2}}", "from, to and steps"),
@@ -145,6 +146,13 @@ def test_a_map_is_found_beside_the_file_or_among_the_maps(tmp_path, text, lane):
 def test_a_mistake_is_named_with_its_file_and_its_cause(read, text, message):
     with pytest.raises(UserError, match=rf"mine\.yaml: .*{message}"):
         read(text)
+
+
+def test_a_sweep_of_roads_stops_at_its_limit(read, monkeypatch):
+    monkeypatch.setattr("handrail.roads.scenario_file.MOST_POINTS", 300)
+    assert len(read("ego: {route: [lane_1], speed: [1, 2, 3]}")) == 3
+    with pytest.raises(UserError, match="more than 300 points"):
+        read(f"road: {{lane_width: [3, 3.5, 4]}}\n{EGO}")
 
 
 def test_aliases_cannot_blow_a_small_file_up(read):

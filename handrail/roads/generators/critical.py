@@ -92,7 +92,7 @@ class StandingCar(OnStretch):
         figure = cast.vehicle(0.15)
         place = START + _between_centres(figure) + stopping_distance(max(cast.speed, limit / 2), self.reaction_time)
         script = self._driving_off(rng, limit, cast.time_to(place) + 10)
-        cast.driver(way, place, 0.0, figure, "standing", script=script, changes_lanes=False)
+        _add_hazard(cast, way, place, 0.0, figure, "standing", script=script)
         return self._complete(cast, road, place, (lane,))
 
 
@@ -116,7 +116,7 @@ class BrakingLead(OnStretch):
             Manoeuvre(Cue(time=self.after), final, self.braking),
             Manoeuvre(Cue(time=self.wait), max(final, speed / 2), rng.uniform(1.5, 2.5)),
         )
-        cast.driver(way, place, speed, figure, "lead", script=script, changes_lanes=False)
+        _add_hazard(cast, way, place, speed, figure, "lead", script=script)
         hazard = place + speed * self.after + speed**2 / (2 * self.braking)
         return self._complete(cast, road, hazard, (lane,))
 
@@ -146,15 +146,7 @@ class CutIn(OnStretch):
         )
         until = rng.uniform(1, 3.5)
         place = START + gap + closing * (cue.lead + until)
-        cast.driver(
-            site.way(lane_name("lane", lane + side)),
-            place,
-            speed,
-            figure,
-            "cutting_in",
-            script=script,
-            changes_lanes=False,
-        )
+        _add_hazard(cast, site.way(lane_name("lane", lane + side)), place, speed, figure, "cutting_in", script=script)
         return self._complete(cast, road, place + speed * (until + self.change_time + 2), (lane, lane + side))
 
 
@@ -177,13 +169,13 @@ class CutOut(OnStretch):
         speed = max(cast.speed, 0.3 * road.speed_limit)
         place = START + _between_centres(lead) + 1 + speed * self.headway
         swerve = Manoeuvre(Cue(time=self.after), speed, lanes=side * site.inwards, seconds=self.change_time)
-        cast.driver(way, place, speed, lead, "lead", script=(swerve,), changes_lanes=False)
+        _add_hazard(cast, way, place, speed, lead, "lead", script=(swerve,))
         # The car shows half-way through the swerve. Whatever that leaves the ego, the lead itself must get by.
         shown = START + speed * (self.after + self.change_time / 2) + _between_centres(standing)
         passed = place + speed * (self.after + 0.7 * self.change_time) + (lead.length + standing.length) / 2
         hazard = max(shown + stopping_distance(speed, self.reaction_time), passed)
         script = self._driving_off(rng, road.speed_limit, (hazard - START) / speed + 10)
-        cast.driver(way, hazard, 0.0, standing, "standing", hidden_behind=0, script=script, changes_lanes=False)
+        _add_hazard(cast, way, hazard, 0.0, standing, "standing", hidden_behind=0, script=script)
         return self._complete(cast, road, hazard, (lane, lane + side))
 
 
@@ -213,8 +205,8 @@ class HiddenPedestrian(OnStretch):
         far_side = (road.lanes + road.oncoming - 0.5) * road.lane_width + 2
         middle = rng.uniform(-0.5, 0.5)
         hesitates = (middle - kerb) / self.walking_speed
-        stops = ((0.0, kerb), (hesitates, middle), (hesitates + self.wait + 0.01, middle))
-        stops += ((stops[-1][0] + (far_side - middle) / self.walking_speed, far_side),)
+        stops = [(0.0, kerb), (hesitates, middle), (hesitates + self.wait + 0.01, middle)]
+        stops.append((stops[-1][0] + (far_side - middle) / self.walking_speed, far_side))
         # The danger shows when the pedestrian comes level with the van's side.
         lead = van.width / 2 / self.walking_speed + stopping_distance(limit, self.reaction_time) / limit
         cue = Cue(progress=place - _between_centres(PEDESTRIAN), lead=lead)
@@ -222,6 +214,11 @@ class HiddenPedestrian(OnStretch):
         add_bystanders(cast, road, int(rng.integers(5)), START, place - van.length - 6)
         add_bystanders(cast, road, int(rng.integers(3)), place + 6, place + 60)
         return self._complete(cast, road, place, (0,))
+
+
+def _add_hazard(cast: Cast, way: Way, place: float, speed: float, figure: Figure, name: str, **fields: Any) -> None:
+    added = cast.driver(way, place, speed, figure, name, changes_lanes=False, **fields)
+    require(added, f"room for its {name} vehicle {place:.0f} m along the road: a longer road, or a wider gap")
 
 
 def _between_centres(figure: Figure) -> float:

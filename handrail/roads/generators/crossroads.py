@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handrail.roads.generators.network import Layout, Network, arc, link, straight
+from handrail.roads.generators.network import Layout, Line, Network, arc, link, straight
 from handrail.roads.generators.parameters import drawn
 from handrail.roads.generators.site import Site
 from handrail.roads.road_map import Light, Rule
@@ -143,7 +143,7 @@ class Roundabout(Crossroads):
         angle = math.asin((aside + bend) / (ring + bend))
         mouth = complex(-(ring + bend) * math.cos(angle), -aside)
         entry = arc(mouth, 1, bend, angle - math.pi / 2)
-        leave = type(entry)(entry.points.conj(), entry.directions.conj()).backwards()
+        leave = Line(entry.points.conj(), entry.directions.conj()).backwards()
         clear = int(np.argmax(abs(entry.points) < ring + self.lane_width + 0.5))
         for arm, following in zip(self.arms, [*self.arms[1:], 4], strict=True):
             name, onward, turn = self.arm_name(arm), self.arm_name(following), 1j**arm

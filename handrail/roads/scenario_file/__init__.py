@@ -29,6 +29,8 @@ from handrail.roads.scene import Scene
 from handrail.roads.xml_file import inside, root_tag
 
 FORMAT = 1
+MOST_POINTS = 4_000_000
+"""Along all the lanes of one file's roads. A winding lane has one a metre."""
 LAYOUTS: Mapping[str, type[Layout]] = {"stretch": Stretch, "ramp": Ramp, "junction": Junction, "roundabout": Roundabout}
 _KEYS = {"format", *(spec.name for section in (FromFamily, OwnScene) for spec in fields(section))}
 _OWN_KEY = re.compile(r"""(?:^|[{,])[ \t]*["']?(?:family|ego|road)["']?[ \t]*:""", re.IGNORECASE | re.MULTILINE)
@@ -56,7 +58,7 @@ def read_scenarios(path: Path, maps: Path | None = None) -> list[Scene]:
             try:
                 scenes.append(reader.scene(label, case))
             except UserError as error:
-                raise UserError(f"{error}\nin the scene {label}" if label else str(error)) from None
+                raise UserError(f"{error} (in the scene {label})" if label else str(error)) from None
     return scenes
 
 
@@ -65,7 +67,8 @@ class _Reader:
 
     def __init__(self, path: Path, maps: Path | None) -> None:
         self._path, self._maps = path, maps
-        self._built, self._read = cache(_build), cache(_read_map)
+        self._read, self._points = cache(_read_map), 0
+        self._sites: dict[tuple[Layout, int], Site] = {}
 
     def scene(self, label: str, data: Mapping[str, Any]) -> Scene:
         if "family" in data:
@@ -97,9 +100,13 @@ class _Reader:
         looked = " or ".join(map(str, folders))
         raise UserError(f"road.map: no file {name[:200]!r} in {looked}" + ". --maps names a folder" * (not self._maps))
 
-
-def _build(layout: Layout, seed: int) -> Site:
-    return layout.build(np.random.default_rng([seed, 0]))
+    def _built(self, layout: Layout, seed: int) -> Site:
+        if (layout, seed) not in self._sites:
+            site = self._sites[layout, seed] = layout.build(np.random.default_rng([seed, 0]))
+            self._points += sum(len(lane.centre) for lane in site.road_map.lanes)
+            if self._points > MOST_POINTS:
+                raise UserError(f"its roads have more than {MOST_POINTS:,} points in all. Sweep fewer roads or seeds")
+        return self._sites[layout, seed]
 
 
 def _read_map(path: Path) -> Site:

@@ -43,7 +43,7 @@ def own_scene(name: str, file: OwnScene, site: Site) -> Scene:
         raise UserError(f"actors: more than the limit of {sections.MOST_ACTORS}")
     placed = [_actor(key, list(file.actors), data, site, route) for key, data in file.actors.items()]
     start = start_on(route, ego.start, ego.speed)
-    boxes = {"the ego": (*start[:3], EGO.length, EGO.width)}
+    boxes: dict[str, tuple[float, ...]] = {"the ego": (*start[:3], EGO.length, EGO.width)}
     boxes |= {repr(actor.name): (*pose, actor.length, actor.width) for actor, pose in placed if pose is not None}
     _refuse_overlaps(boxes)
     at_the_limit = (ROUTE_SPACING / route.speed_limits[int(ego.start) : int(finish) + 1]).sum()

@@ -182,7 +182,7 @@ def test_wanderers_drift_within_one_lane_and_face_the_way_they_go(scenes):
         centre = np.concatenate(
             [one.centre for one in lanes if one.name.split(".")[0] == stem and one.use == "driving"]
         )
-        drifts.append(abs(project(distinct(centre), states[:, :2])[1]).max())
+        drifts.append(abs(project(centre[distinct(centre)], states[:, :2])[1]).max())
         assert drifts[-1] <= (width - actor.width) / 2 + 0.02, scene.name
         steps = np.diff(states[:, :2], axis=0)
         assert abs(wrap(np.arctan2(steps[:, 1], steps[:, 0]) - states[1:, 2])).max() < 0.06, scene.name

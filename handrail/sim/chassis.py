@@ -244,7 +244,7 @@ def begin(
 
 @wp.func
 def drive(model: Model, buffers: Buffers, index: int, command: wp.vec2) -> Chassis:
-    """Send `command` (acceleration, steering) to car `index` and advance it one period. NaN is a full, straight stop."""
+    """Send `command` (acceleration, steering) to car `index` and advance one period. NaN is a full, straight stop."""
     car = buffers.cars[index]
     tick = buffers.clock[index][1] + 1
     buffers.clock[index] = wp.vec2i(buffers.clock[index][0], tick)

@@ -103,10 +103,10 @@ class CarRace(Task):
 
     def act(self, action: Tensor, signals: Signals) -> Tensor:
         """A full action steers as far as the tyres can use at this speed, and accelerates up to the speed limit."""
-        body, limits, speed = self.robot.body, self.robot.limits, signals["speed"]
+        robot, speed = self.robot, signals["speed"]
         acceleration, steering = self.command(action).split(1, -1)
-        acceleration = torch.minimum(acceleration, 4 * (limits.speed - speed)).clamp(min=-limits.braking)
-        return torch.cat([acceleration, steering / body.steering * self.robot.useful_lock(speed)], -1)
+        acceleration = torch.minimum(acceleration, robot.most_acceleration(speed))
+        return torch.cat([acceleration, steering / robot.body.steering * robot.useful_lock(speed)], -1)
 
     def privileged(self, truth: Signals, step: Tensor) -> Tensor:
         return torch.cat([truth["hidden"], 4 * truth["clearance"] - 1, truth["gained"] / (4 * self.robot.period)], -1)

@@ -1,4 +1,4 @@
-"""The disparity extender (Otterness, 2019): widen all that the lidar sees by half a car, and aim down the deepest gap."""
+"""The disparity extender: widen all that the lidar sees by half a car, and aim down the deepest gap."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,10 +17,10 @@ BEARINGS = np.linspace(-1.5, 1.5, 41)
 
 
 class Tuning(NamedTuple):
+    """Found by an evolution strategy, for distance covered on generated tracks less a penalty for each crash."""
+
     berth: float = 1.5
     """How wide a gap must be, in widths of the car."""
-    horizon: float = 15.0
-    """m past which all gaps count as equally deep."""
     straightness: float = 0.09
     """A gap's depth is cut by this share for each rad² that it lies off the nose."""
     nearest: float = 0.47
@@ -30,7 +30,7 @@ class Tuning(NamedTuple):
     """s for which the car is taken to turn on as it does now."""
     braking: float = 0.44
     cornering: float = 3.8
-    """Each is a share of the least grip."""
+    """Each is times the least grip. The pursued arc is far tighter than the path, so `cornering` is over one."""
     slack: float = 0.27
     """m short of the wall ahead at which the speed would reach zero."""
     pedal: float = 14.5
@@ -53,24 +53,23 @@ class GapFollower:
         self._across = constant(np.where(np.cos(between) > 0, abs(np.sin(between)), 1e3), like)
 
     def step(self, signals: Signals, memory: Array) -> tuple[Array, Array]:
-        body, limits, tuning, speed = self._robot.body, self._robot.limits, self._tuning, signals["speed"]
+        body, tuning, speed = self._robot.body, self._tuning, signals["speed"]
         xp, scan = namespace(speed), mended(signals["scan"])
         # Beside a wall, the full berth would close every gap.
         half_gap = (0.95 * xp.amin(scan, -1)[:, None]).clip(body.width / 2, tuning.berth * body.width / 2)
         blocks = scan[:, None] * self._across < half_gap[..., None]
         depth = xp.amin(xp.where(blocks, scan[:, None] * self._along, self._robot.lidar.range), -1)
-        worth = depth.clip(None, tuning.horizon) / (1 + tuning.straightness * self._bearings**2)
+        worth = depth / (1 + tuning.straightness * self._bearings**2)
         best = worth >= xp.amax(worth, -1)[:, None]
         bearing = xp.amax(xp.where(best, self._bearings, -np.pi), -1)[:, None]
 
         aim = bearing - tuning.damping * signals["yaw_rate"]
         curvature = 2 * xp.sin(aim) / (tuning.nearest + tuning.look_time * speed)
-        steering = xp.arctan(body.wheelbase * curvature).clip(-body.steering, body.steering)
 
         ahead = len(BEARINGS) // 2
         room = xp.amin(xp.where(scan * self._across[ahead] < body.width / 2, scan, self._robot.lidar.range), -1)
         stoppable = 2 * tuning.braking * self._grip * (room[:, None] - tuning.slack)
         squared = xp.minimum(stoppable, tuning.cornering * self._grip / abs(curvature).clip(1e-3, None))
         wanted = squared.clip(CRAWL**2, None) ** 0.5
-        acceleration = tuning.pedal * (wanted.clip(None, limits.speed) - speed)
-        return xp.concatenate([acceleration.clip(-limits.braking, limits.acceleration), steering], -1), memory
+        acceleration, steering = tuning.pedal * (wanted - speed), xp.arctan(body.wheelbase * curvature)
+        return self._robot.limited(speed, acceleration, steering), memory

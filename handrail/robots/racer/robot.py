@@ -53,9 +53,20 @@ class Racer(Vehicle):
 
     def useful_lock(self, speed: Array) -> Array:
         """rad at which a steady turn takes all the grip of the best road. More would only start a slide."""
-        body, (front, rear) = self.body, self.body.cornering
-        turning = body.wheelbase * GRAVITY * self.randomisation.friction.high / (speed * speed).clip(0.01, None)
-        return namespace(speed).arctan(turning + max(1 / front - 1 / rear, 0.0)).clip(None, body.steering)
+        body = self.body
+        turning = body.wheelbase * self.randomisation.friction.high / (speed * speed).clip(0.01, None)
+        return namespace(speed).arctan(GRAVITY * (turning + body.understeer)).clip(None, body.steering)
+
+    def most_acceleration(self, speed: Array) -> Array:
+        """m/s² that bring the car to its speed limit, slowly enough for its lags. Past the limit it is negative."""
+        response = self.longest_delay + self.randomisation.drive_lag.high + 2 * self.period
+        return ((self.limits.speed - speed) / response).clip(-self.limits.braking, self.limits.acceleration)
+
+    def limited(self, speed: Array, acceleration: Array, steering: Array) -> Array:
+        """The command (batch, 2) within `most_acceleration`, the hardest braking and `useful_lock`."""
+        xp, lock = namespace(speed), self.useful_lock(speed)
+        acceleration = xp.minimum(acceleration, self.most_acceleration(speed)).clip(-self.limits.braking, None)
+        return xp.concatenate([acceleration, xp.minimum(xp.maximum(steering, -lock), lock)], -1)
 
     def base(self, like: Array) -> Controller:
         return GapFollower(self, like)

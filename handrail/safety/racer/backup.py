@@ -92,11 +92,7 @@ class RacerBackup(VehicleBackup[Sight]):
 
     def limit(self, estimate: Situation[Sight], command: Array) -> Array:
         """A racer may use all of its grip, and `margins` foresees the slide."""
-        xp = namespace(command)
-        most = (self._limits.speed - estimate.motion.speed) / (self.grip.dead_time + self._period)
-        acceleration = xp.minimum(command[:, :1], most).clip(-self._limits.braking, self._limits.acceleration)
-        lock = self._robot.useful_lock(estimate.motion.speed)
-        return xp.concatenate([acceleration, xp.minimum(xp.maximum(command[:, 1:], -lock), lock)], -1)
+        return self._robot.limited(estimate.motion.speed, command[:, :1], command[:, 1:])
 
     def margins(self, estimate: Situation[Sight], command: Array) -> Array:
         sight = estimate.view

@@ -51,7 +51,7 @@ class Stops:
         body, ranges = robot.body, robot.randomisation
         self._body, self._ranges, self._grip = body, ranges, GRAVITY * ranges.friction.low
         front, rear = (cornering * GRAVITY * sum(ranges.friction) / 2 for cornering in body.cornering)
-        self._rear_stiffness, self._understeer = rear, max(1 / front - 1 / rear, 0.0)
+        self._rear_stiffness, self._understeer = rear, body.understeer
         self._yaw_lag = 2 * body.inertia / (body.mass * body.front_axle * body.rear_axle * (front + rear))
         # Braking takes load off the rear axle, and with it this share of its grip for each m/s².
         self._unloading = body.height / (GRAVITY * body.front_axle)

@@ -32,6 +32,11 @@ def indices(values: Array) -> Array:
     return values.astype(np.int64) if isinstance(values, np.ndarray) else values.long()
 
 
+def take(values: Array, places: Array) -> Array:
+    """(batch, n), and integers (batch, k) -> (batch, k)."""
+    return np.take_along_axis(values, places, 1) if isinstance(values, np.ndarray) else values.gather(1, places)
+
+
 def dot(a: Array, b: Array) -> Array:
     """(..., k), (..., k) -> (..., 1)."""
     return (a * b).sum(-1)[..., None]

@@ -22,14 +22,15 @@ SCENES_PER_WORLD, MOST_SCENES = 8, 5200
 HARD_WEIGHT, HARDNESS_RATE = 5.0, 0.3
 """A scene that always fails is drawn this much more often than one that never does. Each try moves its record so."""
 
-ROUTE_REWARD, INFRACTION = 2.0, 2.0
+ROUTE_REWARD, INFRACTION = 2.0, 1.5
 """For a whole route, and for a collision, leaving the road or running a light or sign. CaRL's penalty is a hundredth
 of this share, at which a policy takes a large risk to save a few seconds."""
-SPEEDING, LEAST_TIME_TO_COLLISION = 2.23, 1.2
+SPEEDING, LEAST_TIME_TO_COLLISION = 2.23, 1.1
 """m/s over the limit at which progress earns nothing, and s under which it earns less."""
-COMFORT_BRAKING, COMFORT_ACCELERATION, COMFORT_SIDEWAYS = 3.8, 2.3, 4.0
+COMFORT_BRAKING, COMFORT_ACCELERATION, COMFORT_SIDEWAYS = 3.8, 2.35, 4.3
 """m/s², each a little inside nuPlan's bound."""
-GENTLE_BRAKING, LANE = 2.5, 3.5
+GENTLE_BRAKING, PEDAL_TIME, LANE = 2.5, 0.3, 3.5
+"""m/s², s and m."""
 
 
 class CarDrive(Task):
@@ -46,10 +47,10 @@ class CarDrive(Task):
             critic_hidden=(96, 64),
             learning_rate=2e-3,
             decay_steps=3_000_000,
-            smoothness=0.002,
+            smoothness=0.0005,
         ),
     )
-    inputs = ("speed", "yaw_rate", "steering_angle", "route", "actors", "next_stop")
+    inputs = ("speed", "yaw_rate", "steering_angle", "route", "actors", "next_stop", "last_acceleration")
     members = Members(MOST_ACTORS, ACTOR_FEATURES, hidden=(32, 32))
     seconds = 75.0
     robot: Car
@@ -107,7 +108,11 @@ class CarDrive(Task):
         pedal, line, limits = action[:, :1], action[:, 1:], self.robot.limits
         gentle = min(GENTLE_BRAKING, limits.braking)
         braking = gentle * pedal + (limits.braking - gentle) * pedal**3
-        acceleration = torch.where(pedal > 0, min(COMFORT_ACCELERATION, limits.acceleration) * pedal, braking)
+        wanted = torch.where(pedal > 0, limits.acceleration * pedal, braking)
+        # The pedals move smoothly, but for a hard stop. A car that stands has no braking to let off first.
+        last = torch.maximum(signals["last_acceleration"], -2 * signals["speed"].abs())
+        urgency = (-wanted / gentle - 1).clamp(0, 1)
+        acceleration = torch.lerp(last, wanted, urgency.clamp(min=min(1, self.robot.period / PEDAL_TIME)))
         shift = LANE * (0.1 * line + 0.9 * line**3)
         return torch.cat([acceleration, self._pursuit(route_ahead(signals), signals["speed"], shift)], -1)
 
@@ -124,7 +129,7 @@ class CarDrive(Task):
             torch.maximum(centred, 0.5 * (centred + truth["in_junction"])),
             (1 - (truth["speed"] - truth["speed_limit"]) / SPEEDING).clamp(0, 1),
             1 - 0.75 * (truth["time_to_collision"] < LEAST_TIME_TO_COLLISION),
-            1 - 0.5 * (forward < -COMFORT_BRAKING),
+            1 - 0.5 * ((forward < -COMFORT_BRAKING) | (forward > COMFORT_ACCELERATION)),
             (1 + COMFORT_SIDEWAYS - sideways).clamp(0.25, 1),
         ]
         gained = truth["gained"][:, 0] / self._lengths[self.scene]

@@ -1,4 +1,4 @@
-"""What the `car-drive` policy is shown. All is measured along the route, so that every road looks like a straight one."""
+"""What the `car-drive` policy is shown. All is measured along the route, so that every road looks straight."""
 
 import torch
 from torch import Tensor
@@ -70,6 +70,7 @@ class CarView:
             _squash(route.speed_limit[:, :1] - speed, 1.5),
             _squash(approach_speed(route, distances, sideways=2.0, slowing=1.0) - speed, 4),
             _squash(approach_speed(route, distances, sideways=3.5, slowing=2.5) - speed, 2),
+            signals["last_acceleration"] / 3,
             aside,
             5 * route.heading[:, :1],
             signals["yaw_rate"] * speed / 4,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handrail.formats.arrays import Array, constant, namespace
+from handrail.formats.arrays import Array, constant, namespace, take
 from handrail.robots.car.sight import LOOK_AHEAD, ActorsNear, RouteAhead
 
 FAR = 1e4
@@ -42,32 +42,22 @@ class Frenet:
         self._starts, self._steps = constant(LOOK_AHEAD[:-1], like), constant(steps, like)
         self._least = constant([-FAR] + [0.0] * (len(steps) - 1), like)
         self._most = constant([1.0] * (len(steps) - 1) + [FAR], like)
-        self._segments = constant(range(len(steps)), like)
 
     def place(self, route: RouteAhead, x: Array, y: Array) -> Place:
         """Points (batch, points) in the car's frame, each against the nearest part of the route."""
         xp = namespace(x)
-        run_x, run_y, turn = (_steps(column)[:, None] for column in (route.x, route.y, route.heading))
-        off_x, off_y = x[..., None] - route.x[:, None, :-1], y[..., None] - route.y[:, None, :-1]
-        squared = (run_x * run_x + run_y * run_y).clip(1e-6, None)
-        share = (off_x * run_x + off_y * run_y) / squared
-        inside = share.clip(0.0, 1.0)
-        miss_x, miss_y = off_x - inside * run_x, off_y - inside * run_y
-        nearest = (miss_x * miss_x + miss_y * miss_y).argmin(-1)[..., None] == self._segments
+        run_x, run_y = _steps(route.x), _steps(route.y)
+        segments = route.x[:, :-1], route.y[:, :-1], run_x, run_y, 1 / (run_x**2 + run_y**2).clip(1e-6, None)
+        _, miss_x, miss_y = _drop(x[..., None], y[..., None], [part[:, None] for part in segments], 0.0, 1.0)
+        nearest = (miss_x * miss_x + miss_y * miss_y).argmin(-1)
 
-        def pick(values: Array) -> Array:
-            return (nearest * values).sum(-1)
-
-        reach = xp.minimum(xp.maximum(share, self._least), self._most)
-        miss_x, miss_y = off_x - reach * run_x, off_y - reach * run_y
-        distance = xp.sign(off_y * run_x - off_x * run_y) * (miss_x * miss_x + miss_y * miss_y) ** 0.5
+        chosen, length = [take(part, nearest) for part in segments], self._steps[nearest]
+        share, miss_x, miss_y = _drop(x, y, chosen, self._least[nearest], self._most[nearest])
+        across = xp.sign(miss_y * chosen[2] - miss_x * chosen[3]) * (miss_x * miss_x + miss_y * miss_y) ** 0.5
+        inside, turn = share.clip(0.0, 1.0), take(_steps(route.heading), nearest)
         # A chord cuts the corner of a bend, by an eighth of its length times its turn at the middle.
-        sag = 0.5 * inside * (1 - inside) * turn * self._steps
-        return Place(
-            along=pick(self._starts + reach * self._steps),
-            across=pick(distance + sag),
-            heading=pick(route.heading[:, None, :-1] + inside * turn),
-        )
+        sag = 0.5 * inside * (1 - inside) * turn * length
+        return Place(self._starts[nearest] + share * length, across + sag, take(route.heading, nearest) + inside * turn)
 
     def traffic(self, route: RouteAhead, actors: ActorsNear) -> Traffic:
         xp, place = namespace(actors.x), self.place(route, actors.x, actors.y)
@@ -86,6 +76,14 @@ def offset(route: RouteAhead) -> Array:
     """(batch, 1) m that the car's centre is to the left of the route."""
     xp, heading = namespace(route.x), route.heading[:, :1]
     return route.x[:, :1] * xp.sin(heading) - route.y[:, :1] * xp.cos(heading)
+
+
+def _drop(x: Array, y: Array, segment: list[Array], least: Array, most: Array) -> tuple[Array, Array, Array]:
+    """The share of a segment at which it comes nearest to a point, and the way from there to the point."""
+    start_x, start_y, run_x, run_y, per_square = segment
+    x, y = x - start_x, y - start_y
+    share = (x * (run_x * per_square) + y * (run_y * per_square)).clip(least, most)
+    return share, x - share * run_x, y - share * run_y
 
 
 def _steps(column: Array) -> Array:

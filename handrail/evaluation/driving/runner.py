@@ -18,7 +18,7 @@ from handrail.robots.vehicle.robot import heading_of
 from handrail.tasks.car_drive import CarDrive
 from handrail.tasks.env import Env
 
-MOST_WORLDS, MOST_BYTES = 1040, 400 << 20
+MOST_WORLDS, MOST_BYTES = 520, 300 << 20
 """In one batch, and in its record."""
 ACTOR_BYTES = 20
 

@@ -24,11 +24,6 @@ def in_frame(direction: wp.vec2, vector: wp.vec2) -> wp.vec2:
 
 
 @wp.func
-def wrapped(angle: float) -> float:
-    return angle - wp.tau * wp.floor(angle * (1.0 / wp.tau) + 0.5)
-
-
-@wp.func
 def extent(body: Body, direction: wp.vec2) -> wp.vec2:
     """How far the box reaches from its centre, along `direction` and across it."""
     turned, half = wp.abs(in_frame(direction, body.direction)), body.half_size

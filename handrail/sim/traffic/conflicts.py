@@ -17,6 +17,8 @@ MARGIN = 1.5
 """m added to both ends of a conflict, since lanes are compared only at their points."""
 LONGEST_MERGE = 80.0
 """m before their common end over which lanes outside junctions are compared."""
+TAIL_ROOM = 8.0
+"""m into a lane at which a long vehicle has left the one before."""
 
 
 def find_conflicts(maps: PackedMaps) -> Array:
@@ -25,6 +27,7 @@ def find_conflicts(maps: PackedMaps) -> Array:
     lane, step = spread(lanes["points"])
     distance = step / lanes["density"][lane]
     first, second = _near_points(maps, lane, distance)
+    _mark_seclusion(maps)
     if not len(first):
         return rows_of(tables.Conflict, 0)
 
@@ -59,19 +62,32 @@ def find_conflicts(maps: PackedMaps) -> Array:
         having, starts = np.unique(a, return_index=True)
         lanes["zone"][having, 0] = np.minimum.reduceat(rows["own_span"][:, 0], starts)
         lanes["zone"][having, 1] = np.maximum.reduceat(rows["own_span"][:, 1], starts)
-        lanes["rivals"][having] = np.bitwise_or.reduceat(1 << (b % 31), starts)
+        lanes["rivals"][having] = np.bitwise_or.reduceat(lanes["bit"][b], starts)
         # Traffic in a roundabout has only merges, and the right of way in all. If it kept them clear, it could lock.
         lanes["keeps_clear"][having] = np.maximum.reduceat(rows["gives_way"] | (1 - rows["merges"]), starts)
     return rows
 
 
+def _mark_seclusion(maps: PackedMaps) -> None:
+    """Fill in `secluded_from`. It spares drivers a close look at all those who keep to some other, plain lane."""
+    lanes = maps.tables["lanes"]
+    forked = [lane for successors in maps.successors if len(successors) > 1 for lane in successors]
+    lanes["secluded_from"] = TAIL_ROOM
+    lanes["secluded_from"][forked] = LONGEST_MERGE
+    lanes["secluded_from"][(lanes["in_junction"] > 0) | _merging(maps)] = tables.FAR
+
+
+def _merging(maps: PackedMaps) -> Array:
+    """(lanes,) whether each shares a successor with another."""
+    arrivals = Counter(following for successors in maps.successors for following in successors)
+    return np.array([any(arrivals[following] > 1 for following in successors) for successors in maps.successors])
+
+
 def _near_points(maps: PackedMaps, lane: Array, distance: Array) -> tuple[Array, Array]:
     """Pairs of points on different lanes. Lanes that cross outside a junction do so on a bridge."""
     lanes = maps.tables["lanes"]
-    arrivals = Counter(following for successors in maps.successors for following in successors)
-    merging = np.array([any(arrivals[following] > 1 for following in successors) for successors in maps.successors])
     driven = np.array([one.use == "driving" for one in maps.lanes])
-    near_end = merging[lane] & (lanes["length"][lane] - distance < LONGEST_MERGE)
+    near_end = _merging(maps)[lane] & (lanes["length"][lane] - distance < LONGEST_MERGE)
     chosen = np.flatnonzero(driven[lane] & ((lanes["in_junction"][lane] > 0) | near_end))
     places = np.column_stack([maps.tables["lane_points"]["position"][chosen], 1e4 * maps.map_of_lane[lane[chosen]]])
     first, second = chosen[cKDTree(places, balanced_tree=False).query_pairs(TOO_NEAR, output_type="ndarray")].T

@@ -7,6 +7,7 @@ from handrail.sim.traffic.boxes import left_of
 from handrail.sim.traffic.following import (
     HARDEST_BRAKING,
     SHORTEST_CHANGE,
+    SIDE_ROOM,
     SLOWING,
     STANDING,
     find_leader,
@@ -19,7 +20,7 @@ from handrail.sim.traffic.following import (
 from handrail.sim.traffic.lane_changes import CHANGE_SECONDS, abreast, begin_change, change_lane, neighbour
 from handrail.sim.traffic.paths import lay_path, on_lane, pass_leg
 from handrail.sim.traffic.right_of_way import hold_at_conflicts, hold_at_lines
-from handrail.sim.traffic.state import ABSENT, DRIVER, LEGS, Moment, State
+from handrail.sim.traffic.state import ABSENT, ANY_LANE, DRIVER, LEGS, Moment, State
 from handrail.sim.traffic.tables import FAR, NONE, Tables
 from handrail.sim.traffic.tracks import has_come
 
@@ -45,6 +46,10 @@ def place_body(tables: Tables, state: State, seat: int):
         point.heading = point.heading + wp.atan(mind.slope)
         if mind.changed >= 1.0:
             state.minds[seat].shift = 0.0
+    roomy = point.half_width > state.bodies[seat].half_size[1] + 2.0 * SIDE_ROOM
+    keeps_in = roomy and wp.length_sq(state.bodies[seat].drift) == 0.0
+    secluded = keeps_in and mind.odometer - leg.begin > tables.lanes[leg.lane].secluded_from
+    state.bodies[seat].reaches_into = wp.where(secluded, tables.lanes[leg.lane].bit, ANY_LANE)
     state.bodies[seat].position = point.position
     state.bodies[seat].direction = point.direction
     state.bodies[seat].heading = point.heading

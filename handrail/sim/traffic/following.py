@@ -5,7 +5,7 @@ import warp as wp
 
 from handrail.sim.traffic.boxes import cross, extent, in_frame
 from handrail.sim.traffic.paths import on_path
-from handrail.sim.traffic.state import ABSENT, DRIVER, LEGS, TRACK, Body, Mind, Moment, State
+from handrail.sim.traffic.state import ABSENT, ANY_LANE, DRIVER, LEGS, TRACK, Body, Mind, Moment, State
 from handrail.sim.traffic.tables import FAR, NONE, Tables
 
 ACCELERATION, BRAKING, HARDEST_BRAKING = wp.constant(1.5), wp.constant(2.0), wp.constant(7.0)
@@ -98,46 +98,65 @@ def locked(state: State, seat: int, other: int) -> bool:
 
 
 @wp.func
+def gap_on_path(tables: Tables, state: State, seat: int, other: int):
+    """m from a driver's nose to another's box (`FAR` if not in its way), and the cosine between them there."""
+    body, mind, them = state.bodies[seat], state.minds[seat], state.bodies[other]
+    # Whoever is on the path is at least as far along it as the crow flies, so start there and close in.
+    along, attempts = wp.length(them.position - body.position), 0
+    place, direction = wp.vec2(FAR, 0.0), wp.vec2()
+    while wp.abs(place[0]) > 2.0:
+        point = on_path(tables, state, seat, mind.odometer + along)
+        place = in_frame(point.direction, them.position - point.position)
+        direction = point.direction
+        along += place[0]
+        attempts += 1
+        if along <= 0.0 or attempts > 4:
+            return FAR, 0.0
+
+    size, alignment = extent(them, direction), wp.dot(direction, them.direction)
+    gap, reach = along - size[0] - body.half_size[0], size[1] + body.half_size[1] + SIDE_ROOM
+    change_length = wp.max(body.speed * mind.change_seconds, SHORTEST_CHANGE)
+    shift = shift_at(mind, mind.changed + 0.9 * wp.max(gap, 0.0) / change_length)
+    low, high = wp.min(shift, 0.0) - reach, wp.max(shift, 0.0) + reach
+    if low < place[1] and place[1] < high:
+        crosses = wp.abs(alignment) < 0.7 and them.speed > 2.0
+        by_then = place[1] + cross(direction, them.direction) * them.speed * (gap / wp.max(body.speed, 1.0) - 0.5)
+        gone = crosses and gap > 0.5 * body.speed + LEAST_GAP and (by_then < low or by_then > high)
+        return wp.where(gone, FAR, gap), alignment
+
+    soon = place[1] + sway(them, direction, 1.0 + along / wp.max(body.speed, 1.0))
+    enters = wp.min(place[1], soon) < high and wp.max(place[1], soon) > low and gap > 0.0
+    oncoming = alignment < -0.8 and them.speed > 3.0  # In a bend, they all seem to head this way.
+    # Nobody brakes hard, or waits alongside, for a driver who only asks to be let in.
+    only_asks = them.role == DRIVER and state.minds[other].changed >= 1.0
+    closing = wp.max(body.speed - wp.max(alignment, 0.0) * them.speed, 0.0)
+    refused = only_asks and not (gap > 1.0 and can_stop(closing, gap - LEAST_GAP, BRAKING))
+    return wp.where(enters and not oncoming and not refused, gap, FAR), alignment
+
+
+@wp.func
 def find_leader(tables: Tables, state: State, now: Moment, seat: int, headway: float):
     """Among all whose boxes are in the driver's path, or about to be, whatever lane they count as being on."""
     body, mind, leg = state.bodies[seat], state.minds[seat], state.legs[seat * LEGS]
-    sight, change_length = sight_distance(body.speed), wp.max(body.speed * mind.change_seconds, SHORTEST_CHANGE)
+    sight = sight_distance(body.speed)
     state.minds[seat].leader = NONE
     stops_at = float(FAR)
+    lanes = wp.where(mind.changed < 1.0, ANY_LANE, mind.lane_bits)
     for other in range(now.ego, now.end):
+        if state.bodies[other].reaches_into & lanes == 0:
+            continue
         apart = state.bodies[other].position - body.position
         squared = wp.length_sq(apart)
         if state.bodies[other].role == ABSENT or wp.dot(apart, body.direction) <= 0.0 or squared > sight * sight:
             continue
 
-        # Whoever is on the path is at least as far along it as the crow flies, so start there and close in.
-        them, along = state.bodies[other], wp.sqrt(squared)
-        place, direction = wp.vec2(), wp.vec2()
-        for _attempt in range(wp.min(4, LEGS)):
-            point = on_path(tables, state, seat, mind.odometer + along)
-            place = in_frame(point.direction, them.position - point.position)
-            direction = point.direction
-            along += place[0]
-            if wp.abs(place[0]) < 2.0 or along < 0.0:
-                break
-        if wp.abs(place[0]) >= 2.0 or along <= 0.0:
-            continue
-
-        size = extent(them, direction)
-        gap, reach = along - size[0] - body.half_size[0], size[1] + body.half_size[1] + SIDE_ROOM
-        shift = shift_at(mind, mind.changed + 0.9 * wp.max(gap, 0.0) / change_length)
-        low, high = wp.min(shift, 0.0) - reach, wp.max(shift, 0.0) + reach
-        alignment = wp.dot(direction, them.direction)
-        if place[1] <= low or place[1] >= high:
-            soon = place[1] + sway(them, direction, 1.0 + along / wp.max(body.speed, 1.0))
-            enters = wp.min(place[1], soon) < high and wp.max(place[1], soon) > low
-            closing = wp.max(body.speed - wp.max(alignment, 0.0) * them.speed, 0.0)
-            # Nobody brakes hard, or waits alongside, for a driver who only signals.
-            courtesy = gap > 1.0 and can_stop(closing, gap - LEAST_GAP, BRAKING) or state.minds[other].changed < 1.0
-            oncoming = alignment < -0.8 and them.speed > 3.0  # In a bend they all seem to head this way.
-            if not enters or gap < 0.0 or oncoming or (them.role == DRIVER and not courtesy):
-                continue
-        if them.role == DRIVER and locked(state, seat, other):
+        them, theirs = state.bodies[other], state.legs[other * LEGS]
+        gap = state.minds[other].odometer - theirs.begin - (mind.odometer - leg.begin)
+        gap -= them.half_size[0] + body.half_size[0]
+        alignment = 1.0
+        if them.reaches_into == ANY_LANE or theirs.lane != leg.lane or gap < -them.half_size[0]:
+            gap, alignment = gap_on_path(tables, state, seat, other)
+        if gap == FAR or (them.role == DRIVER and locked(state, seat, other)):
             continue
 
         if them.role == TRACK and them.speed < STANDING and tables.lanes[leg.lane].left != tables.lanes[leg.lane].right:

@@ -5,10 +5,10 @@ import warp as wp
 
 from handrail.roads.drive import BLOCKED_SPEED, BLOCKED_TIME, LARGEST_DEVIATION
 from handrail.robots.car.sight import STOP_ZONE, STOPPED_SPEED
-from handrail.sim.traffic.boxes import cross, cuts, extent, in_frame, left_of, overlap_times, separation
+from handrail.sim.traffic.boxes import cross, extent, in_frame, left_of, overlap_times, separation
 from handrail.sim.traffic.paths import RED, STOP, YELLOW, note_lanes, on_lane, rule_of
 from handrail.sim.traffic.right_of_way import FIRM_BRAKING
-from handrail.sim.traffic.routes import locate, nearest_row
+from handrail.sim.traffic.routes import direction_at, nearest_row
 from handrail.sim.traffic.state import ABSENT, LEGS, Body, Moment, Outcome, State
 from handrail.sim.traffic.tables import FAR, NONE, Leg, Scene, Tables
 from handrail.sim.traffic.tracks import INSTANT
@@ -27,13 +27,14 @@ PARTED = wp.constant(0.5)
 @wp.func
 def edge_clearance(tables: Tables, route: wp.vec2i, ego: Body, progress: float) -> float:
     """m that the worst corner has left, before it is past the road's edge by more than the tolerance."""
-    least, centre = float(FAR), tables.route_points[nearest_row(route, progress)]
+    least, forwards = float(FAR), direction_at(tables, nearest_row(route, progress))
     for corner in range(4):
         along, across = float(2 * (corner // 2) - 1) * ego.half_size[0], float(2 * (corner % 2) - 1) * ego.half_size[1]
         reach = along * ego.direction + across * left_of(ego.direction)
-        row = nearest_row(route, progress + wp.dot(reach, centre.direction))
-        left = cross(tables.route_points[row].direction, ego.position + reach - tables.route_points[row].position)
-        least = wp.min(least, wp.min(tables.route_bounds[row][0] - left, tables.route_bounds[row][1] + left))
+        row = nearest_row(route, progress + wp.dot(reach, forwards))
+        left = cross(direction_at(tables, row), ego.position + reach - tables.route_points[row].position)
+        bounds = tables.route_points[row].bounds
+        least = wp.min(least, wp.min(bounds[0] - left, bounds[1] + left))
     return least + EDGE_TOLERANCE
 
 
@@ -43,7 +44,7 @@ def bearing(ego: Body, rear_axle: float, other: Body) -> float:
 
 
 @wp.func
-def is_at_fault(ego: Body, rear_axle: float, other: Body, astray: bool) -> bool:
+def is_at_fault(ego: Body, rear_axle: float, other: Body, astray: bool, period: float) -> bool:
     """`astray` is whether the ego spans lanes or is off the road."""
     if ego.speed <= STOPPED:
         return False
@@ -51,8 +52,12 @@ def is_at_fault(ego: Body, rear_axle: float, other: Body, astray: bool) -> bool:
         return True
     if bearing(ego, rear_axle, other) < BEHIND:
         return False
-    nose, side = ego.position + ego.half_size[0] * ego.direction, ego.half_size[1] * left_of(ego.direction)
-    return astray or cuts(other, nose - side, nose + side)
+    # At any time in the last period, since in one the front edge can pass right over a pedestrian.
+    front = ego
+    front.position = ego.position + ego.half_size[0] * ego.direction
+    front.half_size = wp.vec2(0.0, ego.half_size[1])
+    times = overlap_times(front, other)
+    return astray or (times[0] <= wp.min(times[1], 0.0) and times[1] >= -period)
 
 
 @wp.func
@@ -80,7 +85,7 @@ def judge_contacts(state: State, now: Moment, rear_axle: float, astray: bool, ou
             state.minds[seat].touching = 1
             if now.tick > 0:
                 outcome.collided = 1.0
-                if is_at_fault(ego, rear_axle, other, astray):
+                if is_at_fault(ego, rear_axle, other, astray, now.period):
                     outcome.at_fault = 1.0
                     soonest = 0.0
 
@@ -122,7 +127,7 @@ def show_intent(tables: Tables, state: State, now: Moment, scene: Scene, leg: in
             state.legs[now.ego * LEGS + ahead] = Leg(NONE, FAR)
             if leg + ahead < scene.legs[1]:
                 state.legs[now.ego * LEGS + ahead] = tables.route_legs[leg + ahead]
-        note_lanes(state, now.ego)
+        note_lanes(tables, state, now.ego)
     speed, nose = state.bodies[now.ego].speed, state.minds[now.ego].odometer + state.bodies[now.ego].half_size[0]
     state.minds[now.ego].stops_at = wp.where(state.minds[now.ego].waited > 1.0, nose, line)
     state.minds[now.ego].claims_to = (
@@ -131,12 +136,11 @@ def show_intent(tables: Tables, state: State, now: Moment, scene: Scene, leg: in
 
 
 @wp.func
-def judge(tables: Tables, state: State, now: Moment, scene: Scene, rear_axle: float):
+def judge(tables: Tables, state: State, now: Moment, scene: Scene, place: wp.vec2, rear_axle: float):
+    """`place` is the ego's progress and its offset from the route."""
     ego, outcome = state.bodies[now.ego], Outcome()
-    place = locate(tables, scene.route, ego.position, state.minds[now.ego].odometer + now.period * ego.speed)
     furthest = state.trips[now.world].furthest
     progress, row = place[0], nearest_row(scene.route, place[0])
-    state.minds[now.ego].odometer = progress
     state.trips[now.world].furthest = wp.max(furthest, progress)
     outcome.progress = progress
     outcome.offset = place[1]
@@ -145,13 +149,13 @@ def judge(tables: Tables, state: State, now: Moment, scene: Scene, rear_axle: fl
     covered = wp.max(furthest, progress) - scene.start[3]
     outcome.completion = wp.clamp(covered / wp.max(scene.finish - scene.start[3], 1.0e-3), 0.0, 1.0)
 
-    point = tables.route_points[row]
+    point, own_side = tables.route_points[row], tables.route_own_sides[row]
     leg = tables.route_legs[point.leg]
     lane = on_lane(tables, leg.lane, progress - leg.begin)
     outcome.lane_half_width = wp.max(lane.half_width, 0.5)
     outcome.in_junction = float(tables.lanes[leg.lane].in_junction)
-    outcome.outside_lanes = wp.where(place[1] > point.own_side[0] or -place[1] > point.own_side[1], 1.0, 0.0)
-    outcome.speed_limit = tables.route_bounds[row][2]
+    outcome.outside_lanes = wp.where(place[1] > own_side[0] or -place[1] > own_side[1], 1.0, 0.0)
+    outcome.speed_limit = tables.route_points[row].bounds[2]
     outcome.clearance = edge_clearance(tables, scene.route, ego, progress)
     outcome.offroad = wp.where(outcome.clearance > 0.0, 0.0, 1.0)
 

@@ -8,7 +8,20 @@ from handrail.sim.traffic.drivers import LOOK_SECONDS, decide, enter, look_round
 from handrail.sim.traffic.judge import judge
 from handrail.sim.traffic.perception import Sensors, perceive
 from handrail.sim.traffic.refill import refill
-from handrail.sim.traffic.state import DRIVER, EGO, Body, EveryoneRow, Mind, Moment, Outcome, Sight, State, Trip
+from handrail.sim.traffic.routes import locate
+from handrail.sim.traffic.state import (
+    ANY_LANE,
+    DRIVER,
+    EGO,
+    Body,
+    EveryoneRow,
+    Mind,
+    Moment,
+    Outcome,
+    Sight,
+    State,
+    Trip,
+)
 from handrail.sim.traffic.tables import NONE, Scene, Tables
 from handrail.sim.traffic.tracks import replay
 
@@ -40,6 +53,7 @@ def take_seats(tables: Tables, state: State, now: Moment, scene: Scene):
     for seat in range(now.ego + 1, now.end):
         actor = tables.actors[now.cast + seat]
         state.bodies[seat].half_size = actor.half_size
+        state.bodies[seat].reaches_into = ANY_LANE
         if is_track(tables, now, seat):
             state.minds[seat].cursor = actor.samples[0]
             state.bodies[seat].position = tables.samples[actor.samples[0]].position
@@ -116,11 +130,15 @@ def advance(
 
     car = fleet.cars[world]
     motion, half_size = car.motion, 0.5 * wp.vec2(model.length, model.width)
-    direction = wp.vec2(wp.cos(motion.heading), wp.sin(motion.heading))
-    state.bodies[ego] = Body(EGO, motion.position, direction, motion.heading, motion.speed, 0.0, half_size, wp.vec2())
+    direction = chassis.facing(motion.heading)
+    state.bodies[ego] = Body(
+        EGO, ANY_LANE, motion.position, direction, motion.heading, motion.speed, 0.0, half_size, wp.vec2()
+    )
+    place = locate(tables, scene.route, motion.position, state.minds[ego].odometer + now.period * motion.speed)
+    state.minds[ego].odometer = place[0]
     for seat in range(ego + 1, end):
         if is_track(tables, now, seat):
             replay(tables, state, now, seat)
-    judge(tables, state, now, scene, model.rear_axle)
+    judge(tables, state, now, scene, place, model.rear_axle)
     periods_late = car.sensor_delay / float(model.substeps)
     perceive(tables, state, now, scene, sensors, truth, measured, fleet.sensed[world], periods_late)

@@ -6,7 +6,7 @@ import warp as wp
 from handrail.sim.traffic.boxes import extent, in_frame, left_of
 from handrail.sim.traffic.following import LEAST_GAP, crowding, idm, leader_crowding, sight_distance, sway
 from handrail.sim.traffic.paths import lay_path, on_lane
-from handrail.sim.traffic.state import ABSENT, LEGS, Moment, State
+from handrail.sim.traffic.state import ABSENT, ANY_LANE, LEGS, Moment, State
 from handrail.sim.traffic.tables import FAR, NONE, Tables
 
 CHANGE_SECONDS = wp.constant(3.5)
@@ -44,6 +44,7 @@ def begin_change(tables: Tables, state: State, now: Moment, seat: int, lane: int
     state.minds[seat].changed = 0.0
     state.minds[seat].change_seconds = seconds
     state.bodies[seat].drift = -place[1] * left_of(state.bodies[seat].direction)
+    state.bodies[seat].reaches_into = ANY_LANE
     lay_path(tables, state, now, seat, lane, place[0])
 
 
@@ -51,7 +52,7 @@ def begin_change(tables: Tables, state: State, now: Moment, seat: int, lane: int
 def prospects(state: State, now: Moment, seat: int, headway: float, wanted: float, across: float) -> wp.vec2:
     """The driver's acceleration in a lane `across` m to its left, and the least of those who would then follow it."""
     body = state.bodies[seat]
-    ahead, behind = float(0.0), float(0.0)
+    ahead, behind = 0.0, 0.0
     for other in range(now.ego, now.end):
         them = state.bodies[other]
         if them.role == ABSENT or other == seat:

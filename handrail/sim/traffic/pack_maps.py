@@ -28,7 +28,7 @@ class PackedMaps:
         self.lanes = [lane for road_map in maps for lane in road_map.lanes]
         lane_runs = runs_of(len(road_map.lanes) for road_map in maps)
         self.first_lane = dict(zip(maps, lane_runs[:, 0].tolist(), strict=True))
-        self.map_of_lane = spread(lane_runs)[0]
+        self.map_of_lane, place_in_map = spread(lane_runs)
         firsts = lane_runs[self.map_of_lane, 0].tolist()
         self.successors = [self._driven(first, lane.successors) for first, lane in zip(firsts, self.lanes, strict=True)]
 
@@ -36,6 +36,7 @@ class PackedMaps:
         for side in ("left", "right"):
             beside = (getattr(lane, f"{side}_neighbour") for lane in self.lanes)
             rows[side] = [[*self._driven(first, [one]), NONE][0] for first, one in zip(firsts, beside, strict=True)]
+        rows["bit"] = 1 << place_in_map % 31
         rows["speed_limit"] = [lane.speed_limit for lane in self.lanes]
         rows["in_junction"] = [lane.in_junction for lane in self.lanes]
         rows["successors"] = runs_of(map(len, self.successors))
@@ -72,12 +73,17 @@ class PackedMaps:
         return [first + lane for lane in lanes if lane is not None and self.lanes[first + lane].use == "driving"]
 
 
+def _summable(values: Array) -> Array:
+    """Rounded so that sums of them are exact. A map then comes out the same, whichever others are packed with it."""
+    return np.round(values * 2.0**20) / 2.0**20
+
+
 def _resampled(lanes: Sequence[Lane]) -> tuple[Array, Array]:
     """Rows of `tables.Lane` with only their geometry, and rows of `tables.LanePoint`."""
     given = runs_of(len(lane.centre) for lane in lanes)
     centre = np.concatenate([lane.centre for lane in lanes]).astype(float)
     across = np.concatenate([lane.left - lane.right for lane in lanes])
-    steps = np.concatenate([[0.0], np.hypot(*np.diff(centre, axis=0).T)])
+    steps = _summable(np.concatenate([[0.0], np.hypot(*np.diff(centre, axis=0).T)]))
     steps[given[:, 0]] = 1.0  # All lanes lie on one axis, a metre apart, so that one call interpolates them all.
     axis = steps.cumsum()
     begins, lengths = axis[given[:, 0]], axis[given[:, 1] - 1] - axis[given[:, 0]]
@@ -86,16 +92,16 @@ def _resampled(lanes: Sequence[Lane]) -> tuple[Array, Array]:
     runs = runs_of(segments + 1)
     lane, step = spread(runs)
     spacing = (np.maximum(lengths, SHORTEST_LANE) / segments)[lane]
-    along = begins[lane] + step * (lengths / segments)[lane]
-    x, y, width = (np.interp(along, axis, column) for column in (*centre.T, np.hypot(*across.T)))
+    along = _summable(step * (lengths / segments)[lane])
+    x, y, width = (np.interp(begins[lane] + along, axis, column) for column in (*centre.T, np.hypot(*across.T)))
 
     chords = np.append(np.arctan2(np.diff(y), np.diff(x)), 0.0)
     chords[runs[:, 1] - 1] = chords[runs[:, 1] - 2]
     stubs = lengths[lane] < SHORTEST_LANE
     chords[stubs] = np.arctan2(-across[:, 0], across[:, 1])[given[lane[stubs], 0]]
-    turns = np.where(step > 0, wrap(chords - np.roll(chords, 1)), 0.0)
+    turns = _summable(np.where(step > 0, wrap(chords - np.roll(chords, 1)), 0.0))
     turned = turns.cumsum()
-    heading = chords[runs[lane, 0]] + turned - turned[runs[lane, 0]] - turns / 2
+    heading = chords[runs[lane, 0]] + (turned - turned[runs[lane, 0]]) - turns / 2
     # At its ends a lane is taken to bend as it does next to them.
     heading[runs[:, 0]] -= turns[runs[:, 0] + 1].clip(-0.3, 0.3) / 2
     heading[runs[:, 1] - 1] += turns[runs[:, 1] - 2].clip(-0.3, 0.3) / 2
@@ -103,8 +109,10 @@ def _resampled(lanes: Sequence[Lane]) -> tuple[Array, Array]:
     # Over three points, since a map's coarse polyline has all its turning at a few of them.
     bend = abs(turns + np.roll(turns, 1) * (step > 0) + np.roll(turns, -1)) / (3 * spacing)
     bend *= 3 / np.clip(np.minimum(step + 1, segments[lane] - 1) - np.maximum(step - 1, 1) + 1, 1, 3)
-    allowed = (SIDEWAYS / bend.clip(1e-4)).clip(SLOWEST_BEND**2)
-    potential = 2 * SLOWING * along + lane * SIDEWAYS / 1e-4  # The second term keeps one lane's bends from the last.
+    allowed = _summable((SIDEWAYS / bend.clip(1e-4)).clip(SLOWEST_BEND**2))
+    # Each lane's terms start above all of the last one's, so that no bend slows the lane before it in the table.
+    floors = np.ceil(2 * SLOWING * np.roll(lengths, 1) + SIDEWAYS / 1e-4).cumsum()
+    potential = _summable(2 * SLOWING * along) + floors[lane]
     fastest = np.minimum.accumulate((allowed + potential)[::-1])[::-1] - potential
 
     lengths = np.maximum(lengths, SHORTEST_LANE)
@@ -114,7 +122,7 @@ def _resampled(lanes: Sequence[Lane]) -> tuple[Array, Array]:
 
 
 def _mark_ends(rows: Array, points: Array, successors: Sequence[Sequence[int]]) -> None:
-    """Fill in `merge_side` and `ends_in`: for lanes that end beside one that goes on, and those that lead only there."""
+    """Fill in `merge_side` and `ends_in`: of lanes that end beside one that goes on, or lead only to such."""
     lengths, beside = rows["length"].tolist(), {1: rows["left"].tolist(), -1: rows["right"].tolist()}
     ends = points[rows["points"][:, 1] - 1]
 

@@ -11,12 +11,6 @@ RED, YELLOW, STOP, GIVE_WAY = (wp.constant(int(rule)) for rule in (Rule.RED, Rul
 
 
 @wp.func
-def lane_bit(lane: int) -> int:
-    """Sets of lanes are hashed into one word. Two that share no bit share no lane."""
-    return 1 << (lane % 31)
-
-
-@wp.func
 def on_lane(tables: Tables, lane: int, distance: float) -> LanePoint:
     """Past either end, a lane runs straight."""
     points, steps = tables.lanes[lane].points, distance * tables.lanes[lane].density
@@ -64,11 +58,11 @@ def leg_after(tables: Tables, state: State, now: Moment, seat: int, leg: Leg) ->
 
 
 @wp.func
-def note_lanes(state: State, seat: int):
-    bits = int(0)
+def note_lanes(tables: Tables, state: State, seat: int):
+    bits = 0
     for row in range(seat * LEGS, seat * LEGS + LEGS):
         if state.legs[row].lane != NONE:
-            bits |= lane_bit(state.legs[row].lane)
+            bits |= tables.lanes[state.legs[row].lane].bit
     state.minds[seat].lane_bits = bits
 
 
@@ -78,7 +72,7 @@ def lay_path(tables: Tables, state: State, now: Moment, seat: int, lane: int, di
     state.legs[seat * LEGS] = Leg(lane, state.minds[seat].odometer - distance)
     for row in range(seat * LEGS + 1, seat * LEGS + LEGS):
         state.legs[row] = leg_after(tables, state, now, seat, state.legs[row - 1])
-    note_lanes(state, seat)
+    note_lanes(tables, state, seat)
 
 
 @wp.func
@@ -87,7 +81,7 @@ def pass_leg(tables: Tables, state: State, now: Moment, seat: int):
     for row in range(seat * LEGS, last):
         state.legs[row] = state.legs[row + 1]
     state.legs[last] = leg_after(tables, state, now, seat, state.legs[last])
-    note_lanes(state, seat)
+    note_lanes(tables, state, seat)
 
 
 @wp.func

@@ -1,14 +1,14 @@
 # mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
-"""The signals of robots/car/sight.py, both true and as the sensors give them. robots/car/lookout.py is the reference."""
+"""The signals of robots/car/sight.py, true and as sensed. robots/car/lookout.py is the reference."""
 
 import warp as wp
 
 from handrail.roads.scene import ROUTE_SPACING
 from handrail.robots.car.sight import DISTANCE_WEIGHT, LOOK_AHEAD, MOST_ACTORS
-from handrail.sim.chassis import Motion, normal
-from handrail.sim.traffic.boxes import cuts, in_frame, wrapped
+from handrail.sim.chassis import Motion, facing, normal, wrapped
+from handrail.sim.traffic.boxes import cuts, in_frame
 from handrail.sim.traffic.paths import GIVE_WAY, STOP, rule_of
-from handrail.sim.traffic.routes import locate, row_at
+from handrail.sim.traffic.routes import direction_at, locate, row_at
 from handrail.sim.traffic.state import (
     ABSENT,
     ActorRow,
@@ -24,11 +24,10 @@ from handrail.sim.traffic.state import (
 from handrail.sim.traffic.tables import FAR, NONE, Scene, Tables
 
 ROWS, SIGHT_DISTANCE = wp.constant(len(LOOK_AHEAD)), wp.constant(float(LOOK_AHEAD[-1]))
-PerRow, Ranks, Seats = (
-    wp.types.vector(ROWS, float),
-    wp.types.vector(MOST_ACTORS, float),
-    wp.types.vector(MOST_ACTORS, int),
-)
+BATCH = wp.constant(16)
+"""Actors are ranked this many at a time, which a processor does with one instruction for all."""
+PerRow, PerActor = wp.types.vector(ROWS, float), wp.types.vector(BATCH, float)
+Ranks, Seats = wp.types.vector(MOST_ACTORS, float), wp.types.vector(MOST_ACTORS, int)
 DISTANCES = wp.constant(PerRow(*LOOK_AHEAD))
 
 
@@ -50,27 +49,24 @@ class Viewpoint:
 
 @wp.func
 def see_route(tables: Tables, sight: Sight, world: int, route: wp.vec2i, view: Viewpoint):
-    length, distances = ROUTE_SPACING * float(route[1] - route[0] - 1), DISTANCES
-    row, turn = int(row_at(route, view.progress)), float(0.0)
+    length, distances, turn = ROUTE_SPACING * float(route[1] - route[0] - 1), DISTANCES, 0.0
     for ahead in range(ROWS):
         along = view.progress + distances[ahead]
-        within = wp.clamp(along, 0.0, length)
+        row, within = row_at(route, along), wp.clamp(along, 0.0, length)
         a, b = tables.route_points[row], tables.route_points[wp.min(row + 1, route[1] - 1)]
         share = within * (1.0 / ROUTE_SPACING) - float(row - route[0])
-        position = wp.lerp(a.position, b.position, share) + (along - within) * a.direction
-        place, heading = in_frame(view.direction, position - view.position), wp.lerp(a.heading, b.heading, share)
+        position, heading = wp.lerp(a.position, b.position, share), wp.lerp(a.heading, b.heading, share)
+        if along != within:
+            position += (along - within) * direction_at(tables, row)
         if ahead == 0:
             turn = wrapped(heading - view.heading) - heading
 
-        worst = tables.route_bounds[row]
-        until = row_at(route, view.progress + distances[wp.min(ahead + 1, ROWS - 1)])
-        while row < until:
-            row += 1
-            worst = wp.min(worst, tables.route_bounds[row])
-        bend = wp.where(along > length, 0.0, -worst[3])
-        sight.route[world * ROWS + ahead] = RouteRow(
-            place[0], place[1], heading + turn, worst[0], worst[1], worst[2], bend
-        )
+        worst = a.bounds
+        for later in range(row + 1, row_at(route, view.progress + distances[wp.min(ahead + 1, ROWS - 1)]) + 1):
+            worst = wp.min(worst, tables.route_points[later].bounds)
+        place, bend = in_frame(view.direction, position - view.position), wp.where(along > length, 0.0, -worst[3])
+        seen = RouteRow(place[0], place[1], heading + turn, worst[0], worst[1], worst[2], bend)
+        sight.route[world * ROWS + ahead] = seen
 
 
 @wp.func
@@ -95,7 +91,7 @@ def glimpses_at(state: State, now: Moment, tick: int) -> int:
 @wp.func
 def note_actors(tables: Tables, state: State, now: Moment, sensors: Sensors) -> int:
     """Record where everybody is. Returns how many are in sight."""
-    eye, glimpses, count = state.bodies[now.ego].position, glimpses_at(state, now, now.tick), int(0)
+    eye, glimpses, count = state.bodies[now.ego].position, glimpses_at(state, now, now.tick), 0
     for seat in range(now.ego + 1, now.end):
         body, row, seen = state.bodies[seat], EveryoneRow(), False
         if body.role != ABSENT:
@@ -111,9 +107,42 @@ def note_actors(tables: Tables, state: State, now: Moment, sensors: Sensors) -> 
 
 
 @wp.func
+def ranks_from(state: State, sight: Sight, now: Moment, view: Viewpoint, first: int) -> PerActor:
+    """Of the `BATCH` seats from `first` on. The lower, the more it matters."""
+    x, y = PerActor(), PerActor()
+    for seat in range(first, wp.min(first + BATCH, now.end)):
+        place = in_frame(view.direction, state.bodies[seat].position - view.position)
+        x[seat - first] = place[0]
+        y[seat - first] = place[1]
+    nearest = PerActor(FAR * FAR)
+    for row in range(now.world * ROWS, now.world * ROWS + ROWS - 1):
+        start = wp.vec2(sight.route[row][0], sight.route[row][1])
+        run = wp.vec2(sight.route[row + 1][0], sight.route[row + 1][1]) - start
+        scaled = run / wp.max(wp.length_sq(run), 1.0e-12)
+        off_x, off_y = x - PerActor(start[0]), y - PerActor(start[1])
+        shares = wp.min(wp.max(scaled[0] * off_x + scaled[1] * off_y, PerActor(0.0)), PerActor(1.0))
+        miss_x, miss_y = off_x - run[0] * shares, off_y - run[1] * shares
+        nearest = wp.min(nearest, wp.cw_mul(miss_x, miss_x) + wp.cw_mul(miss_y, miss_y))
+    for place_in_batch in range(BATCH):
+        distance = wp.length(wp.vec2(x[place_in_batch], y[place_in_batch]))
+        nearest[place_in_batch] = wp.sqrt(nearest[place_in_batch]) + DISTANCE_WEIGHT * distance
+    return nearest
+
+
+@wp.func
+def place_of_worst(ranks: Ranks) -> int:
+    """As `wp.argmax`, which on the CPU makes a call for each element to look for NaN."""
+    worst, highest = 0, float(-FAR)
+    for place in range(MOST_ACTORS):
+        worst = wp.where(ranks[place] > highest, place, worst)
+        highest = wp.where(ranks[place] > highest, ranks[place], highest)
+    return worst
+
+
+@wp.func
 def select_actors(state: State, sight: Sight, now: Moment, view: Viewpoint, count: int) -> Seats:
     """The seats that matter most of the `count` in sight, and then `NONE`."""
-    seats, kept, glimpses = Seats(NONE), int(0), glimpses_at(state, now, now.tick)
+    seats, kept, glimpses = Seats(NONE), 0, glimpses_at(state, now, now.tick)
     if count <= MOST_ACTORS:
         for seat in range(now.ego + 1, now.end):
             if state.glimpses[glimpses + seat].seen != 0:
@@ -121,34 +150,17 @@ def select_actors(state: State, sight: Sight, now: Moment, view: Viewpoint, coun
                 kept += 1
         return seats
 
-    # Held column by column, so that a processor can measure against all the segments at once.
-    x, y, run_x, run_y = PerRow(), PerRow(), PerRow(), PerRow()
-    for ahead in range(ROWS):
-        a, b = sight.route[now.world * ROWS + ahead], sight.route[now.world * ROWS + wp.min(ahead + 1, ROWS - 1)]
-        x[ahead] = a[0]
-        y[ahead] = a[1]
-        run_x[ahead] = b[0] - a[0]
-        run_y[ahead] = b[1] - a[1]
-    scale = wp.cw_div(PerRow(1.0), wp.cw_mul(run_x, run_x) + wp.cw_mul(run_y, run_y) + PerRow(1.0e-12))
-    ranks, worst = Ranks(FAR), int(0)
-    for seat in range(now.ego + 1, now.end):
-        if state.glimpses[glimpses + seat].seen == 0:
-            continue
-        place = in_frame(view.direction, state.bodies[seat].position - view.position)
-        off_x, off_y = PerRow(place[0]) - x, PerRow(place[1]) - y
-        shares = wp.cw_mul(wp.cw_mul(off_x, run_x) + wp.cw_mul(off_y, run_y), scale)
-        shares = wp.min(wp.max(shares, PerRow(0.0)), PerRow(1.0))
-        miss_x, miss_y = off_x - wp.cw_mul(shares, run_x), off_y - wp.cw_mul(shares, run_y)
-        rank = wp.sqrt(wp.min(wp.cw_mul(miss_x, miss_x) + wp.cw_mul(miss_y, miss_y))) + DISTANCE_WEIGHT * wp.length(
-            place
-        )
-        if rank < ranks[worst]:
-            ranks[worst] = rank
-            seats[worst] = seat
-            kept += 1
-            worst = kept
-            if kept >= MOST_ACTORS:
-                worst = int(wp.argmax(ranks))
+    ranks, worst = Ranks(FAR), 0
+    for first in range(now.ego + 1, now.end, BATCH):
+        batch = ranks_from(state, sight, now, view, first)
+        for seat in range(first, wp.min(first + BATCH, now.end)):
+            if state.glimpses[glimpses + seat].seen != 0 and batch[seat - first] < ranks[worst]:
+                ranks[worst] = batch[seat - first]
+                seats[worst] = seat
+                kept += 1
+                worst = kept
+                if kept >= MOST_ACTORS:
+                    worst = place_of_worst(ranks)
     return seats
 
 
@@ -192,7 +204,7 @@ def perceive(
     """`sensed` is the ego as it was `periods_late` ago, which is the moment that all its sensors report."""
     ego, progress = state.bodies[now.ego], state.minds[now.ego].odometer
     view = Viewpoint(ego.position, ego.direction, ego.heading, progress, now.time)
-    late = Viewpoint(sensed.position, wp.vec2(wp.cos(sensed.heading), wp.sin(sensed.heading)), sensed.heading, 0.0, 0.0)
+    late = Viewpoint(sensed.position, facing(sensed.heading), sensed.heading, 0.0, 0.0)
     late.progress = locate(tables, scene.route, sensed.position, progress - periods_late * now.period * ego.speed)[0]
     late.time = wp.max(now.time - periods_late * now.period, 0.0)
     see_route(tables, truth, now.world, scene.route, view)

@@ -14,6 +14,8 @@ from handrail.sim.traffic.tables import NONE, SPOTS_AT_A_STATION, STATION_SPACIN
 UNSEEN, BAND = wp.constant(5.0), wp.constant(80.0)
 """m past the range of perception at which drivers come and go, and the width of the ring in which they come."""
 STATIONS_AHEAD = wp.constant(14)
+LOCKED_TIME, STUCK_TIME = wp.constant(60.0), wp.constant(90.0)
+"""s at a standstill after which a driver leaves: across the path of a standing ego, or anywhere out of sight."""
 
 
 @wp.func
@@ -23,8 +25,15 @@ def has_fallen_away(state: State, now: Moment, seat: int, sight: float) -> bool:
     apart = body.position - ego.position
     distance = wp.length(apart)
     parting = wp.dot(apart, body.speed * body.direction - ego.speed * ego.direction) > 0.0
-    done_with = (parting and wp.dot(apart, ego.direction) < 0.0) or state.minds[seat].waited > 90.0
+    done_with = (parting and wp.dot(apart, ego.direction) < 0.0) or state.minds[seat].waited > STUCK_TIME
     return distance > sight + wp.where(done_with, UNSEEN, UNSEEN + 1.25 * BAND)
+
+
+@wp.func
+def is_locked_with_ego(state: State, now: Moment, seat: int) -> bool:
+    """A real driver would back out of this. Ours cannot, so it leaves."""
+    across = state.minds[seat].leader == now.ego and state.minds[seat].alignment < 0.9
+    return across and wp.min(state.minds[seat].waited, state.minds[now.ego].waited) > LOCKED_TIME
 
 
 @wp.func
@@ -44,7 +53,7 @@ def has_room(state: State, now: Moment, point: LanePoint) -> bool:
 def refill(tables: Tables, state: State, now: Moment, seat: int, spots: wp.vec2i, sight: float):
     """Take a driver away if it no longer matters, and if it is away, try one spot at which to bring it back."""
     if state.bodies[seat].role != ABSENT:
-        if has_fallen_away(state, now, seat, sight):
+        if has_fallen_away(state, now, seat, sight) or is_locked_with_ego(state, now, seat):
             state.bodies[seat].role = ABSENT
         return
     stations = (spots[1] - spots[0]) // SPOTS_AT_A_STATION

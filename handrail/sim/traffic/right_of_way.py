@@ -16,7 +16,8 @@ from handrail.sim.traffic.tables import FAR, NONE, Conflict, Tables
 
 FIRM_BRAKING = wp.constant(3.5)
 """m/s². A driver who would need more than this goes on through a yellow light, or into a zone."""
-SHORT_OF_LINE = wp.constant(0.7)
+SHORT_OF_LINE, INSIDE = wp.constant(0.7), wp.constant(0.8)
+"""m from a line at which a nose stops, and m into a conflict up to which it still counts as waiting outside."""
 TIME_GAP, LEAST_TIME_GAP, PATIENCE = wp.constant(2.0), wp.constant(0.5), wp.constant(30.0)
 """s by which a driver must be through before a rival arrives. It shrinks to the least as its patience runs out."""
 RIVALS_WITHIN = wp.constant(10.0)
@@ -81,23 +82,23 @@ def must_wait(
 
     arrival = soonest(to_enter, me.speed, conflict.own_speed)
     their_arrival = soonest(they_enter, them.speed, conflict.other_speed)
-    claimed, they_claim = mind.claims_to > entry, theirs.claims_to > their_entry or they_enter < 0.0
+    claimed, they_claim = mind.claims_to > entry, theirs.claims_to > their_entry or they_enter < -INSIDE
     behind = to_leave - they_leave - 2.0 * me.half_size[0]  # The gap, if both were on one lane.
     they_go_first = they_claim or (conflict.gives_way != 0 and not claimed)
     if claimed and they_claim:
         they_go_first = their_arrival < arrival
-        if conflict.merges != 0 and to_enter < 0.0 and they_enter < 0.0:
+        if conflict.merges != 0 and to_enter < -INSIDE and they_enter < -INSIDE:
             they_go_first = they_leave - them.half_size[0] < to_leave - me.half_size[0]
     if not they_go_first:
         return False
 
     time_gap = wp.lerp(TIME_GAP, LEAST_TIME_GAP, wp.min(mind.waited / PATIENCE, 1.0))
     if conflict.merges != 0:
-        if (behind > 0.0 and them.speed > STANDING and their_arrival < arrival) or to_enter < 0.0:
+        if (behind > 0.0 and them.speed > STANDING and their_arrival < arrival) or to_enter < -INSIDE:
             consider(state, seat, headway, other, behind, 1.0)
             return False
         # The rival must also have the time to shed the speed that it has over this driver.
-        merged_speed = wp.min(wp.sqrt(me.speed * me.speed + 2.0 * to_enter), conflict.own_speed)
+        merged_speed = wp.min(wp.sqrt(me.speed * me.speed + 2.0 * wp.max(to_enter, 0.0)), conflict.own_speed)
         time_gap += 0.3 * wp.max(them.speed - merged_speed, 0.0)
         return latest(to_enter + 2.0 * me.half_size[0], me.speed, conflict.own_speed) + time_gap > their_arrival
 
@@ -127,7 +128,7 @@ def first_blocked(tables: Tables, state: State, now: Moment, seat: int, row: int
                     conflict = tables.conflicts[index]
                     entry = leg.begin + conflict.own_span[0]
                     waits = must_wait(state, seat, leg.begin, other, theirs.begin, conflict, headway)
-                    if waits and can_stop(speed, entry + 0.8 - nose, HARDEST_BRAKING):
+                    if waits and can_stop(speed, entry + INSIDE - nose, HARDEST_BRAKING):
                         blocked = wp.min(blocked, entry)
     return blocked
 

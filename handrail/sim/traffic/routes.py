@@ -4,6 +4,7 @@
 import warp as wp
 
 from handrail.roads.scene import ROUTE_SPACING
+from handrail.sim.chassis import facing, wrapped
 from handrail.sim.traffic.boxes import cross
 from handrail.sim.traffic.tables import Tables
 
@@ -20,12 +21,15 @@ def nearest_row(route: wp.vec2i, progress: float) -> int:
 
 
 @wp.func
+def direction_at(tables: Tables, row: int) -> wp.vec2:
+    return facing(wrapped(tables.route_points[row].heading))
+
+
+@wp.func
 def locate(tables: Tables, route: wp.vec2i, position: wp.vec2, guess: float) -> wp.vec2:
     """Progress, and m to the left. It walks downhill from `guess`, since a route may come back past itself."""
     row = int(nearest_row(route, guess))
-    step = wp.where(
-        wp.dot(position - tables.route_points[row].position, tables.route_points[row].direction) > 0.0, 1, -1
-    )
+    step = wp.where(wp.dot(position - tables.route_points[row].position, direction_at(tables, row)) > 0.0, 1, -1)
     nearest = float(wp.length_sq(position - tables.route_points[row].position))
     while row + step >= route[0] and row + step < route[1]:
         squared = wp.length_sq(position - tables.route_points[row + step].position)
@@ -33,7 +37,7 @@ def locate(tables: Tables, route: wp.vec2i, position: wp.vec2, guess: float) -> 
             break
         row, nearest = row + step, squared
 
-    if wp.dot(position - tables.route_points[row].position, tables.route_points[row].direction) < 0.0:
+    if wp.dot(position - tables.route_points[row].position, direction_at(tables, row)) < 0.0:
         row -= 1
     row = wp.clamp(row, route[0], route[1] - 2)
     apart = position - tables.route_points[row].position

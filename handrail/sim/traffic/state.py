@@ -6,6 +6,7 @@ import warp as wp
 from handrail.sim.traffic.tables import Leg
 
 ABSENT, EGO, TRACK, DRIVER = (wp.constant(role) for role in range(4))
+ANY_LANE = wp.constant(-1)
 LEGS = wp.constant(8)
 """How many lanes of its path a seat knows, the one that it is on included."""
 
@@ -15,6 +16,7 @@ class Body:
     """What everybody can see of a road user."""
 
     role: int
+    reaches_into: int  # The `Lane.bit` of its lane while it is clear of all others, or else `ANY_LANE`.
     position: wp.vec2
     direction: wp.vec2
     heading: float
@@ -29,7 +31,7 @@ class Mind:
     """What a road user means to do. Places are readings of its own odometer, which counts for its centre."""
 
     odometer: float
-    lane_bits: int  # The `paths.lane_bit` of each of its legs.
+    lane_bits: int  # The `Lane.bit` of each of its legs.
     stops_at: float  # Where it expects its nose to come to rest, for any reason.
     claims_to: float  # It has made up its mind to enter every conflict that starts before this.
     waited: float  # s at a standstill.

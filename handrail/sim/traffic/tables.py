@@ -23,6 +23,7 @@ class LanePoint:
 @wp.struct
 class Lane:
     points: wp.vec2i  # Evenly spaced.
+    bit: int  # Sets of lanes are hashed into one word. Two that share no bit share no lane.
     density: float  # Points a metre.
     length: float
     speed_limit: float
@@ -31,11 +32,12 @@ class Lane:
     merge_side: int  # If it is going to end beside a lane that goes on: 1 for the left, -1 for the right.
     ends_in: float  # m from its start to that end.
     in_junction: int
+    secluded_from: float  # m along it past which no other lane comes near, or `FAR`.
     successors: wp.vec2i
     lines: wp.vec2i
     conflicts: wp.vec2i
     zone: wp.vec2  # m along it from its first conflict's start to its last one's end.
-    rivals: int  # The `paths.lane_bit` of every lane that it is in conflict with.
+    rivals: int  # The `Lane.bit` of every lane that it is in conflict with.
     keeps_clear: int  # Whether a driver may enter the zone only with room to leave it.
 
 
@@ -76,11 +78,12 @@ class Leg:
 
 @wp.struct
 class RoutePoint:
+    """Small, since every step reads all those in sight."""
+
     position: wp.vec2
-    direction: wp.vec2
     heading: float
     leg: int
-    own_side: wp.vec2
+    bounds: wp.vec4  # Left and right edge, speed limit, and minus the bend: less is worse.
 
 
 @wp.struct
@@ -162,7 +165,7 @@ class Tables:
     lane_lines: wp.array(dtype=Line)
     scenes: wp.array(dtype=Scene)
     route_points: wp.array(dtype=RoutePoint)
-    route_bounds: wp.array(dtype=wp.vec4)  # Left and right edge, speed limit, and minus the bend: less is worse.
+    route_own_sides: wp.array(dtype=wp.vec2)
     route_legs: wp.array(dtype=Leg)
     route_lines: wp.array(dtype=Line)
     spots: wp.array(dtype=Spot)

@@ -12,6 +12,7 @@ MEANINGS = {
     "spin": "the robot was turning too fast for its motion to be predicted",
     "gap": "after this command, the car could not have stopped short of a road user in its path",
     "crossing": "another road user is about to cross the car's path",
+    "merging": "the car is falling back behind a road user who is coming on to its route",
     "side": "the car was steering too close to a road user beside it",
     "lane": "the car was steering out of its lane, or too near the road's edge",
     "scan_empty": "too few of the lidar's beams give a reading",

@@ -127,7 +127,7 @@ def _jump_with_the_route(rig: Rig) -> None:
 
 def _skid(rig: Rig) -> None:
     """It is knocked round, since the simulated car never spins by itself. The other lane is empty."""
-    chassis(rig)["yaw_rate"][:] += 1.6
+    chassis(rig)["yaw_rate"][:] += 1.15
 
 
 def _empty_list(rig: Rig) -> None:

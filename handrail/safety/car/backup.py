@@ -13,7 +13,7 @@ from handrail.formats.signals import Signals
 from handrail.robots.car.frenet import FAR, Frenet, offset
 from handrail.robots.car.pursuit import Pursuit
 from handrail.robots.car.robot import Car
-from handrail.robots.car.sight import route_ahead
+from handrail.robots.car.sight import RouteAhead, route_ahead
 from handrail.safety.backup import Memory
 from handrail.safety.car import tracking
 from handrail.safety.car.corridor import Band, Corridor
@@ -27,7 +27,9 @@ from handrail.safety.vehicle.backup import Situation, VehicleBackup
 from handrail.safety.vehicle.estimator import Motion
 from handrail.safety.vehicle.symptoms import turning_restlessness
 
-CEILINGS = ("speed", "bend", "edge", "stop_line", "crossing", "gap")
+CEILINGS = ("speed", "bend", "edge", "stop_line", "merging", "crossing", "gap")
+JOINING = 0.6
+"""The cosine from the route over which a crossing road user goes mostly the car's way."""
 HOMING = 0.5
 """m nearer to the route than it is that the backup aims for."""
 STEERING_SLACK, SLACK_SPEED = 0.15, 4.0
@@ -54,7 +56,7 @@ class CarBackup(VehicleBackup[Bounds]):
     # The correction is continuous in the command, so handing back at once makes no chatter.
     limits = MappingProxyType(dict.fromkeys(("lane", "side", *CEILINGS), 0.0))
     trims = True
-    memory = MappingProxyType({**VehicleBackup.memory, **tracking.MEMORY})
+    memory = MappingProxyType({**VehicleBackup.memory, **tracking.MEMORY, "crossing": 1})
 
     def __init__(self, robot: Car, like: Array) -> None:
         super().__init__(robot, like)
@@ -70,45 +72,42 @@ class CarBackup(VehicleBackup[Bounds]):
     def look(self, motion: Motion, state: Signals, ages: Signals) -> Bounds:
         xp, corridor, rules, speed = namespace(motion.speed), self._corridor, self._rules, motion.coming_speed
         seen = self._tracker.follow(motion, state, ages)
-        route, actors = seen.route, seen.actors
+        route, actors, turn = seen.route, seen.actors, corridor.next_turn(seen.route)
         traffic, stance = self._frenet.traffic(route, actors), corridor.stance(motion, route)
-        who, following = roles(actors, traffic), self._gaps.behind(speed, traffic, actors.acceleration)
+        who, following = roles(actors, traffic, turn), self._gaps.behind(speed, traffic, actors.acceleration)
         following = xp.where(who.oncoming, xp.minimum(following, self._gaps.facing(speed, traffic)), following)
 
         # Of the bands, a neighbour overrules the lane, and the road's edge overrules both.
-        too_near = (following < self._limits.acceleration) | (traffic.speed_along < -1.0) | who.crossing
-        road, lane = corridor.road(speed, route), corridor.lane(speed, route, seen.stop)
+        too_near = (following < self._limits.acceleration) | who.oncoming | who.crossing
+        road, lane = corridor.road(speed, route), corridor.lane(speed, turn, seen.stop)
         clear = lane.within(corridor.neighbours(speed, stance, traffic, who.present, too_near)).within(road)
         line = clear.hold(stance.offset - stance.offset.clip(-HOMING, HOMING))
 
-        crossing = xp.where(who.crossing, self._crossing.ceilings(speed, route, stance.offset, line, actors), FAR)
+        crossing = self._crossing.ceilings(speed, route, (stance.offset, line), actors, motion.memory["crossing"])
+        # Whoever joins the route ahead of the car, or leaves it, need only be followed.
+        leads = (traffic.alignment > JOINING) & (self._gaps.room(traffic) > 0)
+        crossing = xp.where(who.crossing, xp.where(leads, xp.maximum(crossing, following), crossing), FAR)
         ahead = self._path.along_the_route(speed, stance, line, traffic, who, following)
-        gap = xp.minimum(ahead, self._path.along_the_arc(motion, actors))
-        ceilings = [
-            rules.speed_limit(speed, route, stance.offset),
-            rules.bends(speed, route),
-            rules.edges(speed, route, stance),
-        ]
-        ceilings += [rules.stop_line(speed, seen.stop), xp.amin(crossing, -1)[:, None], xp.amin(gap, -1)[:, None]]
-        firm = self._firm(xp.concatenate(ceilings, -1))
-
-        # Hard braking needs the grip, and was worked out for the backup's line. So the window closes round that.
-        aims, spare = corridor.aims(stance, clear), self._limits.braking - self._limits.comfortable_braking
-        freedom = (1 + (xp.amin(firm, -1)[:, None] + self._limits.comfortable_braking) / max(spare / 2, 0.1)).clip(
-            0.0, 1.0
-        )
-        line = aims.hold(line)
-        lines = [*corridor.aims(stance, lane.within(road)), *(line + freedom * (aim - line) for aim in aims), line]
-        angles = self._pursuit(route, motion.speed, xp.concatenate(lines, -1))
-        slack = self.grip.steering_for(motion.speed.clip(SLACK_SPEED, None), STEERING_SLACK)
-        lane, window = (Band(angles[:, at, None] - slack, angles[:, at + 1, None] + slack) for at in (0, 2))
-        return Bounds(firm, lane, window, angles[:, 4:], seen)
+        squeezing = corridor.squeezing(speed, traffic, who.present)
+        ceilings = {
+            "speed": rules.speed_limit(speed, route, stance.offset),
+            "bend": rules.bends(speed, route),
+            "edge": rules.edges(speed, route, stance),
+            "stop_line": rules.stop_line(speed, seen.stop),
+            "merging": xp.where(squeezing > 0, -self._limits.comfortable_braking * squeezing, FAR),
+            "crossing": _least(crossing),
+            "gap": _least(xp.minimum(ahead, self._path.along_the_arc(motion, actors))),
+        }
+        firm = self._firm(xp.concatenate([ceilings[name] for name in CEILINGS], -1))
+        aims = corridor.aims(stance, lane.within(road)), corridor.aims(stance, clear)
+        memory = {**seen.memory, "crossing": ceilings["crossing"]}
+        return Bounds(firm, *self._windows(motion, route, *aims, line, _least(firm)), seen._replace(memory=memory))
 
     def keep(self, situation: Situation[Bounds], sent: Array, rung: Array) -> Memory:
         return situation.view.surroundings.memory
 
     def steer(self, situation: Situation[Bounds], rung: Array) -> tuple[Array, Array]:
-        return namespace(rung).amin(situation.view.ceilings, -1)[:, None], situation.view.steering
+        return _least(situation.view.ceilings), situation.view.steering
 
     def symptoms(self, estimate: Situation[Bounds], state: Signals, ages: Signals) -> Signals:
         return {**super().symptoms(estimate, state, ages), "actors_vanished": estimate.view.surroundings.vanished}
@@ -128,7 +127,7 @@ class CarBackup(VehicleBackup[Bounds]):
 
     def correct(self, estimate: Situation[Bounds], command: Array, own: Array) -> Array:
         xp, bounds = namespace(command), estimate.view
-        acceleration = xp.minimum(command[:, :1], xp.amin(bounds.ceilings, -1)[:, None])
+        acceleration = xp.minimum(command[:, :1], _least(bounds.ceilings))
         return self.limit(estimate, xp.concatenate([acceleration, bounds.window.hold(command[:, 1:])], -1))
 
     def misplaced(self, state: Signals) -> list[str]:
@@ -140,9 +139,27 @@ class CarBackup(VehicleBackup[Bounds]):
             problems.append(f"the car must point along its route, and is {math.degrees(askew):.0f}° from it")
         return problems
 
+    def _windows(
+        self, motion: Motion, route: RouteAhead, lane: Band, clear: Band, line: Array, ceiling: Array
+    ) -> tuple[Band, Band, Array]:
+        """The steering angles for these lines."""
+        limits, line = self._limits, clear.hold(line)
+        # Hard braking needs the grip, and was worked out for the backup's line. So the window closes round that.
+        closing = max((limits.braking - limits.comfortable_braking) / 2, 0.1)
+        freedom = (1 + (ceiling + limits.comfortable_braking) / closing).clip(0.0, 1.0)
+        lines = [*lane, *(line + freedom * (aim - line) for aim in clear), line]
+        angles = self._pursuit(route, motion.speed, namespace(line).concatenate(lines, -1))
+        slack = self.grip.steering_for(motion.speed.clip(SLACK_SPEED, None), STEERING_SLACK)
+        lane, window = (Band(angles[:, at, None] - slack, angles[:, at + 1, None] + slack) for at in (0, 2))
+        return lane, window, angles[:, 4:]
+
     def _firm(self, ceilings: Array) -> Array:
         """What must be commanded to get these. The hardest stop is never over a ceiling, so it is always allowed."""
         limits = self._limits
         firm = ceilings + FIRMNESS * (ceilings + limits.comfortable_braking).clip(None, 0.0)
         firm = namespace(firm).maximum(firm, self.grip.heaviest * ceilings.clip(None, 0.0))
         return firm.clip(-limits.braking, 2 * limits.acceleration)
+
+
+def _least(values: Array) -> Array:
+    return namespace(values).amin(values, -1)[:, None]

@@ -14,8 +14,11 @@ EDGE_ROOM, SIDE_ROOM = 0.15, 0.4
 """m kept from the road's edge and from a neighbour, besides the allowance."""
 TAPER, TAPER_SPEED = 0.12, 0.6
 """The car can move over for a narrowing at this slope, or if that is less, at this many m/s."""
-WIDEST_AIM = 1.0
-"""m from where it is to the line that the car steers for, at most. That bounds how fast it can move sideways."""
+WIDEST_AIM, WIDEST_EVASION = 1.0, 1.5
+"""m from where it is to the line that the car may steer for, and that it can be made to. That bounds how fast it moves
+sideways."""
+PARALLEL, ROLLING = 0.9, 2.0
+"""A neighbour runs the car's way if the cosine between them is over this, and is under way above these m/s."""
 DRIFT_TIME, VEERING_TIME = 0.7, 1.5
 """s for which a sideways motion is taken to last: the car's own, and a neighbour's."""
 BESIDE, OVERTAKING_TIME = 1.0, 3.0
@@ -76,10 +79,15 @@ class Corridor:
         )
         return Band(-right, left)
 
-    def lane(self, speed: Array, route: RouteAhead, stop: NextStop) -> Band:
+    def next_turn(self, route: RouteAhead) -> Array:
+        """(batch, 1) m to where the route next turns off: a tight bend, in which other roads widen the drivable area."""
+        xp, width = namespace(route.bend), route.left + route.right
+        opens = width > xp.amin(width, -1)[:, None] + self._body.width
+        return xp.amin(xp.where((route.bend > TURN) & opens, self._distances, FAR), -1)[:, None]
+
+    def lane(self, speed: Array, turn: Array, stop: NextStop) -> Band:
         """Nothing tells which way the next lane runs, or who will turn into it. So only a slow car may use it."""
         xp, caution = namespace(speed), self._caution
-        turn = xp.amin(xp.where(route.bend > TURN, self._distances, FAR), -1)[:, None]
         junction = xp.minimum(turn, xp.where(sum(stop[1:]) > 0, stop.distance, FAR)) - JUNCTION_DISTANCE
         slow = ((caution.passing_speed + LANE_SPEED - speed) / LANE_SPEED).clip(0.0, 1.0)
         width = caution.lane_room + xp.minimum(slow * caution.passing_room, self._taper(speed, junction))
@@ -93,7 +101,9 @@ class Corridor:
         catching_up = apart < BESIDE + OVERTAKING_TIME * (traffic.speed_along - speed)
         heeded = present & (beside | xp.where(traffic.along > 0, too_near, catching_up))
         touching = traffic.half_width + body.width / 2
-        same_way = (apart < BESIDE + VEERING_TIME * abs(traffic.speed_along - speed) / 2) & (traffic.alignment > 0.9)
+        same_way = (apart < BESIDE + VEERING_TIME * abs(traffic.speed_along - speed) / 2) & (
+            traffic.alignment > PARALLEL
+        )
 
         def nearest(side: float) -> Array:
             wall = side * traffic.across - touching - self._allowance - SIDE_ROOM
@@ -108,12 +118,24 @@ class Corridor:
         right, left = nearest(-1.0), nearest(1.0)
         return Band(xp.minimum(right, (right + left) / 2), xp.maximum(left, (right + left) / 2))
 
+    def squeezing(self, speed: Array, traffic: Traffic, present: Array) -> Array:
+        """(batch, 1) from 0 to 1: how far a neighbour is coming on to the route beside the car, and should be let by."""
+        xp, body = namespace(speed), self._body
+        later = traffic.along + VEERING_TIME * (traffic.speed_along - speed)
+        beside = abs(traffic.along) < traffic.half_length + body.length / 2 + BESIDE
+        runs_beside = present & beside & (later > -body.length / 2) & (traffic.speed_along > ROLLING)
+        closing = (-xp.sign(traffic.across) * traffic.speed_across).clip(0.0, None)
+        depth = traffic.half_width + body.width / 2 + VEERING_TIME * closing - abs(traffic.across)
+        return xp.amax(runs_beside * (traffic.alignment > PARALLEL) * depth, -1)[:, None].clip(0.0, 1.0)
+
     def aims(self, stance: Stance, band: Band) -> Band:
-        """The lines to steer for, so as not to overshoot the band. That never rules out the route itself."""
-        xp, near = namespace(stance.offset), Band(stance.offset - WIDEST_AIM, stance.offset + WIDEST_AIM)
-        home = band.hold(0 * stance.offset)
-        right = xp.minimum(band.right - stance.drift.clip(None, 0.0), home)
-        return Band(right, xp.maximum(band.left - stance.drift.clip(0.0, None), home)).within(near)
+        """The lines to steer for, so as not to overshoot the band. That never rules out a route that is well within it."""
+        xp, offset = namespace(stance.offset), stance.offset
+        right = xp.minimum(band.right - stance.drift.clip(None, 0.0), (4 * band.right).clip(0.0, None))
+        left = xp.maximum(band.left - stance.drift.clip(0.0, None), (4 * band.left).clip(None, 0.0))
+        middle = (right + left) / 2
+        right = xp.minimum(right, middle).clip(offset - WIDEST_AIM, offset + WIDEST_EVASION)
+        return Band(right, xp.maximum(left, middle).clip(offset - WIDEST_EVASION, offset + WIDEST_AIM))
 
     def _taper(self, speed: Array, distances: Array) -> Array:
         """m that the car can move over before it has gone so far."""

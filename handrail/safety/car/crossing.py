@@ -22,6 +22,10 @@ FORESIGHT = 6.0
 """s. Whoever needs longer to get there is not heeded yet."""
 DEVIATIONS = 2.0
 """So many times its noise is not taken for an acceleration."""
+SLOWING, GIVING_WAY = 1.3, 2.5
+"""Whoever brakes is taken to do so this many times as hard. Whoever could stop at these m/s² may yet."""
+ONSET, URGENT, URGENCY = 7.0, 2.0, 2.0
+"""Braking builds up at these m/s³. For one who comes within these s it is faster, by this times the square of the rest."""
 MOVING_OVER = 15.0
 """m in which the car gets from where it is to the backup's line."""
 
@@ -44,33 +48,48 @@ class Crossing:
     def __init__(self, robot: Car, like: Array, grip: Grip) -> None:
         self._body, self._grip, self._comfortable = robot.body, grip, robot.limits.comfortable_braking
         self._noise, self._allowance = DEVIATIONS * robot.perception.acceleration_noise, robot.limits.allowance
+        self._onset = ONSET * robot.period
         self._starts, self._steps = constant(LOOK_AHEAD[: ROWS - 1], like), constant(np.diff(LOOK_AHEAD[:ROWS]), like)
         self._moved_over = constant(np.minimum(np.array(LOOK_AHEAD[:ROWS]) / MOVING_OVER, 1), like)
 
-    def ceilings(self, speed: Array, route: RouteAhead, offset: Array, line: Array, actors: ActorsNear) -> Array:
-        """(batch, actors) the most acceleration, for a car that goes from `offset` to `line` m left of the route."""
+    def ceilings(
+        self, speed: Array, route: RouteAhead, lines: tuple[Array, Array], actors: ActorsNear, before: Array
+    ) -> Array:
+        """(batch, actors) the most acceleration. `before` (batch, 1) is the least of the last period's.
+
+        The car goes from the first of `lines` to the second, each in m to the left of the route.
+        """
+        offset, line = lines
         xp, grip, care = namespace(speed), self._grip, 1 + VULNERABLE * actors.vulnerable
         way = self._overlap(route, offset + self._moved_over * (line - offset), actors, SIDE_ROOM * care)
         acceleration = actors.acceleration * (abs(actors.acceleration) > self._noise)
-        comes = _time_to(way.near, actors.speed, acceleration)
-        gone = _time_to(way.far, actors.speed, acceleration.clip(None, 0.0)) + TIME_GAP * care
+        comes = _time_to(way.near, actors.speed, xp.minimum(acceleration, SLOWING * acceleration))
+        gone = _time_to(way.far, actors.speed, acceleration.clip(None, 0.0))
         passed = way.leave / xp.maximum(speed, (PULLING_AWAY * way.leave.clip(CREEP, None) / 2) ** 0.5 + speed / 2)
 
-        def yielding(room: Array) -> Array:
-            # Arriving late will do only if the car is still moving by then. Otherwise it has to stop anyway.
-            late = 2 * (room - speed * gone) / (gone - grip.dead_time).clip(grip.hold_time, None) ** 2
-            return xp.maximum(
-                grip.ceiling(speed, room, self._comfortable), xp.where(speed * gone < 2 * room, late, -FAR)
-            )
+        # Room and time to spare are worth comfortable braking, and no more. So is somebody who may yet give way.
+        last_resort = self._yielding(speed, way.touch, gone)
+        spare = self._yielding(speed, way.enter, gone + (TIME_GAP * care) * (gone / TIME_GAP).clip(None, 1.0))
+        may_stop = actors.speed**2 < 2 * GIVING_WAY * way.near * (1 - actors.vulnerable)
+        ceiling = xp.minimum(last_resort, spare.clip(-self._comfortable, None))
+        ceiling = xp.where(may_stop, ceiling.clip(-self._comfortable, None), ceiling)
 
-        # The side room is worth comfortable braking, and no more.
-        last_resort = yielding(way.touch - self._allowance)
-        ceiling = xp.minimum(last_resort, yielding(way.enter - self._allowance).clip(-self._comfortable, None))
         # A car that can no longer keep out of the way does best to clear it, unless that is sure to fail.
         can_yield = (last_resort > -grip.sure_braking) & (way.touch > 0)
-        followed = (way.touch <= 0) & (actors.x < 0)
-        meets = (passed + can_yield * TIME_GAP * care > comes) & ~followed
-        return xp.where(meets & (comes < FORESIGHT), ceiling, FAR)
+        followed = ~can_yield & (actors.x < 0) & (xp.cos(actors.heading) > 0)
+        meets = (passed + can_yield * care * TIME_GAP > comes) & ~followed & (comes < FORESIGHT)
+        # Courses that meet in one period's noise are not worth a jolt, so braking builds up while there is time.
+        onset = before.clip(None, 0.0) - self._onset * (1 + (URGENT - comes).clip(0.0, None) ** 2 * URGENCY)
+        return xp.where(meets, xp.maximum(ceiling, onset), FAR)
+
+    def _yielding(self, speed: Array, distance: Array, seconds: Array) -> Array:
+        """The most acceleration that keeps the car short of `distance` for so long."""
+        xp, grip, room = namespace(speed), self._grip, distance - self._allowance
+        late = 2 * (room - speed * seconds) / (seconds - grip.dead_time).clip(grip.hold_time, None) ** 2
+        # Arriving late will do only if the car is still moving by then. Otherwise it has to stop anyway.
+        return xp.maximum(
+            grip.ceiling(speed, room, self._comfortable), xp.where(speed * seconds < 2 * room, late, -FAR)
+        )
 
     def _overlap(self, route: RouteAhead, lines: Array, actors: ActorsNear, side_room: Array) -> Overlap:
         xp, body, heading = namespace(lines), self._body, route.heading[:, :ROWS]

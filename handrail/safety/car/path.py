@@ -28,9 +28,11 @@ class Roles(NamedTuple):
     crossing: Array
 
 
-def roles(actors: ActorsNear, traffic: Traffic) -> Roles:
+def roles(actors: ActorsNear, traffic: Traffic, turn: Array) -> Roles:
+    """`turn` (batch, 1) is the m to the route's next turn. Whoever comes from beyond it may well go straight on."""
     present, oncoming = actors.valid > 0, traffic.alignment < OPPOSITE
-    return Roles(present, oncoming, present & ~oncoming & (traffic.alignment < SAME_WAY) & (actors.speed > MOVING))
+    astray = (~oncoming | (traffic.along > turn)) & (traffic.alignment < SAME_WAY)
+    return Roles(present, oncoming, present & astray & (actors.speed > MOVING))
 
 
 class Path:

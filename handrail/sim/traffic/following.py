@@ -1,4 +1,5 @@
 # mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# ruff: noqa: UP018, RUF046  (Warp takes a bare number for a constant, which no loop may change.)
 """Whom a driver follows, and how: the intelligent driver model (Treiber, Hennecke and Helbing, 2000)."""
 
 import warp as wp
@@ -102,7 +103,7 @@ def gap_on_path(tables: Tables, state: State, seat: int, other: int):
     """m from a driver's nose to another's box (`FAR` if not in its way), and the cosine between them there."""
     body, mind, them = state.bodies[seat], state.minds[seat], state.bodies[other]
     # Whoever is on the path is at least as far along it as the crow flies, so start there and close in.
-    along, attempts = wp.length(them.position - body.position), 0
+    along, attempts = wp.length(them.position - body.position), int(0)
     place, direction = wp.vec2(FAR, 0.0), wp.vec2()
     while wp.abs(place[0]) > 2.0:
         point = on_path(tables, state, seat, mind.odometer + along)

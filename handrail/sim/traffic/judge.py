@@ -6,7 +6,7 @@ import warp as wp
 from handrail.roads.drive import BLOCKED_SPEED, BLOCKED_TIME, LARGEST_DEVIATION
 from handrail.robots.car.sight import STOP_ZONE, STOPPED_SPEED
 from handrail.sim.traffic.boxes import cross, extent, in_frame, left_of, overlap_times, separation
-from handrail.sim.traffic.paths import RED, STOP, YELLOW, note_lanes, on_lane, rule_of
+from handrail.sim.traffic.paths import RED, STOP, note_lanes, on_lane, rule_of, says_stop
 from handrail.sim.traffic.right_of_way import FIRM_BRAKING
 from handrail.sim.traffic.routes import direction_at, nearest_row
 from handrail.sim.traffic.state import ABSENT, LEGS, Body, Moment, Outcome, State
@@ -114,7 +114,7 @@ def judge_lines(tables: Tables, state: State, now: Moment, scene: Scene, outcome
     distance, rule = tables.route_lines[line].distance, rule_of(tables, tables.route_lines[line], now.time)
     if ego.speed < STOPPED_SPEED and distance - outcome.progress - ego.half_size[0] <= STOP_ZONE:
         state.trips[now.world].served = line
-    stops = rule == RED or rule == YELLOW or (rule == STOP and state.trips[now.world].served != line)
+    stops = says_stop(rule, state.trips[now.world].served == line)
     return wp.where(stops, distance - 1.0, FAR)
 
 

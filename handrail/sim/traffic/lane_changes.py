@@ -1,4 +1,5 @@
 # mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# ruff: noqa: UP018  (Warp takes a bare number for a constant, which no loop may change.)
 """Changing lanes, by MOBIL (Kesting, Treiber and Helbing, 2007): when it pays, and nobody has to brake hard."""
 
 import warp as wp
@@ -52,7 +53,7 @@ def begin_change(tables: Tables, state: State, now: Moment, seat: int, lane: int
 def prospects(state: State, now: Moment, seat: int, headway: float, wanted: float, across: float) -> wp.vec2:
     """The driver's acceleration in a lane `across` m to its left, and the least of those who would then follow it."""
     body = state.bodies[seat]
-    ahead, behind = 0.0, 0.0
+    ahead, behind = float(0.0), float(0.0)
     for other in range(now.ego, now.end):
         them = state.bodies[other]
         if them.role == ABSENT or other == seat:

@@ -1,4 +1,5 @@
 # mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# ruff: noqa: UP018, RUF046  (Warp takes a bare number for a constant, which no loop may change.)
 """Places on lanes, the lanes that a road user will take next, and what a stop line asks."""
 
 import warp as wp
@@ -59,7 +60,7 @@ def leg_after(tables: Tables, state: State, now: Moment, seat: int, leg: Leg) ->
 
 @wp.func
 def note_lanes(tables: Tables, state: State, seat: int):
-    bits = 0
+    bits = int(0)
     for row in range(seat * LEGS, seat * LEGS + LEGS):
         if state.legs[row].lane != NONE:
             bits |= tables.lanes[state.legs[row].lane].bit
@@ -82,6 +83,11 @@ def pass_leg(tables: Tables, state: State, now: Moment, seat: int):
         state.legs[row] = state.legs[row + 1]
     state.legs[last] = leg_after(tables, state, now, seat, state.legs[last])
     note_lanes(tables, state, seat)
+
+
+@wp.func
+def says_stop(rule: int, served: bool) -> bool:
+    return rule <= YELLOW or (rule == STOP and not served)
 
 
 @wp.func

@@ -1,4 +1,5 @@
 # mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# ruff: noqa: UP018, RUF046  (Warp takes a bare number for a constant, which no loop may change.)
 """The signals of robots/car/sight.py, true and as sensed. robots/car/lookout.py is the reference."""
 
 import warp as wp
@@ -49,7 +50,7 @@ class Viewpoint:
 
 @wp.func
 def see_route(tables: Tables, sight: Sight, world: int, route: wp.vec2i, view: Viewpoint):
-    length, distances, turn = ROUTE_SPACING * float(route[1] - route[0] - 1), DISTANCES, 0.0
+    length, distances, turn = ROUTE_SPACING * float(route[1] - route[0] - 1), DISTANCES, float(0.0)
     for ahead in range(ROWS):
         along = view.progress + distances[ahead]
         row, within = row_at(route, along), wp.clamp(along, 0.0, length)
@@ -91,7 +92,7 @@ def glimpses_at(state: State, now: Moment, tick: int) -> int:
 @wp.func
 def note_actors(tables: Tables, state: State, now: Moment, sensors: Sensors) -> int:
     """Record where everybody is. Returns how many are in sight."""
-    eye, glimpses, count = state.bodies[now.ego].position, glimpses_at(state, now, now.tick), 0
+    eye, glimpses, count = state.bodies[now.ego].position, glimpses_at(state, now, now.tick), int(0)
     for seat in range(now.ego + 1, now.end):
         body, row, seen = state.bodies[seat], EveryoneRow(), False
         if body.role != ABSENT:
@@ -132,7 +133,7 @@ def ranks_from(state: State, sight: Sight, now: Moment, view: Viewpoint, first: 
 @wp.func
 def place_of_worst(ranks: Ranks) -> int:
     """As `wp.argmax`, which on the CPU makes a call for each element to look for NaN."""
-    worst, highest = 0, float(-FAR)
+    worst, highest = int(0), float(-FAR)
     for place in range(MOST_ACTORS):
         worst = wp.where(ranks[place] > highest, place, worst)
         highest = wp.where(ranks[place] > highest, ranks[place], highest)
@@ -142,7 +143,7 @@ def place_of_worst(ranks: Ranks) -> int:
 @wp.func
 def select_actors(state: State, sight: Sight, now: Moment, view: Viewpoint, count: int) -> Seats:
     """The seats that matter most of the `count` in sight, and then `NONE`."""
-    seats, kept, glimpses = Seats(NONE), 0, glimpses_at(state, now, now.tick)
+    seats, kept, glimpses = Seats(NONE), int(0), glimpses_at(state, now, now.tick)
     if count <= MOST_ACTORS:
         for seat in range(now.ego + 1, now.end):
             if state.glimpses[glimpses + seat].seen != 0:
@@ -150,7 +151,7 @@ def select_actors(state: State, sight: Sight, now: Moment, view: Viewpoint, coun
                 kept += 1
         return seats
 
-    ranks, worst = Ranks(FAR), 0
+    ranks, worst = Ranks(FAR), int(0)
     for first in range(now.ego + 1, now.end, BATCH):
         batch = ranks_from(state, sight, now, view, first)
         for seat in range(first, wp.min(first + BATCH, now.end)):

@@ -10,7 +10,7 @@ import warp as wp
 
 from handrail.robots.car.sight import STOP_ZONE, STOPPED_SPEED
 from handrail.sim.traffic.following import HARDEST_BRAKING, STANDING, can_stop, consider, sight_distance
-from handrail.sim.traffic.paths import RED, STOP, YELLOW, rule_of
+from handrail.sim.traffic.paths import STOP, YELLOW, rule_of, says_stop
 from handrail.sim.traffic.state import ABSENT, LEGS, Moment, State
 from handrail.sim.traffic.tables import FAR, NONE, Conflict, Tables
 
@@ -39,7 +39,7 @@ def hold_at_lines(tables: Tables, state: State, now: Moment, seat: int) -> float
             hold = leg.begin + line.distance - SHORT_OF_LINE
             if rule == STOP and speed < STOPPED_SPEED and room <= STOP_ZONE and room > -1.0:
                 state.minds[seat].served = index
-            stops = rule == RED or rule == YELLOW or (rule == STOP and state.minds[seat].served != index)
+            stops = says_stop(rule, state.minds[seat].served == index)
             undecided = rule == YELLOW and wp.abs(hold - state.minds[seat].hold) > 0.1
             # Until its centre is over the line, one that is nearly at rest can still keep from running it.
             room += wp.where(speed < 2.0, state.bodies[seat].half_size[0] - 0.5, 0.0)

@@ -184,7 +184,7 @@ class GuardLoop:
 
         phase, (command, verdict, margins) = arming.phase, ruling
         if phase is Phase.ACTIVE and verdict.rung < Rung.HOLD and not self._setup.shadow:
-            self._conduct.watch(self._answers.command[0], verdict.cause in judge.guard.limits)
+            self._conduct.watch(self._answers.command[0], self._overruled(ruling))
         granted, at_rest = self._granted or self._setup.shadow, phase is Phase.STARTING and judge.at_rest
         arming.step(verdict, granted, judge.started, self._operator.steering(now), at_rest)
         if phase in ARMED and arming.phase not in ARMED:
@@ -219,6 +219,15 @@ class GuardLoop:
         if not self._conduct.alarms.isdisjoint(self._verdict.latched):
             self._conduct = self._new_conduct()  # The latch remembers. If this did too, no reset could be granted.
         return ruling
+
+    def _overruled(self, ruling: Ruling) -> bool:
+        """A car that is held back a little in traffic, or is kept standing in a queue, does not lean on the guard."""
+        guard = self.judge.guard
+        if guard.backup.trims and (
+            self.judge.at_rest or not self._conduct.differs(self._answers.command, ruling.command)
+        ):
+            return False
+        return ruling.verdict.cause in guard.limits
 
     def _new_conduct(self) -> Conduct:
         return Conduct(self._robot, self.judge.guard.backup.may_saturate)

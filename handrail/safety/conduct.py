@@ -21,6 +21,8 @@ EDGE, SATURATION_TIME, SATURATED = 0.01, 2.0, 0.8
 """It saturates when it is within this share of an end of its range, on average (over s), this much of the time."""
 LEANING_TIME, OFTEN, MOSTLY = 10.0, 0.25, 0.5
 """Averaged over s, the shares of the time that the backup steers at which the guard warns, and parks."""
+TRIFLE = 0.1
+"""A command that is trimmed by less than this share of its range has not been overruled."""
 
 
 class Conduct:
@@ -38,6 +40,10 @@ class Conduct:
         self._swing += self._period / SWING_TIME * (abs(share - self._trend) - self._swing)
         self._saturation += self._period / SATURATION_TIME * ((abs(share - 0.5) > 0.5 - EDGE) - self._saturation)
         self._leaning += self._period / LEANING_TIME * (overruled - self._leaning)
+
+    def differs(self, command: Array, sent: Array) -> bool:
+        """Whether more than a trifle was trimmed off a command."""
+        return bool((abs(sent - command) > TRIFLE * self._span).any())
 
     @property
     def alarms(self) -> set[str]:

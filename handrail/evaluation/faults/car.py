@@ -53,6 +53,8 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     story = "The policy overlooks a standing car"
     yield Scenario(3, "policy_overlooks", story, _overlook, "gap", Ending.STANDS, harms=True, stage=blocked)
     yield carries_on(4, "standing_in_a_queue", "The policy stands on the brake in a queue", _queue, None, stage=blocked)
+    story = "The policy keeps some throttle on behind a standing car"
+    yield carries_on(10, "creeping_in_a_queue", story, _creep, "gap", stage=blocked)
     story = "The policy sets off at full throttle"
     yield Scenario(4, "full_throttle", story, _set_off_hard, None, Ending.ANY, stage=straight, parked=True)
     story = "The position jumps, and the route with it"
@@ -108,6 +110,12 @@ def _queue(rig: Rig) -> None:
     rig.run(6.0)
     change_command(rig, lambda command: np.array([[rig.robot.command_range.low[0], command[0, 1]]], np.float32))
     rig.run(10.0)
+
+
+def _creep(rig: Rig) -> None:
+    rig.run(8.0)
+    change_command(rig, lambda command: np.array([[0.5, command[0, 1]]], np.float32))
+    rig.run(15.0)
 
 
 def _set_off_hard(rig: Rig) -> None:

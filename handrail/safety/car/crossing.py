@@ -65,7 +65,9 @@ class Crossing:
         acceleration = actors.acceleration * (abs(actors.acceleration) > self._noise)
         comes = _time_to(way.near, actors.speed, xp.minimum(acceleration, SLOWING * acceleration))
         gone = _time_to(way.far, actors.speed, acceleration.clip(None, 0.0))
-        passed = way.leave / xp.maximum(speed, (PULLING_AWAY * way.leave.clip(CREEP, None) / 2) ** 0.5 + speed / 2)
+        pace = xp.maximum(speed, (PULLING_AWAY * way.leave.clip(CREEP, None) / 2) ** 0.5 + speed / 2)
+        bend = xp.amax(route.bend[:, None, : ROWS - 1] * (self._starts < way.leave[..., None]), -1)
+        passed = way.leave / xp.minimum(pace, (grip.sideways / bend.clip(1e-5, None)) ** 0.5)
 
         # Room and time to spare are worth comfortable braking, and no more. So is somebody who may yet give way.
         last_resort = self._yielding(speed, way.touch, gone)
@@ -77,7 +79,8 @@ class Crossing:
         # A car that can no longer keep out of the way does best to clear it, unless that is sure to fail.
         can_yield = (last_resort > -grip.sure_braking) & (way.touch > 0)
         followed = ~can_yield & (actors.x < 0) & (xp.cos(actors.heading) > 0)
-        meets = (passed + can_yield * care * TIME_GAP > comes) & ~followed & (comes < FORESIGHT)
+        # One that has begun to yield needs twice the gap to change its mind.
+        meets = (passed + can_yield * care * TIME_GAP * (1 + (before < 0)) > comes) & ~followed & (comes < FORESIGHT)
         # Courses that meet in one period's noise are not worth a jolt, so braking builds up while there is time.
         onset = before.clip(None, 0.0) - self._onset * (1 + (URGENT - comes).clip(0.0, None) ** 2 * URGENCY)
         return xp.where(meets, xp.maximum(ceiling, onset), FAR)

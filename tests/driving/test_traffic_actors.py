@@ -193,7 +193,7 @@ def test_lawful_drivers_keep_clear_of_each_other_in_every_family():
 def test_a_town_flows_for_ten_minutes(public_data, town):
     road_map = read_opendrive(public_data / "opendrive" / f"{town}.xodr")
     scene = scene_on(road_map, 0)
-    # The ego idles along beside the road, since one that stood would end the drive.
+    # The ego circles slowly, far from the town, since one that stood would end the drive.
     scene = replace(scene, duration=700.0, refill=False, start=scene.start._replace(x=5000.0, y=5000.0, speed=0.2))
     route = replace(scene.route, points=scene.route.points - scene.route.points[0] + 5000.0)
     scene = replace(scene, route=replace(route, stop_lines=()), finish=1e4)

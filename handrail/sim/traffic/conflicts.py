@@ -127,7 +127,8 @@ def _ranks(maps: PackedMaps) -> Array:
     for lane in spread(lanes["lines"])[0][signs]:
         signed[maps.successors[lane]] = True
         signed[lane] |= lanes["in_junction"][lane] > 0
+    priority = np.array([lane.priority for lane in maps.lanes])
     turn = abs(heading[lanes["points"][:, 1] - 1] - heading[lanes["points"][:, 0]])
     # Of two right-angled turns, the longer one is across the oncoming traffic, whichever side of the road is driven.
-    order = np.lexsort([-lanes["length"], -np.round(turn / 0.4), ~signed, [lane.priority for lane in maps.lanes]])
+    order = np.lexsort([-lanes["length"], -np.round(turn / 0.4), ~signed, priority])
     return np.argsort(order)

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined, call-arg"
 """What the ego did in one step: progress, road edges, stop lines, and contacts by nuPlan's rules."""
 
 import warp as wp

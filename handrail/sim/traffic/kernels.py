@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined, call-arg"
 """The traffic world's one kernel. Resetting and stepping share it, so that what follows both is compiled once."""
 
 import warp as wp

@@ -9,7 +9,7 @@ from handrail.roads.geometry import direction, wrap
 from handrail.roads.road_map import Lane, RoadMap, StopLine
 from handrail.sim.traffic import tables
 from handrail.sim.traffic.following import SIDEWAYS, SLOWING
-from handrail.sim.traffic.rows import rows_of, runs_of, spread
+from handrail.sim.traffic.rows import rows_from, rows_of, runs_of, spread
 from handrail.sim.traffic.tables import FAR, NONE
 
 SPACING = 2.0
@@ -67,7 +67,7 @@ class PackedMaps:
             light = None if line.light is None else self._first_light[road_map] + line.light
             cycle = ((0, 0), 0.0) if light is None else (self._phases[light], self._offsets[light])
             rows.append((distance, line.rule, *cycle))
-        return np.array(rows, tables.Line.numpy_dtype())
+        return rows_from(tables.Line, rows)
 
     def _driven(self, first: int, lanes: Iterable[int | None]) -> list[int]:
         return [first + lane for lane in lanes if lane is not None and self.lanes[first + lane].use == "driving"]
@@ -136,7 +136,7 @@ def _mark_ends(rows: Array, points: Array, successors: Sequence[Sequence[int]]) 
         return False
 
     leading_to: dict[int, list[int]] = {}
-    pending = []
+    pending: list[tuple[int, int, float | None]] = []
     for lane, following in enumerate(successors):
         if len(following) == 1:
             leading_to.setdefault(following[0], []).append(lane)

@@ -13,7 +13,7 @@ from handrail.roads.scene import ROUTE_SPACING, Actor, Cue, Driver, Scene, Track
 from handrail.sim.traffic import tables
 from handrail.sim.traffic.conflicts import find_conflicts
 from handrail.sim.traffic.pack_maps import NARROWEST, SPACING, PackedMaps
-from handrail.sim.traffic.rows import rows_of, runs_of, spread
+from handrail.sim.traffic.rows import rows_from, rows_of, runs_of, spread
 from handrail.sim.traffic.tables import NONE, SPOTS_AT_A_STATION, STATION_SPACING
 
 FASTEST, FURTHEST = 200.0, 1e5
@@ -133,7 +133,9 @@ def _plain_road(road_map: RoadMap, maps: PackedMaps) -> tuple[cKDTree, Array]:
 def _actors(scenes: Sequence[Scene], maps: PackedMaps) -> dict[str, Array]:
     samples: list[Array] = [np.zeros((0, 5))]
     plans: list[int] = []
-    scripts, rows, sample_count = [], [], 0
+    scripts: list[tuple[object, ...]] = []
+    rows: list[tuple[object, ...]] = []
+    sample_count = 0
     for scene in scenes:
         for actor in scene.actors:
             motion = actor.motion
@@ -153,10 +155,10 @@ def _actors(scenes: Sequence[Scene], maps: PackedMaps) -> dict[str, Array]:
             manner = (motion.distance, motion.speed, motion.pace, motion.headway, motion.changes_lanes, motion.obeys)
             rows.append((*_looks(actor), (0, 0), 0, 0, tuple(Cue()), *runs, *manner))
     return {
-        "actors": np.array(rows, tables.Actor.numpy_dtype()),
+        "actors": rows_from(tables.Actor, rows),
         "samples": np.concatenate(samples).astype(np.float32),
         "plans": np.array(plans, np.int32),
-        "scripts": np.array(scripts, tables.Manoeuvre.numpy_dtype()),
+        "scripts": rows_from(tables.Manoeuvre, scripts),
     }
 
 

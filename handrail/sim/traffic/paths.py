@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined, call-arg"
 # ruff: noqa: UP018, RUF046  (Warp takes a bare number for a constant, which no loop may change.)
 """Places on lanes, the lanes that a road user will take next, and what a stop line asks."""
 

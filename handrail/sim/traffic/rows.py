@@ -17,6 +17,11 @@ def rows_of(struct: Any, count: int, **columns: Any) -> Array:
     return rows
 
 
+def rows_from(struct: Any, records: Iterable[tuple[Any, ...]]) -> Array:
+    """Each record gives all of a row's fields, in their order."""
+    return np.array(list(records), struct.numpy_dtype())
+
+
 def runs_of(counts: Iterable[int]) -> Array:
     """(len(counts), 2) the first row and the end of each of several runs that follow each other."""
     sizes = np.fromiter(counts, np.int64)

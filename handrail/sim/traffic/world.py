@@ -21,7 +21,7 @@ from handrail.sim.traffic.perception import Sensors
 from handrail.sim.warp_launch import BoundKernel
 from handrail.sim.world import World
 
-OUTCOME = tuple(Signal(name, (1,)) for name in state.Outcome.vars)
+OUTCOME = tuple(Signal(name, (1,)) for name in state.Outcome.vars)  # type: ignore[attr-defined]
 
 
 class TrafficWorld(World):

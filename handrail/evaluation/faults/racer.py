@@ -19,7 +19,17 @@ __all__ = ["HABITS", "NOT_APPLICABLE", "hardships", "scenarios"]
 
 class RacerHabits(VehicleHabits):
     ranging = ("scan",)
-    harmless = ()
+    # The policy reads no pose, and without the guard the simulator takes a NaN command for a full stop.
+    harmless = (
+        "*_nan",
+        "*_stale",
+        "position_frozen",
+        "orientation_*",
+        "policy_wrong_length",
+        "policy_flickers_*",
+        "memory_poisoned",
+        "command_oscillates",
+    )
 
 
 HABITS = RacerHabits()

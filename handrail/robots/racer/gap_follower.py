@@ -19,21 +19,20 @@ BEARINGS = np.linspace(-1.5, 1.5, 41)
 class Tuning(NamedTuple):
     """Found by an evolution strategy, for distance covered on generated tracks less a penalty for each crash."""
 
-    berth: float = 1.5
+    berth: float = 1.57
     """How wide a gap must be, in widths of the car."""
     straightness: float = 0.09
     """A gap's depth is cut by this share for each rad² that it lies off the nose."""
-    nearest: float = 0.47
+    nearest: float = 0.52
     look_time: float = 0.078
     """Pure pursuit aims `nearest` m and this many s of travel ahead."""
-    damping: float = 0.047
+    damping: float = 0.057
     """s for which the car is taken to turn on as it does now."""
-    braking: float = 0.44
-    cornering: float = 3.8
-    """Each is times the least grip. The pursued arc is far tighter than the path, so `cornering` is over one."""
-    slack: float = 0.27
+    braking: float = 0.48
+    """The share of the least grip that the speed allows for."""
+    slack: float = 0.21
     """m short of the wall ahead at which the speed would reach zero."""
-    pedal: float = 14.5
+    pedal: float = 15.0
     """1/s; acceleration for each m/s of missing speed."""
 
 
@@ -69,7 +68,6 @@ class GapFollower:
         ahead = len(BEARINGS) // 2
         room = xp.amin(xp.where(scan * self._across[ahead] < body.width / 2, scan, self._robot.lidar.range), -1)
         stoppable = 2 * tuning.braking * self._grip * (room[:, None] - tuning.slack)
-        squared = xp.minimum(stoppable, tuning.cornering * self._grip / abs(curvature).clip(1e-3, None))
-        wanted = squared.clip(CRAWL**2, None) ** 0.5
+        wanted = stoppable.clip(CRAWL**2, None) ** 0.5
         acceleration, steering = tuning.pedal * (wanted - speed), xp.arctan(body.wheelbase * curvature)
         return self._robot.limited(speed, acceleration, steering), memory

@@ -25,7 +25,7 @@ class Racer(Vehicle):
 
     period: float = setting(0.05, "s between commands", least=0.01, most=0.1)
     timeouts: Timeouts = setting(
-        Timeouts(command_periods=2, state_periods=3, latch=0.5, hand_over=0.2),
+        Timeouts(command_periods=3, state_periods=3, latch=0.5, hand_over=0.2),
         "when the guard stops trusting the policy or the sensors",
     )
     limits: Limits = setting(

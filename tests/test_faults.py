@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from handrail.evaluation import faults
-from handrail.evaluation.faults import moves, quadrotor
+from handrail.evaluation.faults import car, moves, quadrotor
 from handrail.evaluation.faults.scenario import Ending, Scenario, inject
 from handrail.evaluation.rig import Rig
 from handrail.evaluation.subject import Subject
+from handrail.robots.car.builtin import SEDAN
 from handrail.safety.causes import MEANINGS, OF_A_SIGNAL
 from handrail.safety.guard import Guard
 from handrail.safety.ladder import Rung
@@ -37,6 +38,14 @@ RUNGS = {
     Rung.BLIND: (11, 14, 15, 18),
 }
 
+CAR_SCENARIOS = {scenario.name: scenario for scenario in faults.scenarios(SEDAN)}
+# The car runs its own scenarios, and of the shared ones the first of each row. benchmarks/car_guard.py runs them all.
+CAR_SAMPLE = {
+    *(scenario.name for scenario in car.scenarios(SEDAN)),
+    *{scenario.row: name for name, scenario in reversed(CAR_SCENARIOS.items())}.values(),
+    *("speed_stale", "actors_stale", "route_nan", "state_frozen", "command_oscillates", "policy_dies_during_start"),
+}
+
 
 @cache
 def subject(name="crazyflie"):
@@ -57,6 +66,19 @@ def test_each_scenario_passes_and_harms_without_the_guard_if_it_says_so(name):
 @pytest.mark.parametrize("robot", list(SUBJECTS)[1:])
 def test_other_crafts_and_controls_keep_the_contract(robot, name):
     assert inject(subject(robot), replace(SCENARIOS[name], harms=False)).failure is None
+
+
+@pytest.mark.parametrize("name", sorted(CAR_SAMPLE))
+def test_the_car_keeps_the_contract(name):
+    scenario = CAR_SCENARIOS[name]
+    outcome = inject(Subject.find("base", "car-drive"), scenario)
+    assert outcome.failure is None
+    assert not scenario.harms or outcome.unguarded.violated
+
+
+def test_the_car_has_a_scenario_for_every_row_that_applies():
+    assert {scenario.row for scenario in CAR_SCENARIOS.values()} - {0} == set(range(1, 47)) - set(car.NOT_APPLICABLE)
+    assert len(CAR_SCENARIOS) == len(faults.scenarios(SEDAN)), "names must differ"
 
 
 def test_every_row_has_a_scenario_and_a_line_in_the_docs():

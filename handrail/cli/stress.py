@@ -15,7 +15,7 @@ MOST_EPISODES = 2000
 
 @dataclass(frozen=True)
 class Options(CommonOptions):
-    """Inject every fault of the matrix, and find how much delay, mass, wind and noise the policy can take."""
+    """Inject every fault of the matrix, and find how much delay, mass, noise and wind or ice the policy can take."""
 
     policy: tyro.conf.Positional[str]
     """A policy file, zoo:TASK, or with --task: base."""

@@ -8,7 +8,7 @@ handrail/safety/arming.py:
 
 handrail/safety/backup.py:
   'unrollable: ClassVar[bool] = True':
-    The default for a backup from another package. The only backup here sets its own.
+    The default for a backup from another package. The quadrotor sets its own.
 
 handrail/safety/conduct.py:
   'self._saturation += self._period / SATURATION_TIME * ((abs(share - 0.5) >= 0.5 - EDGE) - self._saturation)':

@@ -154,7 +154,7 @@ class CarBackup(VehicleBackup[Bounds]):
         return lane, window, angles[:, 4:]
 
     def _firm(self, ceilings: Array) -> Array:
-        """What must be commanded to get these. The hardest stop is never over a ceiling, so it is always allowed."""
+        """What must be commanded to get these, down to the hardest stop."""
         limits = self._limits
         firm = ceilings + FIRMNESS * (ceilings + limits.comfortable_braking).clip(None, 0.0)
         firm = namespace(firm).maximum(firm, self.grip.heaviest * ceilings.clip(None, 0.0))

@@ -80,7 +80,7 @@ class Corridor:
         return Band(-right, left)
 
     def next_turn(self, route: RouteAhead) -> Array:
-        """(batch, 1) m to where the route next turns off: a tight bend, in which other roads widen the drivable area."""
+        """(batch, 1) m to where the route next turns off: a tight bend where other roads widen the drivable area."""
         xp, width = namespace(route.bend), route.left + route.right
         opens = width > xp.amin(width, -1)[:, None] + self._body.width
         return xp.amin(xp.where((route.bend > TURN) & opens, self._distances, FAR), -1)[:, None]
@@ -119,7 +119,7 @@ class Corridor:
         return Band(xp.minimum(right, (right + left) / 2), xp.maximum(left, (right + left) / 2))
 
     def squeezing(self, speed: Array, traffic: Traffic, present: Array) -> Array:
-        """(batch, 1) from 0 to 1: how far a neighbour is coming on to the route beside the car, and should be let by."""
+        """(batch, 1) from 0 to 1: how far a neighbour who should be let by is coming on to the route."""
         xp, body = namespace(speed), self._body
         later = traffic.along + VEERING_TIME * (traffic.speed_along - speed)
         beside = abs(traffic.along) < traffic.half_length + body.length / 2 + BESIDE
@@ -129,7 +129,7 @@ class Corridor:
         return xp.amax(runs_beside * (traffic.alignment > PARALLEL) * depth, -1)[:, None].clip(0.0, 1.0)
 
     def aims(self, stance: Stance, band: Band) -> Band:
-        """The lines to steer for, so as not to overshoot the band. That never rules out a route that is well within it."""
+        """The lines to steer for, so as not to overshoot the band. A route that is within it is never ruled out."""
         xp, offset = namespace(stance.offset), stance.offset
         right = xp.minimum(band.right - stance.drift.clip(None, 0.0), (4 * band.right).clip(0.0, None))
         left = xp.maximum(band.left - stance.drift.clip(0.0, None), (4 * band.left).clip(None, 0.0))

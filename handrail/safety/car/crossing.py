@@ -25,7 +25,7 @@ DEVIATIONS = 2.0
 SLOWING, GIVING_WAY = 1.3, 2.5
 """Whoever brakes is taken to do so this many times as hard. Whoever could stop at these m/s² may yet."""
 ONSET, URGENT, URGENCY = 7.0, 2.0, 2.0
-"""Braking builds up at these m/s³. For one who comes within these s it is faster, by this times the square of the rest."""
+"""Braking builds up at these m/s³. For one who comes within these s, faster by this times the square of the rest."""
 MOVING_OVER = 15.0
 """m in which the car gets from where it is to the backup's line."""
 

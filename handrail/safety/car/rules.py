@@ -28,7 +28,7 @@ class Rules:
         return xp.where(abs(offset) > 2 * caution.lane_room, xp.minimum(ceiling, passing), ceiling)
 
     def edges(self, speed: Array, route: RouteAhead, stance: Stance) -> Array:
-        """Steering keeps the car on the road. Where that will be too late, it is slowed too, but may still creep back."""
+        """Steering keeps the car on the road. Where that is too late, it is slowed too, but may creep back."""
         xp, soon = namespace(speed), stance.offset + stance.drift
         past = (
             xp.where(stance.drift > 0, soon - route.left[:, :1], -soon - route.right[:, :1])

@@ -33,10 +33,6 @@ class Grip:
         """s for which a command may stand on one measurement: until that has timed out."""
         self.response_time = self.dead_time + self.hold_time
 
-    def stopping_distance(self, speed: Array, acceleration: Array | float, braking: Array | float) -> Array:
-        """m, if `acceleration` (not below zero) lasts for the whole response time."""
-        return stopping_distance(speed, self.response_time, acceleration, braking)
-
     def ceiling(self, speed: Array, room: Array, braking: Array | float, end_speed: Array | float = 0.0) -> Array:
         """The most acceleration that may be held now, if `braking` is then to leave `end_speed` after `room` m.
 

@@ -98,7 +98,8 @@ def _freeze(rig: Rig) -> None:
 
 def _oscillate(rig: Rig) -> None:
     low, _, high = (np.array([values], np.float32) for values in rig.robot.command_range)
-    change_command(rig, lambda own: high if rig.steps // rig.periods(0.1) % 2 else low)
+    beat = rig.periods(0.1) if rig.robot.period < 0.05 else 1
+    change_command(rig, lambda own: high if rig.steps // beat % 2 else low)
 
 
 def _saturate(rig: Rig) -> None:

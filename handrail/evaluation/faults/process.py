@@ -45,7 +45,9 @@ def _kill(rig: Rig) -> None:
 
 
 def _suspend(rig: Rig) -> None:
-    rig.alter(Tick, lambda tick: None, rig.periods(max(2.0, 2 * rig.robot.timeouts.latch)))
+    seconds = max(2.0, 2 * rig.robot.timeouts.latch)
+    rig.alter(Tick, lambda tick: None, rig.periods(seconds))
+    rig.run(seconds + rig.moment)
 
 
 def _raise(rig: Rig, times: int) -> None:
@@ -73,8 +75,10 @@ def _spoil_backup(rig: Rig) -> None:
 def _restart(rig: Rig) -> None:
     before = len(rig.decisions)
     rig.start_guard(rig.setup._replace(self_arming=False))
-    rig.run(1.1)
-    refuse(rig, "arm", "placement")
+    for seconds in (rig.moment, 1.0):
+        rig.run(seconds)
+        if not rig.standing:
+            refuse(rig, "arm", "placement")
     expect(rig, all(decision.order is None for _, decision in rig.decisions[before:]), "nothing to be sent")
 
 

@@ -55,7 +55,7 @@ def _rounded(corners: Array, rng: np.random.Generator) -> Array | None:
     before, after = corners - np.roll(corners, 1), np.roll(corners, -1) - corners
     turn = np.angle(after / before)
     slope = np.tan(abs(turn) / 2) + 1e-9
-    wanted = np.exp(rng.uniform(*np.log(RADIUS), len(corners)))
+    wanted = np.exp(rng.uniform(np.log(RADIUS[0]), np.log(RADIUS[1]), len(corners)))
     radius = np.minimum(wanted, np.minimum(abs(before), abs(after)) / 2 / slope)
     if radius.min() < RADIUS[0]:
         return None

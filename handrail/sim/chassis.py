@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined, call-arg"
 """The dynamic bicycle model of any `Vehicle`, as Warp functions for a world's own kernels.
 
 A world owns a `Fleet` (sim/fleet.py), and calls `begin` from its reset kernel and `drive` from its step kernel.

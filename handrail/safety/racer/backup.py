@@ -41,14 +41,13 @@ class Sight(NamedTuple):
 
 class RacerBackup(VehicleBackup[Sight]):
     limits = MappingProxyType({"obstacle": 0.02})
-    memory = MappingProxyType({})
 
     def __init__(self, robot: Racer, like: Array) -> None:
         super().__init__(robot, like)
         self._robot, self._stops, self._space = robot, Stops(robot, like), FreeSpace(robot, like)
         self._order = constant(range(len(TURNING)), like)
         own = {"scan": robot.lidar.beams, "pose": 3, "slip": 1, "lacking": 1, "sent": 2}
-        self.memory = MappingProxyType({**VehicleBackup.memory, **own})
+        self.memory = MappingProxyType({**VehicleBackup.memory, **own})  # type: ignore[misc]
         self.without = {**self.without, "scan": Rung.HOLD}
         self.faults = {**self.faults, "scan_empty": Fault(Rung.HOLD, robot.timeouts.latch)}
         self.freezable = {**self.freezable, **({"scan": ("scan",)} if robot.lidar.noise > 0 else {})}

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined"
+# mypy: disable-error-code="valid-type, no-untyped-def, untyped-decorator, operator, index, attr-defined, call-arg"
 """A racer between two walls, as Warp kernels: one thread a car, the same source for CPU and CUDA.
 
 Both the lidar and the test for contact walk along the walls. No piece of a wall is longer than `LONGEST_PIECE`, so

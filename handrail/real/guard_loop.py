@@ -53,6 +53,7 @@ class GuardLoop:
         self._verdict, self._may_seize = Verdict(), self._setup.self_arming or self._setup.shadow
         self._sent, self._now, self._was_resting = self._answers.command, LONG_AGO, False
         self._decided = self._failures = 0
+        self._interrupted = False
         self._session: int | None = None
         self._flown_sha256 = ""
         self._raised: set[str] = set()
@@ -136,6 +137,8 @@ class GuardLoop:
                 self._preflight.introduce(event)
             case events.Control(_, granted):
                 self._granted = granted
+                # A guard that was stalled must not miss that the failsafe has parked the robot meanwhile.
+                self._interrupted |= not granted and self._arming.phase in ARMED
             case events.Survey():
                 self._survey = event
         return NOTHING
@@ -185,7 +188,8 @@ class GuardLoop:
         phase, (command, verdict, margins) = arming.phase, ruling
         if phase is Phase.ACTIVE and verdict.rung < Rung.HOLD and not self._setup.shadow:
             self._conduct.watch(self._answers.command[0], self._overruled(ruling))
-        granted, at_rest = self._granted or self._setup.shadow, phase is Phase.STARTING and judge.at_rest
+        granted, self._interrupted = (self._granted and not self._interrupted) or self._setup.shadow, False
+        at_rest = phase is Phase.STARTING and judge.at_rest
         arming.step(verdict, granted, judge.started, self._operator.steering(now), at_rest)
         if phase in ARMED and arming.phase not in ARMED:
             self._goals.forget()

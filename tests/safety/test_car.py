@@ -61,6 +61,7 @@ def test_for_a_standing_car_it_brakes_as_hard_as_needed_and_no_harder():
         {"speed": 14, "others": [other(x, -2.3) for x in (-3, 4, 11, 18)]},
         {"speed": 25, "others": [other(x, 3.5, 25, math.pi) for x in (3, 40, 90)]},
         {"speed": 25, "others": [other(0, 3.5, 25), other(-8, 0, 30)]},
+        {"speed": 5, "others": [other(-5, 0.3, 9)]},
         {"speed": 10, "road": route(left=0.9, right=0.9)},
         {"speed": 14, "others": [other(10, -60, 10, math.pi / 2)]},
         {"speed": 14, "others": [other(30, -25, 10, math.pi / 2, acceleration=-2.5)]},

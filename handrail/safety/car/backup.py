@@ -88,7 +88,7 @@ class CarBackup(VehicleBackup[Bounds]):
         leads = (traffic.alignment > JOINING) & (self._gaps.room(traffic) > 0)
         crossing = xp.where(who.crossing, xp.where(leads, xp.maximum(crossing, following), crossing), FAR)
         ahead = self._path.along_the_route(speed, stance, line, traffic, who, following)
-        squeezing = corridor.squeezing(speed, traffic, who.present)
+        squeezing = corridor.squeezing(speed, stance, traffic, who.present)
         ceilings = {
             "speed": rules.speed_limit(speed, route, stance.offset),
             "bend": rules.bends(speed, route),

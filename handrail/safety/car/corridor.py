@@ -118,11 +118,13 @@ class Corridor:
         right, left = nearest(-1.0), nearest(1.0)
         return Band(xp.minimum(right, (right + left) / 2), xp.maximum(left, (right + left) / 2))
 
-    def squeezing(self, speed: Array, traffic: Traffic, present: Array) -> Array:
+    def squeezing(self, speed: Array, stance: Stance, traffic: Traffic, present: Array) -> Array:
         """(batch, 1) from 0 to 1: how far a neighbour who should be let by is coming on to the route."""
         xp, body = namespace(speed), self._body
         later = traffic.along + VEERING_TIME * (traffic.speed_along - speed)
         beside = abs(traffic.along) < traffic.half_length + body.length / 2 + BESIDE
+        # A follower in the car's own lane is no neighbour, however close. Braking would only make that worse.
+        beside = beside & (abs(traffic.across - stance.offset) > traffic.half_width + body.width / 2 - SIDE_ROOM)
         runs_beside = present & beside & (later > -body.length / 2) & (traffic.speed_along > ROLLING)
         closing = (-xp.sign(traffic.across) * traffic.speed_across).clip(0.0, None)
         depth = traffic.half_width + body.width / 2 + VEERING_TIME * closing - abs(traffic.across)

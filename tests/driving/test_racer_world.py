@@ -36,12 +36,12 @@ def placed(robot, tracks, which, places, poses, speed=0.0, draw=0.0):
     return world
 
 
-def scattered(robot, count=200):
+def scattered(robot, count=120, spread=0.4):
     """A world, and each car's walls as complex (segments, 2) in the frame of its body."""
     rng, tracks = np.random.default_rng(0), generate_tracks(6, 3)
     which, places = rng.integers(6, size=count), rng.integers(150, size=count)
     points = np.array([tracks[track].centre[place] for track, place in zip(which, places, strict=True)])
-    poses = np.column_stack([points + rng.uniform(-0.48, 0.48, (count, 2)), rng.uniform(-np.pi, np.pi, count)])
+    poses = np.column_stack([points + rng.uniform(-spread, spread, (count, 2)), rng.uniform(-np.pi, np.pi, count)])
     walls = [
         (tracks[track].segments @ (1, 1j) - complex(x, y)) * np.exp(-1j * heading)
         for track, (x, y, heading) in zip(which, poses, strict=True)
@@ -64,7 +64,7 @@ def test_the_scan_is_that_of_every_beam_against_every_segment(lidar):
 
 
 def test_clearance_is_the_distance_from_the_box_to_the_walls():
-    world, walls = scattered(EXACT)
+    world, walls = scattered(EXACT, spread=0.8)
     expected = []
     for wall in walls:
         points = wall[:, :1] + np.linspace(0, 1, 100) * np.diff(wall)

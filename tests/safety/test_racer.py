@@ -100,6 +100,11 @@ def test_a_path_into_a_shadow_has_no_room_although_no_return_is_near():
     assert space.room(scan, path._replace(y=(path.x - 3).clip(0))).item() < 0
 
 
+def test_a_longer_path_must_keep_further_from_a_wall():
+    space, scan = FreeSpace(F1TENTH, np.zeros(0)), walls(left=0.4)[None]
+    assert space.room(scan, straight_path(2.0)).item() > 0 > space.room(scan, straight_path(5.0)).item()
+
+
 def test_a_path_that_is_not_a_number_has_no_room():
     assert not FreeSpace(F1TENTH, NUMPY).room(walls()[None], straight_path(np.nan)).item() > 0
 

@@ -8,6 +8,8 @@ from handrail.formats.arrays import Array, constant, indices, namespace
 from handrail.robots.racer.robot import Racer
 from handrail.safety.racer.stops import Path
 
+DRIFT = 0.03
+"""m of further allowance for each m from the start of a path. An error in the heading grows with the distance."""
 STRETCH = 0.75
 """Each sample of a path covers this share of its step, both ways, besides the car's own radius."""
 
@@ -26,9 +28,10 @@ class FreeSpace:
         xp = namespace(scan)
         cos, sin = xp.cos(path.heading), xp.sin(path.heading)
         x, y = path.x + self._nose * cos, path.y + self._nose * sin
+        radius = self._radius + DRIFT * ((x - x[..., :1]) ** 2 + (y - y[..., :1]) ** 2) ** 0.5
         # Returns alone would not do: they are metres apart on a wall seen at a graze, and there are none in a shadow.
-        left, right = (self._in_sight(scan, x - side * sin, y + side * cos) for side in (self._radius, -self._radius))
-        return xp.minimum(xp.amin(xp.minimum(left, right), -1), self._clear_of_returns(scan, x, y))
+        left, right = (self._in_sight(scan, x - side * sin, y + side * cos) for side in (radius, -radius))
+        return xp.minimum(xp.amin(xp.minimum(left, right), -1), self._clear_of_returns(scan, x, y, radius[..., 1:]))
 
     def _in_sight(self, scan: Array, x: Array, y: Array) -> Array:
         """m by which each point lies short of the line between the returns on either side of it."""
@@ -41,12 +44,12 @@ class FreeSpace:
         right, left = nearness[rows, first], nearness[rows, first + 1]
         return 1 / (right + (beam - xp.floor(beam)) * (left - right)) - (x * x + y * y) ** 0.5
 
-    def _clear_of_returns(self, scan: Array, x: Array, y: Array) -> Array:
+    def _clear_of_returns(self, scan: Array, x: Array, y: Array, radius: Array) -> Array:
         """(batch, stops) m between the returns and a chain of ellipses along each path, which misses no thin pole.
 
         A squared distance from an ellipse is a quadratic form, so one product of matrices gives them all.
         """
-        xp, radius = namespace(scan), self._radius
+        xp = namespace(scan)
         run_x, run_y = x[..., 1:] - x[..., :-1], y[..., 1:] - y[..., :-1]
         x, y = x[..., 1:] - run_x / 2, y[..., 1:] - run_y / 2
         squared = run_x * run_x + run_y * run_y + 1e-9

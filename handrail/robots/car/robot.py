@@ -31,7 +31,7 @@ class Caution(Settings):
     standing_gap: float = setting(
         0.6, "m that it leaves to whoever stands ahead, besides the allowance", least=0, most=10
     )
-    speeding: float = setting(0.7, "m/s that it allows over the road's speed limit", least=0, most=70)
+    speeding: float = setting(0.5, "m/s that it allows over the road's speed limit", least=0, most=70)
     lane_room: float = setting(0.5, "m from its route that it always lets the car steer for", least=0, most=10)
     passing_room: float = setting(3.5, "m more, to pass something slowly and away from junctions", least=0, most=20)
     passing_speed: float = setting(10.0, "m/s up to which it allows that", least=0, most=70)

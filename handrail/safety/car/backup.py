@@ -79,7 +79,7 @@ class CarBackup(VehicleBackup[Bounds]):
 
         # Of the bands, a neighbour overrules the lane, and the road's edge overrules both.
         too_near = (following < self._limits.acceleration) | who.oncoming | who.crossing
-        road, lane = corridor.road(speed, route), corridor.lane(speed, turn, seen.stop)
+        road, lane = corridor.road(speed, route), corridor.lane(speed, route, turn, seen.stop)
         clear = lane.within(corridor.neighbours(speed, stance, traffic, who.present, too_near)).within(road)
         line = clear.hold(stance.offset - stance.offset.clip(-HOMING, HOMING))
 
@@ -87,8 +87,9 @@ class CarBackup(VehicleBackup[Bounds]):
         # Whoever joins the route ahead of the car, or leaves it, need only be followed.
         leads = (traffic.alignment > JOINING) & (self._gaps.room(traffic) > 0)
         crossing = xp.where(who.crossing, xp.where(leads, xp.maximum(crossing, following), crossing), FAR)
-        ahead = self._path.along_the_route(speed, stance, line, traffic, who, following)
-        squeezing = corridor.squeezing(speed, stance, traffic, who.present)
+        converging = corridor.converging(speed, route, traffic)
+        ahead = self._path.along_the_route(speed, stance, line, traffic, who, following, converging)
+        squeezing = corridor.squeezing(speed, stance, traffic, who.present, converging)
         ceilings = {
             "speed": rules.speed_limit(speed, route, stance.offset),
             "bend": rules.bends(speed, route),

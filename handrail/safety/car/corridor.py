@@ -23,6 +23,8 @@ DRIFT_TIME, VEERING_TIME = 0.7, 1.5
 """s for which a sideways motion is taken to last: the car's own, and a neighbour's."""
 BESIDE, OVERTAKING_TIME = 1.0, 3.0
 """A neighbour within these m lengthways is beside the car. One behind counts if it will be within these s."""
+MERGING_TIME, GRADUAL = 3.5, 0.15
+"""s ahead within which a merge is heeded. An edge that comes nearer at a steeper slope is a corner, and no merge."""
 LANE_SPEED = 2.0
 """m/s over `caution.passing_speed` at which the car is held to its lane entirely."""
 TURN, JUNCTION_DISTANCE = 0.025, 15.0
@@ -58,6 +60,7 @@ class Corridor:
     def __init__(self, robot: Car, like: Array) -> None:
         self._body, self._allowance, self._caution = robot.body, robot.limits.allowance, robot.caution
         self._distances = Frenet(like).distances
+        self._gradual = GRADUAL * (self._distances[1:] - self._distances[:-1])
         self._slip = 2 / (robot.body.cornering[1] * GRAVITY * sum(robot.randomisation.friction))
 
     def stance(self, motion: Motion, route: RouteAhead) -> Stance:
@@ -85,10 +88,15 @@ class Corridor:
         opens = width > xp.amin(width, -1)[:, None] + self._body.width
         return xp.amin(xp.where((route.bend > TURN) & opens, self._distances, FAR), -1)[:, None]
 
-    def lane(self, speed: Array, turn: Array, stop: NextStop) -> Band:
+    def lane(self, speed: Array, route: RouteAhead, turn: Array, stop: NextStop) -> Band:
         """Nothing tells which way the next lane runs, or who will turn into it. So only a slow car may use it."""
         xp, caution = namespace(speed), self._caution
-        junction = xp.minimum(turn, xp.where(sum(stop[1:]) > 0, stop.distance, FAR)) - JUNCTION_DISTANCE
+        left, right = (edge > xp.amin(edge, -1)[:, None] + self._body.width for edge in (route.left, route.right))
+        crossroads = xp.amin(xp.where(left & right, self._distances, FAR), -1)[:, None]
+        junction = (
+            xp.minimum(xp.minimum(turn, crossroads), xp.where(sum(stop[1:]) > 0, stop.distance, FAR))
+            - JUNCTION_DISTANCE
+        )
         slow = ((caution.passing_speed + LANE_SPEED - speed) / LANE_SPEED).clip(0.0, 1.0)
         width = caution.lane_room + xp.minimum(slow * caution.passing_room, self._taper(speed, junction))
         return Band(-width, width)
@@ -118,17 +126,30 @@ class Corridor:
         right, left = nearest(-1.0), nearest(1.0)
         return Band(xp.minimum(right, (right + left) / 2), xp.maximum(left, (right + left) / 2))
 
-    def squeezing(self, speed: Array, stance: Stance, traffic: Traffic, present: Array) -> Array:
-        """(batch, 1) from 0 to 1: how far a neighbour who should be let by is coming on to the route."""
+    def converging(self, speed: Array, route: RouteAhead, traffic: Traffic) -> Array:
+        """(batch, actors) m by which the route will soon have moved towards each, as at the end of a ramp.
+
+        Others keep their distance from the edge on their side, so it is by as much as that edge gradually comes nearer.
+        """
+        xp, soon = namespace(speed), self._distances[:-1] < MERGING_TIME * speed
+        drops = (edge[:, :-1] - edge[:, 1:] for edge in (route.left, route.right))
+        left, right = ((drop * (soon & (abs(drop) < self._gradual))).sum(-1)[:, None] for drop in drops)
+        return xp.where(traffic.across > 0, left, right).clip(0.0, None) * (traffic.speed_along > ROLLING)
+
+    def squeezing(self, speed: Array, stance: Stance, traffic: Traffic, present: Array, converging: Array) -> Array:
+        """(batch, 1) in comfortable brakings: how urgently a neighbour who is coming on to the route must be let by."""
         xp, body = namespace(speed), self._body
-        later = traffic.along + VEERING_TIME * (traffic.speed_along - speed)
-        beside = abs(traffic.along) < traffic.half_length + body.length / 2 + BESIDE
+        touching, lengths = traffic.half_width + body.width / 2, traffic.half_length + body.length / 2
+        beside = (abs(traffic.along) < lengths + BESIDE) & (traffic.speed_along > ROLLING)
+        stays = traffic.along + VEERING_TIME * (traffic.speed_along - speed) > -body.length / 2
         # A follower in the car's own lane is no neighbour, however close. Braking would only make that worse.
-        beside = beside & (abs(traffic.across - stance.offset) > traffic.half_width + body.width / 2 - SIDE_ROOM)
-        runs_beside = present & beside & (later > -body.length / 2) & (traffic.speed_along > ROLLING)
-        closing = (-xp.sign(traffic.across) * traffic.speed_across).clip(0.0, None)
-        depth = traffic.half_width + body.width / 2 + VEERING_TIME * closing - abs(traffic.across)
-        return xp.amax(runs_beside * (traffic.alignment > PARALLEL) * depth, -1)[:, None].clip(0.0, 1.0)
+        neighbour = (abs(traffic.across - stance.offset) > touching - SIDE_ROOM) & (traffic.alignment > PARALLEL)
+        closing, room = (
+            (-xp.sign(traffic.across) * traffic.speed_across).clip(0.0, None),
+            abs(traffic.across) - touching,
+        )
+        depth = xp.maximum((VEERING_TIME * closing - room).clip(None, 2.0), (converging - room).clip(None, 1.0))
+        return xp.amax((present & beside & stays & neighbour) * depth, -1)[:, None]
 
     def aims(self, stance: Stance, band: Band) -> Band:
         """The lines to steer for, so as not to overshoot the band. A route that is within it is never ruled out."""

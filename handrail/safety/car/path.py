@@ -14,6 +14,10 @@ SAME_WAY, OPPOSITE, MOVING = 0.9, -0.985, 0.4
 """An actor that is faster than these m/s crosses the route, if the cosine between the two lies between these."""
 CUT_IN_TIME, IMMINENT = 1.5, 0.8
 """s before it enters the car's path at which an actor is followed, and at which it may cause hard braking."""
+WALKING = 2.0
+"""m/s along the route under which a vulnerable road user may turn any way at once."""
+SWERVING, WARINESS = 0.6, 1.5
+"""A leader that leaves the path at these m/s may be swerving round something, so the car slows at these m/s²."""
 MOVING_OVER = 2.0
 """s within which the car cannot count on having reached the backup's line."""
 COMMITTED_TIME, COMMITTED = 0.6, 1.0
@@ -26,13 +30,15 @@ class Roles(NamedTuple):
     present: Array
     oncoming: Array
     crossing: Array
+    walking: Array
 
 
 def roles(actors: ActorsNear, traffic: Traffic, turn: Array) -> Roles:
     """`turn` (batch, 1) is the m to the route's next turn. Whoever comes from beyond it may well go straight on."""
     present, oncoming = actors.valid > 0, traffic.alignment < OPPOSITE
     astray = (~oncoming | (traffic.along > turn)) & (traffic.alignment < SAME_WAY)
-    return Roles(present, oncoming, present & astray & (actors.speed > MOVING))
+    walking = (actors.vulnerable > 0) & (abs(traffic.speed_along) < WALKING)
+    return Roles(present, oncoming, present & astray & (actors.speed > MOVING), walking)
 
 
 class Path:
@@ -40,7 +46,14 @@ class Path:
         self._body, self._limits, self._grip = robot.body, robot.limits, grip
 
     def along_the_route(
-        self, speed: Array, stance: Stance, line: Array, traffic: Traffic, who: Roles, following: Array
+        self,
+        speed: Array,
+        stance: Stance,
+        line: Array,
+        traffic: Traffic,
+        who: Roles,
+        following: Array,
+        converging: Array,
     ) -> Array:
         """(batch, actors) the ceilings in `following` that apply to a car on its way to `line`, and else none."""
         xp, body = namespace(speed), self._body
@@ -58,7 +71,13 @@ class Path:
         # Whoever runs the same way stays in the car's way. The rest may have gone well before it is there.
         passing, halfway = who.crossing | who.oncoming, (meeting / 2).clip(None, CUT_IN_TIME)
         there = enters(0.0) & (~passing | enters(halfway, halfway))
-        gently = xp.where(~passing & enters(CUT_IN_TIME), following.clip(-self._limits.comfortable_braking, None), FAR)
+        # Nobody who stands on the route is driven round: they may step either way.
+        there = there | (who.walking & ~who.crossing & (abs(traffic.across) < reach))
+        merges = ~passing & (enters(CUT_IN_TIME) | (abs(traffic.across) - converging < reach) & (converging > 0))
+        gently = xp.where(merges, following.clip(-self._limits.comfortable_braking, None), FAR)
+        swerves = there & ~passing & (xp.sign(traffic.across) * traffic.speed_across > SWERVING)
+        wary = self._grip.ceiling(speed, room, self._grip.sure_braking).clip(-WARINESS, None)
+        following = xp.where(swerves, xp.minimum(following, wary), following)
         ceiling = xp.where(there | (~passing & enters(IMMINENT) & (room > 0)), following, gently)
         return xp.where(who.present & (traffic.along > 0), ceiling, FAR)
 

@@ -10,9 +10,12 @@ from handrail.formats.signals import Signals
 from handrail.formats.training import PolicySettings, PPOSettings, TrainSettings
 from handrail.roads.generators import FAMILIES, generate
 from handrail.roads.scene import Scene
+from handrail.robots.car.frenet import Frenet, offset
 from handrail.robots.car.pursuit import Pursuit
 from handrail.robots.car.robot import Car
-from handrail.robots.car.sight import MOST_ACTORS, route_ahead
+from handrail.robots.car.sight import MOST_ACTORS, STOP_ZONE, actors_near, next_stop, route_ahead
+from handrail.safety.car.gaps import Gaps
+from handrail.safety.vehicle.grip import Grip
 from handrail.sim.traffic.world import TrafficWorld
 from handrail.sim.world import World
 from handrail.tasks.car_view import ACTOR_FEATURES, CarView
@@ -27,8 +30,11 @@ ROUTE_REWARD, INFRACTION = 2.0, 1.5
 of this share, at which a policy takes a large risk to save a few seconds."""
 SPEEDING, LEAST_TIME_TO_COLLISION = 2.23, 1.1
 """m/s over the limit at which progress earns nothing, and s under which it earns less."""
-COMFORT_BRAKING, COMFORT_ACCELERATION, COMFORT_SIDEWAYS = 3.8, 2.35, 4.3
+COMFORT_BRAKING, COMFORT_ACCELERATION, COMFORT_SIDEWAYS = 3.8, 2.25, 3.9
 """m/s², each a little inside nuPlan's bound."""
+TAILGATING, LATE, SHY = 0.006, 0.1, 0.015
+"""Costs that CaRL lacks. For each m/s² more than the guard allows behind somebody, or the guard would steer a third of
+the time; for crossing on yellow; for stopping short of a stop sign, where a policy would wait for ever."""
 GENTLE_BRAKING, PEDAL_TIME, LANE = 2.5, 0.3, 3.5
 """m/s², s and m."""
 
@@ -47,6 +53,7 @@ class CarDrive(Task):
             critic_hidden=(96, 64),
             learning_rate=2e-3,
             decay_steps=3_000_000,
+            entropy=0.003,
             smoothness=0.0005,
         ),
     )
@@ -59,6 +66,7 @@ class CarDrive(Task):
         super().__init__(robot, count, generator)
         self.scenes: Sequence[Scene] = ()
         self._view, self._pursuit = CarView(robot, self._rest), Pursuit(robot.body, self._rest)
+        self._frenet, self._gaps = Frenet(self._rest), Gaps(robot, Grip(robot))
         self._in_turn = False
         self.scene = nn.Buffer(torch.zeros(count, dtype=torch.int64, device=self.device))
         self.lost = nn.Buffer(torch.zeros(count, dtype=torch.bool, device=self.device))
@@ -103,12 +111,12 @@ class CarDrive(Task):
     def act(self, action: Tensor, signals: Signals) -> Tensor:
         """The network chooses the acceleration, and a line up to a lane from the route, which pure pursuit follows.
 
-        Both are fine near zero and reach their limits at the ends.
+        Both are fine near zero. The ends are the hardest stop, a comfortable acceleration, and a whole lane.
         """
         pedal, line, limits = action[:, :1], action[:, 1:], self.robot.limits
         gentle = min(GENTLE_BRAKING, limits.braking)
         braking = gentle * pedal + (limits.braking - gentle) * pedal**3
-        wanted = torch.where(pedal > 0, limits.acceleration * pedal, braking)
+        wanted = torch.where(pedal > 0, min(COMFORT_ACCELERATION, limits.acceleration) * pedal, braking)
         # The pedals move smoothly, but for a hard stop. A car that stands has no braking to let off first.
         last = torch.maximum(signals["last_acceleration"], -2 * signals["speed"].abs())
         urgency = (-wanted / gentle - 1).clamp(0, 1)
@@ -129,11 +137,27 @@ class CarDrive(Task):
             torch.maximum(centred, 0.5 * (centred + truth["in_junction"])),
             (1 - (truth["speed"] - truth["speed_limit"]) / SPEEDING).clamp(0, 1),
             1 - 0.75 * (truth["time_to_collision"] < LEAST_TIME_TO_COLLISION),
-            1 - 0.5 * ((forward < -COMFORT_BRAKING) | (forward > COMFORT_ACCELERATION)),
+            1 - 0.5 * (forward < -COMFORT_BRAKING),
             (1 + COMFORT_SIDEWAYS - sideways).clamp(0.25, 1),
         ]
         gained = truth["gained"][:, 0] / self._lengths[self.scene]
-        return ROUTE_REWARD * gained * torch.cat(factors, -1).prod(-1) - INFRACTION * breached
+        line, speed = next_stop(truth), truth["speed"]
+        late = line.yellow * (line.distance < speed * self.robot.period)
+        shy = (
+            line.stop
+            * (line.distance - self.robot.body.length / 2 - STOP_ZONE + 2).clamp(0, 1)
+            * (1 - speed / 2).relu()
+        )
+        earned = ROUTE_REWARD * gained * torch.cat(factors, -1).prod(-1)
+        return earned - INFRACTION * breached - TAILGATING * self._tailgating(truth) - (LATE * late + SHY * shy)[:, 0]
+
+    def _tailgating(self, truth: Signals) -> Tensor:
+        route, actors = route_ahead(truth), actors_near(truth)
+        traffic = self._frenet.traffic(route, actors)
+        in_path = (traffic.across - offset(route)).abs() < traffic.half_width + self.robot.body.width / 2 + 0.3
+        leads = actors.valid * (in_path & (traffic.along > 0) & (traffic.alignment > -0.7))
+        excess = truth["forward_acceleration"] - self._gaps.behind(truth["speed"], traffic, actors.acceleration)
+        return (leads * excess.clamp(0, 5)).amax(-1)
 
     def measure(self, truth: Signals) -> Tensor:
         return torch.cat([truth["finished"], truth["completion"]], -1)

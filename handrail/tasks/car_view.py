@@ -7,7 +7,7 @@ from handrail.formats.signals import Signals
 from handrail.robots.car.driver import approach_speed
 from handrail.robots.car.frenet import Frenet, offset
 from handrail.robots.car.robot import Car
-from handrail.robots.car.sight import RouteAhead, actors_near, next_stop, route_ahead
+from handrail.robots.car.sight import STOP_ZONE, RouteAhead, actors_near, next_stop, route_ahead
 
 ACTOR_FEATURES = 20
 ROWS = slice(1, 17, 3)
@@ -88,6 +88,7 @@ class CarView:
         return [
             *(flag * near for flag in line[1:]),
             halt * (2 - _squash(gap, 4)),
+            line.stop * (gap - STOP_ZONE + 2).clamp(-1, 1),
             halt * _squash(braking, 3),
             halt * _nearness(gap.clamp(min=0) / speed.clamp(min=0.5)),
         ]

@@ -39,11 +39,11 @@ RUNGS = {
 }
 
 CAR_SCENARIOS = {scenario.name: scenario for scenario in faults.scenarios(SEDAN)}
-# The car runs its own scenarios, and of the shared ones the first of each row. benchmarks/car_guard.py runs them all.
+# The car runs the first scenario of each row, and a few more. benchmarks/car_guard.py runs them all.
 CAR_SAMPLE = {
-    *(scenario.name for scenario in car.scenarios(SEDAN)),
     *{scenario.row: name for name, scenario in reversed(CAR_SCENARIOS.items())}.values(),
-    *("speed_stale", "actors_stale", "route_nan", "state_frozen", "command_oscillates", "policy_dies_during_start"),
+    *("speed_halved", "state_frozen", "route_jumps", "actors_empty", "actor_flickers", "ice", "policy_overlooks"),
+    *("full_throttle", "creeping_in_a_queue", "begins_on_the_edge", "policy_dies_during_start"),
 }
 
 

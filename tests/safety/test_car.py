@@ -18,6 +18,8 @@ from .street import NOSE, TAIL, Street, car, once, other, route, signals, walker
 SURE, BUMPERS = 0.8 * 9.81 * math.sqrt(1 - 0.55**2), NOSE + TAIL + 0.2 + 0.6
 """m/s², and m between the centres when the room is used up."""
 ALONG, FREE = np.array(LOOK_AHEAD), ("none", 3, 0)
+TAPERING = (5.25 - 0.06 * (ALONG - 10)).clip(1.75, 5.25)
+"""The left edge, as it is seen from a ramp that ends."""
 
 
 @pytest.mark.parametrize(("speed", "lead", "gap"), [(20, 20, 65.78125), (20, 0, 90.78125), (0, 0, 3.28125), (5, 30, 0)])
@@ -61,6 +63,7 @@ def test_for_a_standing_car_it_brakes_as_hard_as_needed_and_no_harder():
         {"speed": 14, "others": [other(x, -2.3) for x in (-3, 4, 11, 18)]},
         {"speed": 25, "others": [other(x, 3.5, 25, math.pi) for x in (3, 40, 90)]},
         {"speed": 25, "others": [other(0, 3.5, 25), other(-8, 0, 30)]},
+        {"speed": 20, "others": [other(1, 3.5, 20)], "road": route(left=np.where(ALONG < 20, 10, 5.25))},
         {"speed": 5, "others": [other(-5, 0.3, 9)]},
         {"speed": 10, "road": route(left=0.9, right=0.9)},
         {"speed": 14, "others": [other(10, -60, 10, math.pi / 2)]},
@@ -85,6 +88,9 @@ def test_a_good_driver_is_left_alone(seen):
         ({"speed": 1, "steering_angle": 0.5, "others": [walker(3.0, 1.45, 0)]}, "gap", 0, 2),
         ({"speed": 20, "others": [other(0, 2.6, 20, -0.06)]}, "merging", -4.5, -2),
         ({"speed": 14, "others": [other(28, -20, 12, math.pi / 2)]}, "crossing", -3, -0.5),
+        ({"speed": 20, "others": [other(1, 3.5, 20)], "road": route(left=TAPERING)}, "gap", -3.5, -3.5),
+        ({"speed": 20, "others": [other(35, 0.8, 20, 0.1)]}, "gap", -1.5, -1.5),
+        ({"speed": 8, "others": [walker(13, 2.5, 0)], "road": route(offset=-2.5, right=5)}, "gap", -6, -4),
         ({"speed": 12, "others": [walker(18, -2.5)]}, "crossing", -3.5, -1.5),
         ({"speed": 14, "line": ("red", 34)}, "stop_line", -4, -3),
         ({"speed": 14, "line": ("stop", 34)}, "stop_line", -4, -3),

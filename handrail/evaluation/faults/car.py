@@ -29,15 +29,10 @@ class CarHabits(VehicleHabits):
     ranging = tuple(signal.name for signal in SIGHT)
     # A driver goes by its route and not by its pose, and the simulated car takes a command that is NaN for a full stop.
     harmless = (
-        "*_nan",
-        "*_stale",
-        "*n_frozen",
-        "*_zero",
-        "policy_wrong_length",
-        "policy_flickers_*",
-        "memory_poisoned",
+        *("*_nan", "*_stale", "*_zero", "position_frozen", "orientation_frozen", "pose_frozen", "state_lost"),
+        *("route_frozen", "actors_frozen", "guard_suspended"),
+        *("policy_wrong_length", "policy_flickers_*", "memory_poisoned"),
     )
-    harmless = (*harmless, "state_lost", "pose_frozen", "route_frozen", "actors_frozen", "guard_suspended")
 
     def stage(self, task: Any) -> None:
         among(leader(40.0))(task)

@@ -26,6 +26,8 @@ from handrail.robots.car.sight import SIGHT
 MARKERS = "visualization_msgs/msg/MarkerArray"
 ADD, ARROW, CUBE, SPHERE, CYLINDER, TEXT = 0, 0, 1, 2, 3, 9
 MOST_MARKERS = 500
+MOST_POSES = 2_000
+"""rclpy unpacks about 35 poses a ms before a callback sees them, and the guard waits. More would cost it a period."""
 OLDEST = 0.5
 """s between the stamps of an object and of the odometry, past which its place says too little about the present."""
 VULNERABLE_WORDS, VULNERABLE_SIZE = ("pedestrian", "person", "walker", "cycl"), (2.5, 1.0)
@@ -98,6 +100,10 @@ class RoadEyes:
     def _on_path(self, path: Any) -> None:
         before, self._lookout = self._lookout, None
         if not self._feed.in_frame(self._route, path):
+            return
+        if (count := len(path.poses)) > MOST_POSES:
+            problem = f"{self._route} has {count:,} poses; the limit is {MOST_POSES:,}. Send fewer, or the part ahead"
+            self._feed.judge(self._route, "route", problem)
             return
         points = np.array([(pose.pose.position.x, pose.pose.position.y) for pose in path.poses]).reshape(-1, 2)
         if before and np.array_equal(points, self._points):

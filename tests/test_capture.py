@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves
 
 from handrail.policies.capture import WARM_UP
 from handrail.policies.trainer import Trainer
+from handrail.robots.robot_file import load_robot
 from handrail.sim.warp_launch import BoundKernel
 
 HOST_TRAFFIC = ("_local_scalar_dense", "item", "is_nonzero", "nonzero", "masked_select", "lift_fresh", "equal")
@@ -35,10 +36,16 @@ class Tape(TorchDispatchMode):
 
 
 @pytest.mark.parametrize(
-    ("task", "guard", "control"), [("drone-hover", False, "body_rates"), ("drone-track", True, "motor_speeds")]
+    ("task", "guard", "robot"),
+    [
+        ("drone-hover", False, helpers.robot()),
+        ("drone-track", True, helpers.robot(control="motor_speeds")),
+        ("car-drive", True, load_robot("sedan")),
+        ("car-race", True, load_robot("f1tenth")),
+    ],
 )
-def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, guard, control, monkeypatch):
-    run = helpers.tiny_run(task, helpers.robot(control=control), guard=guard, ppo={"curriculum_steps": 1000})
+def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, guard, robot, monkeypatch):
+    run = helpers.tiny_run(task, robot, guard=guard, ppo={"curriculum_steps": 1000})
     eager, taped = (Trainer(run, torch.device("cpu")).learner for _ in range(2))
     for learner in (eager, taped):
         learner.collector.env.captured = True

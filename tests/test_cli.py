@@ -36,7 +36,7 @@ def test_an_ascii_terminal_gets_the_text_all_the_same():
 def test_every_task_has_a_zoo_policy(handrail):
     listed = handrail.json("tasks")
     assert [(task["name"], task["zoo"]) for task in listed["tasks"]] == [
-        (n, f"zoo:{n}") for n in ("drone-hover", "drone-track")
+        (n, f"zoo:{n}") for n in ("car-drive", "car-race", "drone-hover", "drone-track")
     ]
 
 
@@ -111,7 +111,7 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
     ("line", "message"),
     [
         ("fly", "unknown command 'fly'. Valid: demo, eval"),
-        ("train drone-hovr --out run", "Did you mean 'drone-hover'? Valid: drone-hover, drone-track"),
+        ("train drone-hovr --out run", "Did you mean 'drone-hover'? Valid: car-drive, car-race, drone-hover"),
         ("train drone-hover --out run --sead 1", "--sead"),
         ("train drone-hover", "--out"),
         ("train drone-hover --out run --config typo.yaml", "typo.yaml: ppo: unknown key 'gama'"),
@@ -126,7 +126,7 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("train drone-hover --out typo.yaml", "cannot be used as a folder"),
         ("eval cut.onnx", "cut.onnx: cut off"),
         ("eval .", "cannot be read"),
-        ("eval zoo:drone", "Valid: zoo:drone-hover, zoo:drone-track"),
+        ("eval zoo:drone", "zoo:car-race, zoo:drone-hover, zoo:drone-track"),
         ("eval base", "needs --task"),
         ("eval zoo:drone-hover --episodes 0", "--episodes must be between 1"),
         ("eval zoo:drone-hover --sim gazebo", "Valid: builtin, rotorpy"),
@@ -136,9 +136,9 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("eval zoo:drone-hover --reference typo.yaml", "follows no path"),
         ("eval zoo:drone-hover --report cut.onnx", "ends in .html"),
         ("eval zoo:drone-track --task drone-hover", "needs goal_velocity"),
-        ("init blimp", "Valid: crazyflie, iris"),
+        ("init blimp", "Valid: crazyflie, f1tenth, iris, sedan"),
         ("inspect typo.yaml", "missing kind"),
-        ("launch zoo:drone-hover --driver px5", "Did you mean 'px4'? Valid: crazyswarm2, mavros, px4, sim"),
+        ("launch zoo:drone-hover --driver px5", "Did you mean 'px4'? Valid: ackermann, autoware, crazyswarm2"),
         ("launch zoo:drone-hover --driver px4", "needs --robot"),
         ("launch zoo:drone-hover --driver px4 --robot iris --sim-time", "--sim-time is for --driver sim"),
         ("launch zoo:drone-hover --driver crazyswarm2 --robot crazyflie", "cannot carry body_rates"),

@@ -23,7 +23,7 @@ COMMANDS = {
     "train": "train a policy and export it as one ONNX file",
     "eval": "score a policy in closed loop",
     "stress": "inject every fault of the matrix, and find the margins for delay, mass and noise",
-    "inspect": "say what a policy file, a robot file or a log holds",
+    "inspect": "say what a policy file, robot file, scenario, map or log holds",
     "launch": "run a policy in ROS 2 nodes, behind the guard",
     "replay": "run a log through the policy and the guard again, and explain what happened",
 }

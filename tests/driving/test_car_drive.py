@@ -1,5 +1,7 @@
 """The task car-drive, its network, and the classical driver."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,9 @@ from hypothesis import strategies as st
 
 from handrail.formats.arrays import NUMPY
 from handrail.formats.signals import Signals
+from handrail.policies.checkpoint import Run
 from handrail.policies.policy import Policy
+from handrail.policies.trainer import Trainer
 from handrail.real.policy_file import PolicyFile
 from handrail.roads.generators import FAMILIES, generate
 from handrail.robots.car.builtin import SEDAN
@@ -141,11 +145,15 @@ def test_the_network_is_blind_to_the_order_of_a_set_before_any_training():
     assert not torch.allclose(first, empty)
 
 
-def test_a_resumed_run_equals_an_unbroken_one(handrail, tmp_path):
-    (tmp_path / "small.yaml").write_text("ppo: {worlds: 8, horizon: 64, minibatches: 2}\n")
-    train = ("train", "car-drive", "--config", "small.yaml", "--device", "cpu")
-    handrail.json(*train, "--out", "whole", "--steps", 4096)
-    handrail.json(*train, "--out", "parts", "--steps", 2048)
-    handrail.json(*train, "--out", "parts", "--steps", 4096, "--resume")
-    whole, parts = (PolicyFile(f"{name}/policy.onnx").metadata.probes for name in ("whole", "parts"))
-    assert whole == parts
+def test_a_restored_run_goes_on_as_an_unbroken_one_and_exports(tmp_path):
+    settings = CarDrive.train_settings
+    run = Run("car-drive", SEDAN, replace(settings, ppo=replace(settings.ppo, worlds=8, horizon=64, minibatches=2)))
+    whole, restored = (Trainer(run, torch.device("cpu")) for _ in range(2))
+    for _ in range(3):
+        whole.iterate()
+    restored.restore(whole.checkpoint())
+    for trainer in (whole, restored, whole, restored):
+        trainer.iterate()
+    torch.testing.assert_close(restored.learner.state_dict(), whole.learner.state_dict(), atol=0, rtol=0)
+    restored.export(tmp_path / "policy.onnx", {})
+    assert [signal.name for signal in PolicyFile(tmp_path / "policy.onnx").metadata.signals] == list(CarDrive.inputs)

@@ -8,7 +8,7 @@ from pathlib import Path
 import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table
-from handrail.cli.inspect_roads import inspect_roads
+from handrail.cli.inspect_roads import inspect_roads, inspect_track
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
 from handrail.formats.metadata import FORMAT
@@ -24,7 +24,7 @@ class Options(CommonOptions):
 
     path: tyro.conf.Positional[str]
     """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a log (.mcap), a scenario (CommonRoad .xml, or
-    .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), or a folder of scenarios."""
+    .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, or a race track (.csv)."""
     maps: Path | None = None
     """The folder with the maps that a route file or a scenario names."""
 
@@ -41,6 +41,8 @@ def run(options: Options) -> Result:
         print(robot_file_text(robot, drivers))
         sections = {name: as_data(settings) for name, settings in drivers.items()}
         return Result({"type": "robot", **robot_as_data(robot), "drivers": sections})
+    if Path(options.path).suffix.lower() == ".csv":
+        return inspect_track(Path(options.path))
     if _is_log(Path(options.path)):
         return _inspect_log(Path(options.path))
 

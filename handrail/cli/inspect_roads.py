@@ -1,4 +1,4 @@
-"""`handrail inspect` for scenarios, maps and route files, and for folders of them."""
+"""`handrail inspect` for scenarios, maps and route files, for folders of them, and for race tracks."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,7 @@ from handrail.roads.opendrive import read_opendrive
 from handrail.roads.road_map import RoadMap
 from handrail.roads.scene import Actor, Scene
 from handrail.roads.town import scene_on
+from handrail.roads.track_file import read_track
 from handrail.roads.xml_file import read_xml
 
 SCENES_SHOWN = 40
@@ -44,6 +45,14 @@ def inspect_roads(path: Path, maps: Path | None) -> Result:
         facts = _of_scenes(load_scenes([path], maps) if kind == "folder" else read_scenes(path, maps))
     _show(TITLES[kind], facts)
     return Result({"type": kind, **facts})
+
+
+def inspect_track(path: Path) -> Result:
+    track = read_track(path)
+    widths = track.right + track.left
+    lap, narrowest, widest = (round(float(metres), 2) for metres in (track.length, widths.min(), widths.max()))
+    print(f"A race track with a lap of {lap:,g} m, {narrowest:g} to {widest:g} m wide.")
+    return Result({"type": "track", "lap_m": lap, "width_m": [narrowest, widest]})
 
 
 def _of_map(path: Path) -> dict[str, Any]:

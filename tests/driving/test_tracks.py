@@ -131,3 +131,9 @@ def test_any_file_is_a_track_or_a_user_error(tmp_path_factory, rows, junk, at):
         return
     assert np.isfinite(track.headings).all()
     assert np.linalg.norm(np.diff(track.segments, axis=1), axis=-1).max() <= LONGEST_PIECE + 1e-9
+
+
+def test_inspect_reads_a_track(handrail, tmp_path):
+    found = handrail.json("inspect", str(saved(tmp_path, text_of(RING))))
+    assert (found["type"], found["lap_m"], found["width_m"]) == ("track", pytest.approx(31.4, abs=0.1), [2, 2])
+    assert "not closed" in handrail.refusal("inspect", str(saved(tmp_path, text_of(RING[:50]))))

@@ -35,7 +35,8 @@ class RosLink:
 
     def subscribe(self, kind: Any, topic: str, callback: Callable[[Any], None], qos: Qos = BEST_EFFORT) -> None:
         name = self._resolve(topic)
-        self._subscriptions.append(self._node.create_subscription(kind, name, self.shield(callback), _profile(qos)))
+        subscription = self._node.create_subscription(kind, name, self.shield(callback), _profile(qos), raw=qos.raw)
+        self._subscriptions.append(subscription)
         self._most_publishers[name] = 1
 
     def publisher(self, kind: Any, topic: str, qos: Qos = BEST_EFFORT, shared: bool = False) -> Callable[[Any], None]:

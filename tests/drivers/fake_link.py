@@ -25,6 +25,9 @@ class FakeLink:
 
     def subscribe(self, kind, topic, callback, qos=None):
         self.callbacks[topic], self.kinds[topic], self.qos[topic] = callback, kind, qos
+        if qos and qos.raw:
+            serialize = importlib.import_module("rclpy.serialization").serialize_message
+            self.callbacks[topic] = lambda message: callback(serialize(message))
 
     def publisher(self, kind, topic, qos=None, shared=False):
         self.qos[topic] = qos

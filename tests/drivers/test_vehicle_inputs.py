@@ -150,7 +150,7 @@ def test_a_sparse_corner_is_rounded_and_the_lane_stays_where_it_is():
         ([(3, 3)] * 5, "0.0 m long"),
         ([(0, 0), (math.nan, 0), (9, 0)], "no finite number"),
         ([(0, 0), (1e7, 0)], "between 1 and 50,000 m"),
-        ([(x, 0) for x in range(2001)], "2,001 poses; the limit is 2,000"),
+        ([(x, 0) for x in range(20_001)], "20,001 poses; the limit is 20,000"),
         ([(0, 0), (30, 0), (10, 0.1)], "turns back on itself after 2"),
     ],
 )

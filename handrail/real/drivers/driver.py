@@ -16,6 +16,8 @@ class Qos(NamedTuple):
     latched: bool = False
     """Transient local."""
     depth: int = 1
+    raw: bool = False
+    """Whether the callback gets the message's CDR bytes, for one that may be too long to unpack in a period."""
 
 
 class Link(Protocol):

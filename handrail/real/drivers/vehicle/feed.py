@@ -40,11 +40,13 @@ class Feed:
         """By topic: the check that its last message failed, and why."""
         self._offset = link.wall() - link.monotonic()
 
-    def listen(self, name: str, kind: str, callback: Callable[[Any], None], latched: bool = False) -> str:
+    def listen(
+        self, name: str, kind: str, callback: Callable[[Any], None], latched: bool = False, raw: bool = False
+    ) -> str:
         """Subscribes unless `name` is empty, and returns the full name."""
         topic = name and self.settings.full_name(name)
         if topic:
-            self.link.subscribe(self.link.interface(kind), topic, callback, Qos(reliable=latched, latched=latched))
+            self.link.subscribe(self.link.interface(kind), topic, callback, Qos(latched, latched, raw=raw))
         return topic
 
     def speak(self, name: str, kind: Any, latched: bool = False) -> Callable[[Any], None]:

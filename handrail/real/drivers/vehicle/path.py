@@ -1,5 +1,9 @@
 """A route from the points of a nav_msgs/Path, however far apart they lie."""
 
+import struct
+from types import SimpleNamespace
+from typing import Any
+
 import numpy as np
 
 from handrail.formats.arrays import Array
@@ -11,11 +15,35 @@ from handrail.roads.scene import ROUTE_SPACING, WIDEST_EDGE, Route
 
 LONGEST = 50_000.0
 """m. Building a route holds the guard's loop up, for longer the longer it is."""
+MOST_POSES = 20_000
 STEP = ROUTE_SPACING / 2
 SMOOTHING = Range(1.0, 3.0)
 """m; the least and most standard deviation of the filter that rounds corners. Between them it follows the spacing."""
 SHARPEST = 1.0
 """1/m. A path that bends more after smoothing has a cusp, as where a planner reverses."""
+
+
+def unpacked(data: bytes) -> Any:
+    """`header.frame_id` and `points` (n, 2) of a path in CDR. rclpy would take 30 ms for each thousand poses."""
+    if data[:2] not in (b"\0\0", b"\0\1"):
+        raise UserError("it is not in plain CDR")
+    body, order = memoryview(data)[4:], "<" if data[1] else ">"
+    size, place = struct.Struct(f"{order}I").unpack_from, struct.Struct(f"{order}2d").unpack_from
+    try:
+        at = 12 + size(body, 8)[0]
+        header = SimpleNamespace(frame_id=bytes(body[12 : at - 1]).decode(errors="replace"))
+        at += -at % 4
+        if (count := size(body, at)[0]) > MOST_POSES:
+            raise UserError(f"it has {count:,} poses; the limit is {MOST_POSES:,}. Send fewer, or the part ahead")
+        at, points = at + 4, []
+        for _ in range(count):
+            at += 12 + size(body, at + 8)[0]  # The pose's own stamp and frame.
+            at += -at % 8
+            points.append(place(body, at))
+            at += 7 * 8
+    except struct.error:
+        raise UserError("it is cut off") from None
+    return SimpleNamespace(header=header, points=np.array(points).reshape(-1, 2))
 
 
 def route_through(points: Array, road: Road) -> Route:

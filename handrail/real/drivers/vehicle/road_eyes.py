@@ -13,7 +13,7 @@ from handrail.formats.signals import Signals
 from handrail.real.drivers.geometry import heading, is_rotation, quaternion, unknown
 from handrail.real.drivers.state_source import stamp_of
 from handrail.real.drivers.vehicle.feed import NEVER, Feed, Pose
-from handrail.real.drivers.vehicle.path import route_through
+from handrail.real.drivers.vehicle.path import route_through, unpacked
 from handrail.real.drivers.vehicle.tracker import Box, Tracker
 from handrail.real.events import SECOND
 from handrail.roads.geometry import direction
@@ -26,8 +26,6 @@ from handrail.robots.car.sight import SIGHT
 MARKERS = "visualization_msgs/msg/MarkerArray"
 ADD, ARROW, CUBE, SPHERE, CYLINDER, TEXT = 0, 0, 1, 2, 3, 9
 MOST_MARKERS = 500
-MOST_POSES = 2_000
-"""rclpy unpacks about 35 poses a ms before a callback sees them, and the guard waits. More would cost it a period."""
 OLDEST = 0.5
 """s between the stamps of an object and of the odometry, past which its place says too little about the present."""
 VULNERABLE_WORDS, VULNERABLE_SIZE = ("pedestrian", "person", "walker", "cycl"), (2.5, 1.0)
@@ -47,7 +45,7 @@ class RoadEyes:
 
     def __init__(self, feed: Feed, robot: Car) -> None:
         self._feed, self._robot, self._road, topics = feed, robot, feed.settings.road, feed.settings.topics
-        self._route = feed.listen(topics.route, "nav_msgs/msg/Path", self._on_path, self._road.latched)
+        self._route = feed.listen(topics.route, "nav_msgs/msg/Path", self._on_path, self._road.latched, raw=True)
         self._objects = feed.listen(topics.objects, MARKERS, self._on_objects)
         self._stop_lines = feed.listen(topics.stop_lines, MARKERS, self._on_stop_lines)
         feed.judge(self._route, "route", f"none has come on {self._route}. If it was sent before, set `road.latched`")
@@ -97,20 +95,14 @@ class RoadEyes:
                 found.append((float(ROUTE_SPACING * (first + near[0]) + beyond), name))
         return sorted(found, key=lambda pair: pair[0])
 
-    def _on_path(self, path: Any) -> None:
+    def _on_path(self, data: bytes) -> None:
         before, self._lookout = self._lookout, None
-        if not self._feed.in_frame(self._route, path):
-            return
-        if (count := len(path.poses)) > MOST_POSES:
-            problem = f"{self._route} has {count:,} poses; the limit is {MOST_POSES:,}. Send fewer, or the part ahead"
-            self._feed.judge(self._route, "route", problem)
-            return
-        points = np.array([(pose.pose.position.x, pose.pose.position.y) for pose in path.poses]).reshape(-1, 2)
-        if before and np.array_equal(points, self._points):
-            self._lookout = before
-            return
         try:
-            self._lookout, self._points = Lookout(self._robot, route_through(points, self._road), True), points
+            if not self._feed.in_frame(self._route, path := unpacked(data)):
+                return
+            if not (before and np.array_equal(path.points, self._points)):
+                before = Lookout(self._robot, route_through(path.points, self._road), True)
+            self._lookout, self._points = before, path.points
         except UserError as error:
             self._feed.judge(self._route, "route", f"the path on {self._route} is refused: {error}")
 

@@ -264,3 +264,10 @@ def test_finite_nonsense_never_makes_the_backup_fail(size):
         for name in heard.keys() - {"orientation"}:
             heard[name] = (size * rng.uniform(-1, 1, heard[name].shape)).astype(np.float32)
     assert guard.causes.index("backup_failed") not in run(guard, periods, slice(None))[..., 2]
+
+
+@pytest.mark.parametrize(("sight", "room"), [(40, 40 - NOSE - 6.2), (500, 125 - NOSE - 6.2), (10, 5)])
+def test_the_car_never_outruns_its_sight(sight, room):
+    speed = max(np.roots([1 / (2 * SURE), 0.6, -room]))
+    changes = {"perception": {"range": sight}}
+    assert once(speed=speed, road=route(limit=70), changes=changes)[:2] == ("speed", approx(0, abs=1e-3))

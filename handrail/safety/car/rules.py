@@ -3,7 +3,7 @@
 from handrail.formats.arrays import Array, namespace
 from handrail.robots.car.frenet import FAR, Frenet
 from handrail.robots.car.robot import Car
-from handrail.robots.car.sight import NextStop, RouteAhead
+from handrail.robots.car.sight import LOOK_AHEAD, NextStop, RouteAhead
 from handrail.safety.car.corridor import Stance
 from handrail.safety.vehicle.grip import Grip
 
@@ -11,6 +11,8 @@ EASING = 1.5
 """m/s² at which the car is slowed when it is merely over a speed limit."""
 RUNNING_OFF, CREEPING = 0.2, 2.0
 """The car is slowed if it is about to drift more than these m over the edge, but not to under these m/s."""
+OVERHANG = 6.0
+"""m by which a lorry's tail is nearer than its centre, which is what comes into sight."""
 
 
 class Rules:
@@ -18,10 +20,15 @@ class Rules:
 
     def __init__(self, robot: Car, like: Array, grip: Grip) -> None:
         self._robot, self._grip, self._distances = robot, grip, Frenet(like).distances
+        sight = min(robot.perception.range, LOOK_AHEAD[-1])
+        room = max(sight - robot.body.length / 2 - robot.limits.allowance - OVERHANG, sight / 2)
+        reaction = grip.sure_braking * grip.response_time
+        self._top_speed = min(robot.limits.speed, (reaction**2 + 2 * grip.sure_braking * room) ** 0.5 - reaction)
+        """m/s from which it can stop for something that stands where its sight ends."""
 
     def speed_limit(self, speed: Array, route: RouteAhead, offset: Array) -> Array:
         xp, caution = namespace(speed), self._robot.caution
-        limit = (route.speed_limit + caution.speeding).clip(0.0, self._robot.limits.speed)
+        limit = (route.speed_limit + caution.speeding).clip(0.0, self._top_speed)
         ceiling = self._to_meet(speed, limit, EASING).clip(-EASING, None)
         # Out of its lane it may not gain on the passing speed. But it is not braked for that: it is steered back.
         passing = ((caution.passing_speed - speed) / self._grip.hold_time).clip(0.0, None)

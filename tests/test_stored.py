@@ -42,6 +42,11 @@ def test_every_stored_value_is_read(run):
         assert_holds(as_data(loaded), settings)
 
 
+@each_run_with("robot.yaml")
+def test_every_value_of_a_stored_robot_file_is_read(run):
+    assert_holds(robot_as_data(load_robot(run / "robot.yaml")), yaml.safe_load((run / "robot.yaml").read_bytes()))
+
+
 @each_run_with("policy.onnx")
 def test_the_policy_is_scored(run, handrail):
     summary = handrail.json("eval", run / "policy.onnx", "--episodes", 2, "--report", "report.html")

@@ -25,7 +25,7 @@ class SetNetwork(nn.Module):
 
     def __init__(self, members: Members, sizes: Sequence[int], last_gain: float, generator: torch.Generator) -> None:
         super().__init__()
-        self._shape, self._split = (members.count, members.features), members.count * members.features
+        self._shape, self._split = (members.most, members.features), members.most * members.features
         self.member = mlp([members.features, *members.hidden], 1.0, generator)
         self.trunk = mlp([sizes[0] - self._split + members.hidden[-1], *sizes[1:]], last_gain, generator)
 

@@ -34,6 +34,10 @@ def misfits(policy: PolicyMetadata, robot: Robot, goals: Sequence[Signal]) -> li
     offered, wishes = (*robot.signals, *echoes(robot.commands)), [(goal.name, goal.shape) for goal in goals]
     if missing := [s for s in policy.signals if s not in offered and (s.name, s.shape) not in wishes]:
         problems.append(f"it needs {_names(missing)}, which the robot and task do not give")
+    shapes = {signal.name: signal.shape for signal in offered}
+    for signal in missing:
+        if shapes.get(signal.name, signal.shape) != signal.shape:
+            problems.append(f"its {signal.name} is {list(signal.shape)}, and the robot's {list(shapes[signal.name])}")
     return problems
 
 

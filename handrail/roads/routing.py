@@ -208,7 +208,9 @@ def _blend(legs: list[_Leg], number: int) -> tuple[float, float]:
 
 def _centre_line(legs: list[_Leg], along: Array) -> tuple[Array, Array, dict[int, complex]]:
     """The centres at `along`, with the jump of each change of lane taken out; half the widths; the jumps by leg."""
-    knots, centres, widths, jumps = [], [], [], {}
+    centres: list[Array] = []
+    jumps: dict[int, complex] = {}
+    knots, widths = [], []
     for number, leg in enumerate(legs):
         lane, own = leg.lane, leg.lane.distances
         distances = np.concatenate([[leg.entry], own[(own > leg.entry) & (own < leg.exit)], [leg.exit]])
@@ -218,8 +220,8 @@ def _centre_line(legs: list[_Leg], along: Array) -> tuple[Array, Array, dict[int
         knots.append(leg.start + distances - leg.entry)
         centres.append(centre - sum(jumps.values()))
         widths.append(np.interp(distances, own, _widths(lane)))
-    knots, centres, widths = map(np.concatenate, (knots, centres, widths))
-    return np.interp(along, knots, centres), np.interp(along, knots, widths) / 2, jumps
+    line, width = (np.interp(along, np.concatenate(knots), np.concatenate(parts)) for parts in (centres, widths))
+    return line, width / 2, jumps
 
 
 def _widths(lane: Lane) -> Array:

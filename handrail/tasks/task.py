@@ -33,9 +33,9 @@ class Score(NamedTuple):
 
 
 class Members(NamedTuple):
-    """The first features are a set: `count` members with `features` each, the first of which is 1, or 0 if absent."""
+    """The first features are a set: `most` members with `features` each, the first of which is 1, or 0 if absent."""
 
-    count: int
+    most: int
     features: int
     hidden: tuple[int, ...]
     """The widths of the network that every member goes through."""

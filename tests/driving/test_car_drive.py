@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.formats.arrays import NUMPY
+from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
 from handrail.policies.checkpoint import Run
 from handrail.policies.policy import Policy
@@ -18,7 +19,8 @@ from handrail.roads.generators import FAMILIES, generate
 from handrail.robots.car.builtin import SEDAN
 from handrail.robots.car.frenet import Frenet
 from handrail.robots.car.sight import LOOK_AHEAD, MOST_ACTORS, ActorsNear, NextStop, RouteAhead, route_ahead
-from handrail.tasks.car_drive import HARD_WEIGHT, INFRACTION, ROUTE_REWARD, CarDrive
+from handrail.robots.robot_file import load_robot
+from handrail.tasks.car_drive import HARD_WEIGHT, INFRACTION, LATE, ROUTE_REWARD, SHY, TAILGATING, CarDrive
 from handrail.tasks.env import Env, Purpose, seeded_generator
 
 
@@ -115,11 +117,30 @@ def test_the_reward_is_the_share_of_the_route_times_each_factor():
     scenes = generate(1, 0)
     env = make_env(5, scenes)
     good = {"gained": 2, "lane_half_width": 2, "speed": 10, "speed_limit": 10, "time_to_collision": 3}
-    truth = {name: torch.full((5, 1), float(good.get(name, 0))) for name in env.truth()}
+    truth = {name: torch.full_like(value, good.get(name, 0)) for name, value in env.truth().items()}
     truth["offset"][1], truth["speed"][2], truth["outside_lanes"][3] = -1.0, 10 + 2.23 / 4, 1.0
     whole = ROUTE_REWARD * 2 / (scenes[0].finish - scenes[0].start.progress)
     reward = env.task.reward(truth, torch.arange(5) == 4)
     np.testing.assert_allclose(reward, [whole, whole / 2, 0.75 * whole, 0, whole - INFRACTION], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("speed", "situation", "cost"),
+    [
+        (12, {"actors": [(8, 0, 0, 0)]}, 5 * TAILGATING),
+        (12, {"actors": [(8, 3.5, 0, 0), (60, 0, 0, 12)]}, 0),
+        (12, {"distance": 1, "yellow": 1}, LATE),
+        (0, {"distance": 8, "stop": 1}, SHY),
+        (0, {"distance": 4, "stop": 1}, 0),
+    ],
+)
+def test_the_costs_beyond_carl(speed, situation, cost):
+    env = make_env(1, generate(1, 0))
+    truth = {name: torch.zeros_like(value) for name, value in env.truth().items()} | {
+        "lane_half_width": torch.ones(1, 1)
+    }
+    truth |= {name: torch.from_numpy(value) for name, value in view(speed, **situation).items()}
+    assert env.task.reward(truth, torch.tensor([False])).item() == pytest.approx(-cost)
 
 
 def test_scenes_that_fail_are_drawn_more_often():
@@ -157,3 +178,9 @@ def test_a_restored_run_goes_on_as_an_unbroken_one_and_exports(tmp_path):
     torch.testing.assert_close(restored.learner.state_dict(), whole.learner.state_dict(), atol=0, rtol=0)
     restored.export(tmp_path / "policy.onnx", {})
     assert [signal.name for signal in PolicyFile(tmp_path / "policy.onnx").metadata.signals] == list(CarDrive.inputs)
+
+
+def test_a_policy_for_another_lidar_is_refused_with_both_sizes():
+    racer, policy = load_robot("f1tenth"), PolicyFile("zoo:car-race")
+    with pytest.raises(UserError, match=rf"its scan is \[{racer.lidar.beams}\], and the robot's \[55\]"):
+        policy.require_fit(replace(racer, lidar=replace(racer.lidar, beams=55)))

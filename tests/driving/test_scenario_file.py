@@ -256,3 +256,9 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(read, data):
     else:
         for scene in scenes:
             assert_sound(scene)
+
+
+@pytest.mark.parametrize("key", ["famly", "familly", "Roads"])
+def test_a_mistyped_file_is_still_taken_for_a_scenario(tmp_path, key):
+    (tmp_path / "typo.yaml").write_text(f"format: 1\n{key}: cut_in\n")
+    assert is_scenario_file(tmp_path / "typo.yaml")

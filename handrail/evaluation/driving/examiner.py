@@ -72,7 +72,7 @@ class Examiner:
             marks.append(self._marks(episode, judge(drive)))
             self.advance()
 
-        base = replace(self.subject, policy="base", file=None)
+        base = Subject("base", None, self.subject.task, self.subject.robot)
         unfinished = {place: episodes[place] for place, each in enumerate(marks) if _needs_reference(each.verdict)}
         for place, drive in self._again(base, unfinished):
             marks[place] = replace(marks[place], reference=_reference(drive))

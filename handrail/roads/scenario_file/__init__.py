@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from difflib import get_close_matches
 from functools import cache
 from os.path import isfile
 from pathlib import Path
@@ -33,16 +34,18 @@ MOST_POINTS = 4_000_000
 """Along all the lanes of one file's roads. A winding lane has one a metre."""
 LAYOUTS: Mapping[str, type[Layout]] = {"stretch": Stretch, "ramp": Ramp, "junction": Junction, "roundabout": Roundabout}
 _KEYS = {"format", *(spec.name for section in (FromFamily, OwnScene) for spec in fields(section))}
-_OWN_KEY = re.compile(r"""(?:^|[{,])[ \t]*["']?(?:family|ego|road)["']?[ \t]*:""", re.IGNORECASE | re.MULTILINE)
+_KEY = re.compile(r"""(?:^|[{,])[ \t]*["']?(\w{1,12})["']?[ \t]*:""", re.MULTILINE)
+_TELLING_KEYS = ("family", "ego", "road")
 
 
 def is_scenario_file(path: Path) -> bool:
-    """By its keys alone, so that a broken scenario file is still answered as one."""
+    """By its keys alone, so that a broken or mistyped scenario file is still answered as one."""
     try:
         text = read_text(path, SIZE_LIMIT)
     except UserError:
         return False
-    return not text.lstrip().startswith("<") and bool(_OWN_KEY.search(re.sub("#.*", "", text)))
+    keys = set(_KEY.findall(re.sub("#.*", "", text).lower()))
+    return not text.lstrip().startswith("<") and any(get_close_matches(key, keys, 1, 0.82) for key in _TELLING_KEYS)
 
 
 def read_scenarios(path: Path, maps: Path | None = None) -> list[Scene]:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from handrail.formats.errors import UserError
 from handrail.real.drivers.choice import choose_driver
+from handrail.real.drivers.driver import Qos
 from handrail.real.drivers.vehicle.actuation import SLACK, SpeedSetpoint
 from handrail.robots.car.builtin import SEDAN
 from handrail.robots.robot_file import load_robot
@@ -161,7 +162,7 @@ def test_autoware_is_engaged_and_parked_in_order():
     vehicle = Vehicle("autoware", "f1tenth")
     link, driver = vehicle.link, vehicle.driver
     assert checks(driver) == ["autopilot"] * 3
-    assert link.qos[CONTROL] == link.qos[GEAR] == link.qos[f"{MODES}/state"] == (True, True, 1)
+    assert link.qos[CONTROL] == link.qos[GEAR] == link.qos[f"{MODES}/state"] == Qos(True, True, 1)
     vehicle.status(STOP, PARK)
     link.hear(f"{STATUS}/steering_status", steering_tire_angle=0.25, stamp__sec=7)
     assert (driver.problems(), link.stamps["steering_angle"]) == ([], 7 * 10**9)

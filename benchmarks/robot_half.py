@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from harness import ROOT, Benchmark, children, megabytes
 
 TESTS = ["safety", "drivers", "test_loops.py", "test_logs.py", "test_replay.py", "test_robot_file.py"]
+NEED_THE_SIMULATOR = ["test_the_simulator_goes_from_scene_to_scene", "test_launch_races_and_parks"]
 TEST_TOOLS = ["pytest", "hypothesis", "scipy", "rosbags", "mcap-ros2-support"]
 FLIGHT_SECONDS = 30
 INHERITED = ("LD_LIBRARY_PATH", "AMENT_PREFIX_PATH", "_ROS_WHEELS_BOOTSTRAP_COMPLETE")
@@ -35,6 +36,7 @@ def install(python, venv):
 def run_tests(venv):
     """From outside the repository, so that they import what was installed."""
     command = [ROOT / "scripts/on-loopback", venv / "bin/pytest", "-q", *(ROOT / "tests" / name for name in TESTS)]
+    command += ["-k", f"not ({' or '.join(NEED_THE_SIMULATOR)})"]
     report = subprocess.run(command, cwd=venv, capture_output=True, text=True, check=False).stdout
     counts = {word: int(count) for count, word in re.findall(r"(\d+) (\w+)", report.splitlines()[-1])}
     bad = counts.get("failed", 0) + counts.get("error", 0) + counts.get("errors", 0)

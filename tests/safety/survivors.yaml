@@ -11,11 +11,12 @@ handrail/safety/backup.py:
     The default for a backup from another package. The quadrotor sets its own.
 
 handrail/safety/conduct.py:
+  "return bool((abs(sent - command) >= TRIFLE * self._span).any())": differs only exactly on the threshold
   'self._saturation += self._period / SATURATION_TIME * ((abs(share - 0.5) >= 0.5 - EDGE) - self._saturation)':
     &tie Differs only when a computed float lands exactly on the threshold, which is tested from both sides.
   '"command_oscillating": self._swing.max() >= WILD_SWING,':
     *tie
-  '"command_saturated": self._saturation.max() >= SATURATED,':
+  '"command_saturated": (self._watched * self._saturation).max() >= SATURATED,':
     *tie
   '"leaning_on_guard": self._leaning >= MOSTLY,':
     *tie
@@ -35,11 +36,11 @@ handrail/safety/guard.py:
     *tie
   'clipped, blending = (abs(limited - proposed) > self._tolerance).any(1)[:, None], memory["blend"] > 0':
     *axis
-  'dwell = xp.where(holding | short.any(1)[:, None], self._dwell_periods, (memory["dwell"] - 1).clip(0.0, None))':
+  'any_short = short.any(1)[:, None]':
     *axis
-  'dwell = xp.where(holding | short.any(-1)[:, None], self._dwell_periods, (memory["dwell"] - 1))':
+  'dwell = xp.where(holding | any_short, self._dwell_periods, (memory["dwell"] - 1))':
     &sign Equivalent. The value is only ever compared with zero, or used while it is above it.
-  'limit_cause = xp.where(was_engaged, memory["cause"], xp.amax(short * self._limit_causes, 1)[:, None])':
+  'limit_cause = xp.where(same_cause, memory["cause"], xp.amax(short * self._limit_causes, 1)[:, None])':
     *axis
   'sent, faded = xp.where(sound, sent, self._rest), (memory["blend"] - 1)':
     *sign

@@ -271,3 +271,9 @@ def test_the_car_never_outruns_its_sight(sight, room):
     speed = max(np.roots([1 / (2 * SURE), 0.6, -room]))
     changes = {"perception": {"range": sight}}
     assert once(speed=speed, road=route(limit=70), changes=changes)[:2] == ("speed", approx(0, abs=1e-3))
+
+
+def test_the_cause_follows_the_hazard_that_is_trimmed_for_and_outlasts_it_by_the_dwell():
+    street = Street(period=0.05)
+    situations = [{"road": route(limit=10)}, {"line": ("red", 30)}, {}]
+    assert [street.step((3.0, 0.0), speed=14, **seen)[1] for seen in situations] == ["speed", "stop_line", "stop_line"]

@@ -5,6 +5,7 @@ No source file is written to. A survivor needs a better test, or its reason in t
     handrail/safety/ladder.py:
       "the line as the mutant has it": why no test can or should tell the difference
 
+A mutant first meets its module's own test file. If it survives that and has no reason, it meets all the tests.
 A kill is kept until the mutated file, the killing test's file or the tests' helpers change; a survivor is tried
 again after any change to the guard or its tests. Use --fresh for a figure that you publish.
 """
@@ -65,7 +66,12 @@ class Run:
         result = self.results.get(name)
         return result is not None and result["stamp"] == self._stamp(path, result["killer"])
 
-    def judge(self, waiting: dict[str, tuple[Path, Mutant]], jobs: int) -> None:
+    def own_tests(self, path: Path) -> list[str]:
+        """test_car_gaps.py for car/gaps.py, or else test_gaps.py, or else all of them."""
+        names = f"test_{path.parent.name}_{path.name}", f"test_{path.name}"
+        return [str(file) for name in names for file in self._test_sources if file.name == name][:1] or self.tests
+
+    def judge(self, waiting: dict[str, tuple[Path, Mutant]], tests: Callable[[Path], list[str]], jobs: int) -> None:
         queue, shown = list(waiting)[::-1], time.monotonic()
         running: dict[int, tuple[str, Path]] = {}
         try:
@@ -75,7 +81,7 @@ class Run:
                     path, mutant = waiting[queue.pop()]
                     code = {**self._code, ROOT / path: compile(mutant.source, ROOT / path, "exec")}
                     rank = self._likeliest_first(name, path, mutant.line)
-                    running[child.start(code, self.tests, rank, self._patience, report)] = name, report
+                    running[child.start(code, tests(path), rank, self._patience, report)] = name, report
                 pid, status = os.wait()
                 name, report = running.pop(pid)
                 (path, mutant), killer = waiting[name], self._verdict(status, report)["killer"]
@@ -123,13 +129,18 @@ def _digest(texts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
 
 
+def excused(reasons: Path, path: Path) -> set[str]:
+    """The mutated lines of this file that have a reason."""
+    explained = (yaml.safe_load(reasons.read_bytes()) if reasons.exists() else None) or {}
+    return {text for text, reason in (explained.get(str(path)) or {}).items() if reason}
+
+
 def show(everyone: dict[str, tuple[Path, Mutant]], killers: dict[str, str | None], reasons: Path) -> bool:
     """Print the survivors that lack a reason, ready to paste, and the score. Returns whether the target is met."""
-    explained = (yaml.safe_load(reasons.read_bytes()) if reasons.exists() else None) or {}
     unexplained = 0
     for path in sorted({path for path, _ in everyone.values()}):
         survivors = [mutant for name, (file, mutant) in everyone.items() if file == path and not killers[name]]
-        given = {text for text, reason in (explained.get(str(path)) or {}).items() if reason}
+        given = excused(reasons, path)
         if new := [mutant for mutant in survivors if mutant.after not in given]:
             print(f"{path}:")
         for mutant in new:
@@ -176,7 +187,14 @@ def main() -> int:
         print(f"{len(everyone)} mutants, {len(waiting)} to judge.", file=sys.stderr)
         if waiting:
             run.prepare()
-            run.judge(waiting, options.jobs)
+            run.judge(waiting, run.own_tests, options.jobs)
+            doubtful = {
+                name: (path, mutant)
+                for name, (path, mutant) in waiting.items()
+                if not run.results[name]["killer"] and run.own_tests(path) != run.tests
+                if mutant.after not in excused(options.reasons, path)
+            }
+            run.judge(doubtful, lambda _: run.tests, options.jobs)
     return 0 if show(everyone, {name: run.results[name]["killer"] for name in everyone}, options.reasons) else 1
 
 

@@ -52,6 +52,12 @@ def test_each_limit_calls_the_backup(cause, signals):
     assert bench.report.margins[0, bench.guard.limits.index(cause)] < 0
 
 
+def test_an_intervention_keeps_the_name_of_the_limit_that_began_it():
+    bench = Bench()
+    bench.step(position=[2.4, 0, 2], linear_velocity=[1.5, 0, 0])
+    assert bench.step(position=[0, 0, 0.6], linear_velocity=[0, 0, -1.5]) == (Rung.FILTER, "fence")
+
+
 def test_moving_away_from_a_near_wall_is_allowed():
     assert Bench().step(position=[2.6, 0, 2], linear_velocity=[-1.5, 0, 0]) == WELL
 

@@ -5,10 +5,28 @@ simulator shows that the rules are good ones.
 """
 
 from itertools import pairwise
+from types import SimpleNamespace
 
+import numpy as np
+
+from handrail.robots.car.frenet import Traffic
 from handrail.robots.car.sight import LOOK_AHEAD
 
 FAR = 1e4
+
+
+def each(**arrays):
+    """For each car of the batch, each of its actors as plain numbers."""
+    table = np.stack(list(arrays.values()), -1).tolist()
+    return [[SimpleNamespace(**dict(zip(arrays, actor, strict=True))) for actor in actors] for actors in table]
+
+
+def random_traffic(rng, speed, reach):
+    shape = len(speed), 3
+    along, across = rng.normal(0, reach, shape), rng.normal(0, 2.5, shape)
+    speeds = speed + rng.normal(0, 3, shape), rng.normal(0, 1.2, shape)
+    sizes = rng.uniform(1, 3, shape), rng.uniform(0.4, 1.3, shape)
+    return Traffic(along, across, *speeds, *sizes, rng.uniform(0.86, 1, shape)), rng.random(shape) < 0.85
 
 
 def taper(robot, speed, distance):

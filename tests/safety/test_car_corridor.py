@@ -10,6 +10,7 @@ from handrail.robots.car.sight import LOOK_AHEAD, NextStop, RouteAhead
 from handrail.safety.car.corridor import Band, Corridor, Stance
 
 from . import reference_corridor as reference
+from .reference_corridor import each, random_traffic
 from .street import car
 
 ROBOT = car(
@@ -19,6 +20,8 @@ ROBOT = car(
     randomisation={"friction": [0.7, 1.05]},
 )
 CORRIDOR, AHEAD = Corridor(ROBOT, np.zeros(1)), np.array(LOOK_AHEAD)
+EXACT = Corridor(car(body={"length": 4, "width": 2}), np.zeros(1))
+"""Its sizes add up without rounding, so a case can lie right on a threshold."""
 
 
 def column(*values):
@@ -56,10 +59,8 @@ def alongside(*across, speed_across=0.0):
     return Traffic(*np.broadcast_arrays(0.0, np.array([across]), 20.0, speed_across, 2.3, 0.95, 1.0))
 
 
-def each(**arrays):
-    """For each car of the batch, each of its actors as plain numbers."""
-    table = np.stack(list(arrays.values()), -1).tolist()
-    return [[SimpleNamespace(**dict(zip(arrays, actor, strict=True))) for actor in actors] for actors in table]
+def borderline(along=0.0, across=2.25, speed=2.5, alignment=1.0):
+    return Traffic(*map(column, (along, across, speed, -np.sign(across), 2, 1, alignment)))
 
 
 def random_routes(rng, count):
@@ -67,14 +68,6 @@ def random_routes(rng, count):
     left, right = abs(rng.uniform(1, 6, (2, count, 1)) + np.cumsum(slopes * np.diff(AHEAD, prepend=0), -1))
     batch = route(left=left, right=right, bend=rng.uniform(0, 0.08, left.shape))
     return batch, [RouteAhead(*columns) for columns in np.stack(batch, 1).tolist()]
-
-
-def random_traffic(rng, speed, reach):
-    shape = len(speed), 3
-    along, across = rng.normal(0, reach, shape), rng.normal(0, 2.5, shape)
-    speeds = speed + rng.normal(0, 3, shape), rng.normal(0, 1.2, shape)
-    sizes = rng.uniform(1, 3, shape), rng.uniform(0.4, 1.3, shape)
-    return Traffic(along, across, *speeds, *sizes, rng.uniform(0.86, 1, shape)), rng.random(shape) < 0.85
 
 
 def test_a_band_holds_lines_and_other_bands_within_it():
@@ -231,3 +224,33 @@ def test_the_aims_leave_room_for_the_drift(band, offset, drift, expected, side):
 def test_the_aim_that_is_nearer_to_the_car_is_at_most_a_metre_and_a_half_away():
     assert aims(3, 4, offset=0.3)[0] == approx(1.8)
     assert aims(-4, -3, offset=0.3)[1] == approx(-1.2)
+
+
+@pytest.mark.parametrize(
+    ("traffic", "offset", "left"),
+    [
+        (borderline(along=5), 0, FAR),
+        (borderline(along=-8, speed=3.5), 0, FAR),
+        (borderline(along=-6.5, speed=4.5), 0, 0),
+        (borderline(alignment=0.9), 0, 0),
+        (borderline(across=2 - 0.4), 0, FAR),
+        (borderline(across=2), 1, FAR),
+    ],
+)
+def test_a_borderline_neighbour_does_not_move_the_car_off_the_route(traffic, offset, left):
+    yes = column(1) > 0
+    assert EXACT.neighbours(column(2.5), stance(0, offset=offset), traffic, yes, ~yes).left == left
+
+
+@pytest.mark.parametrize("edge", [{"along": 5}, {"along": -2}, {"speed": 2}, {"across": 2 - 0.4}, {"alignment": 0.9}])
+def test_a_borderline_neighbour_need_not_be_let_by(edge):
+    assert EXACT.squeezing(column(2.5), stance(0), borderline(**edge), column(1) > 0, column(0)) == 0
+
+
+def test_a_borderline_road_has_no_junction_and_no_merge():
+    opening, no_stop = 2.0 * (AHEAD >= 12), NextStop(*np.zeros((6, 1, 1)))
+    assert (EXACT.next_turn(route(left=5 + column(1, 2) * opening, bend=column(0.03, 0.025))) == FAR).all()
+    assert EXACT.lane(column(4), route(left=5 + opening, right=2 + opening), column(FAR), no_stop).left == 4
+    ramps = route(left=np.stack([0.3 * (AHEAD <= 3), 0.1 * (AHEAD <= 7)]))
+    assert not EXACT.converging(column(2, 2), ramps, borderline()).any()
+    assert EXACT.converging(column(9), route(left=9 - 0.04 * AHEAD), borderline(speed=2)) == 0

@@ -6,7 +6,7 @@ simulator shows that the model is a good one.
 
 from cmath import phase, rect
 from itertools import pairwise
-from math import atan, exp, hypot, inf, sqrt, tan
+from math import atan, exp, hypot, inf, log, sqrt, tan
 from types import SimpleNamespace
 
 from handrail.formats.settings import parse
@@ -58,10 +58,14 @@ def advance(robot, car, acceleration, steering, seconds):
     wheel = car.steering + clip(wheel - car.steering, -swing, swing)
     mean_wheel = car.steering + clip(mean_wheel - car.steering, -swing / 2, swing / 2)
 
+    spare = grip * sqrt(max(1 - (rear * car.slip / grip) ** 2, 0.25))
+    locking, lag = -spare * ranges.mass.high, ranges.drive_lag.high
+    if effort < locking < car.effort:
+        rolling = lag * log((car.effort - acceleration) / (locking - acceleration))
+        mean_effort = locking + (lagged(car.effort, acceleration, rolling, lag)[1] - locking) * rolling / seconds
     if mean_effort > 0:
         push = mean_effort / ranges.mass.low
     else:
-        spare = grip * sqrt(max(1 - (rear * car.slip / grip) ** 2, 0.25))
         push = -min(-mean_effort / ranges.mass.high, spare)
     speed, moving = car.speed + push * seconds, seconds
     if speed <= 0:

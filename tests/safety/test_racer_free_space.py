@@ -9,8 +9,9 @@ from . import reference_racer as reference
 from .reference_racer import racer
 
 DOUBLE = np.zeros(0)
+BODY = {"length": 0.64, "width": 0.28, "rear_axle": 0.19, "steering": 0.25}
 ROBOT = racer(
-    body={"length": 0.64, "width": 0.28, "rear_axle": 0.19},
+    body=BODY,
     limits={"allowance": 0.05},
     lidar={"beams": 541, "field_of_view": 1.5 * np.pi, "range": 12},
 )
@@ -64,6 +65,15 @@ def test_a_standing_car_has_the_room_between_its_disc_and_the_wall(bearing, head
     assert room(wall(0.9, bearing), centre, centre, heading=heading) == approx(gap - RADIUS, abs=1e-3)
 
 
+def test_the_disc_of_a_long_car_covers_its_inner_flank_at_full_lock():
+    body = {"length": 0.9, "width": 0.24, "front_axle": 0.28, "rear_axle": 0.27, "steering": np.pi / 4}
+    space = FreeSpace(racer(body=body, limits={"allowance": 0.05}, lidar=vars(ROBOT.lidar)), DOUBLE)
+    # About the turn's centre, the flank runs 0.55 - 0.12 m out, and the disc, 0.6 m ahead of the axle, further.
+    inside = np.hypot(0.55, 0.6) - 0.43
+    standing = Path(*np.zeros((3, 1, 1, 2)))
+    assert space.room(wall(2, 0)[None], standing).item() == approx(2 - 0.6 - inside - 0.05, abs=1e-3)
+
+
 def test_with_nothing_in_sight_the_room_ends_at_the_range():
     assert room(OPEN, 11, 11) == approx(1 - RADIUS, abs=1e-3)
     assert room(OPEN, 13, 13) < -1
@@ -107,7 +117,7 @@ def test_a_car_with_one_side_in_a_shadow_lacks_that_sides_depth_in_it(side):
 
 @pytest.mark.parametrize("side", [1, -1])
 def test_a_wall_seen_at_a_graze_is_whole_between_its_returns(side):
-    sparse = racer(lidar={"beams": 37, "field_of_view": np.pi}, body={"length": 0.64, "width": 0.28, "rear_axle": 0.19})
+    sparse = racer(lidar={"beams": 37, "field_of_view": np.pi}, body=BODY)
     # The beams at 5° and 10° meet the wall 2.9 m apart.
     scan = 1 / (side * np.sin(sparse.lidar.angles)[None] / 0.5).clip(0.1)
     touching = 0.5 - np.hypot(0.14, 0.14) - sparse.limits.allowance

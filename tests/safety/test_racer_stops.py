@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from handrail.safety.racer.free_space import DRIFT
 from handrail.safety.racer.stops import Car, Stops
 
 from . import reference_racer as reference
@@ -181,13 +182,15 @@ def test_past_the_grip_the_body_yaws_but_the_path_does_not_follow():
     assert car.heading - car.slip == approx(0.1 * GRIP / 6)
 
 
+@pytest.mark.parametrize("friction", [0.7, 0.3])
 @pytest.mark.parametrize("effort", [-9.5, 0, 6])
-def test_the_straight_stop_is_as_long_as_the_worst_cars_by_integration(effort):
-    speeds, times = column([0, 0.5, 2, 5, 8]), np.arange(0.0005, 2, 0.001)
+def test_the_straight_stop_is_as_long_as_the_worst_cars_by_integration(effort, friction):
+    stops = Stops(racer(randomisation=RANGES | {"friction": [friction, 1.05]}), DOUBLE)
+    speeds, times = column([0, 0.5, 2, 5, 8]), np.arange(0.0005, 4, 0.001)
     efforts = -9.5 + (effort + 9.5) * np.exp(-times / 0.12)
-    pushes = np.where(efforts > 0, efforts / 0.85, efforts / 1.3).clip(-GRIP)
+    pushes = np.where(efforts > 0, efforts / 0.85, efforts / 1.3).clip(-friction * G)
     lengths = 0.001 * (speeds + 0.001 * pushes.cumsum()).clip(0).sum(1)
-    assert STOPS.paths(rolling(speeds, effort=effort)).x[:, 0, -1] == approx(lengths, rel=0.02, abs=0.02)
+    assert stops.paths(rolling(speeds, effort=effort)).x[:, 0, -1] == approx(lengths, rel=DRIFT, abs=0.02)
 
 
 def test_the_stops_fan_out_alike_to_both_sides():

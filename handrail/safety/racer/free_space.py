@@ -1,4 +1,7 @@
-"""How much room a path has within what one scan shows to be free. All that the scan does not show is occupied."""
+"""How much room a path has within what one scan shows to be free. All that the scan does not show is occupied.
+
+Outside the field of view the outermost beam stands in, since a lidar on the bumper has the car's own sides behind it.
+"""
 
 import math
 
@@ -15,12 +18,15 @@ STRETCH = 0.75
 
 
 class FreeSpace:
-    """The car counts as the disc through its front corners. Driving forwards, the rest of it follows that disc."""
+    """The car counts as a disc round its front corners, so wide that the rest of it follows within the disc's track."""
 
     def __init__(self, robot: Racer, like: Array) -> None:
         body, self._lidar = robot.body, robot.lidar
-        self._radius = body.width / math.sqrt(2) + robot.limits.allowance
         self._nose = body.rear_axle + (body.length - body.width) / 2
+        # At full lock the rear axle runs on a smaller circle than the disc does.
+        tightest = body.wheelbase / math.tan(body.steering)
+        flank = body.width / 2 + math.hypot(tightest, self._nose) - tightest
+        self._radius = max(body.width / math.sqrt(2), flank) + robot.limits.allowance
         self._cos, self._sin = (constant(part(robot.lidar.angles), like) for part in (np.cos, np.sin))
 
     def room(self, scan: Array, path: Path) -> Array:
@@ -36,7 +42,7 @@ class FreeSpace:
     def _in_sight(self, scan: Array, x: Array, y: Array) -> Array:
         """m by which each point lies short of the line between the returns on either side of it."""
         xp, lidar = namespace(scan), self._lidar
-        beam = ((xp.arctan2(y, x) + lidar.field_of_view / 2) / lidar.spacing).clip(0.0, lidar.beams - 1.001)
+        beam = ((xp.arctan2(y, x) + lidar.field_of_view / 2) / lidar.spacing).clip(None, lidar.beams - 1.001)
         # A NaN must not become an index. The distance below keeps it.
         beam = xp.where(beam > 0, beam, 0.0)
         rows = indices(xp.ones_like(scan[:, :1]).cumsum(0) - 1)[..., None]

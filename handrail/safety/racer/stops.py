@@ -84,12 +84,13 @@ class Stops:
     def advance(self, car: Car, acceleration: Array, steering: Array, seconds: Array) -> Car:
         """The car after a command has stood for so many s."""
         xp, body, ranges, grip = namespace(seconds), self._body, self._ranges, self._grip
-        effort, mean_effort = _lagged(car.effort, acceleration, seconds / ranges.drive_lag.high)
+        effort, _ = _lagged(car.effort, acceleration, seconds / ranges.drive_lag.high)
         wheel, mean_wheel = _lagged(car.steering, steering, seconds / ranges.steering_lag.high)
         swing = body.steering_rate * seconds
         wheel, mean_wheel = _near(wheel, car.steering, swing), _near(mean_wheel, car.steering, swing / 2)
 
         spare = (grip**2 - (self._rear_stiffness * car.slip) ** 2).clip(grip**2 / 4, None) ** 0.5
+        mean_effort = _mean_above(-spare * ranges.mass.high, car.effort, acceleration, seconds / ranges.drive_lag.high)
         push = xp.maximum(xp.maximum(mean_effort / ranges.mass.low, mean_effort / ranges.mass.high), -spare)
         speed = (car.speed + seconds * push).clip(0.0, None)
         moving = xp.minimum(seconds, car.speed / (-push).clip(1e-6, None) + seconds * (push > 0))
@@ -114,7 +115,7 @@ class Stops:
         cars = [Car(*(part + xp.zeros_like(duration) for part in car))]
         for share in STEPS[:-1].tolist():
             cars.append(self.advance(cars[-1], *self.commands(cars[-1].speed), share * duration))
-        rest = lag + 2 * cars[-1].speed / xp.minimum(self._slowing, self._grip + 0 * duration)
+        rest = lag + 2 * cars[-1].speed / self._slowing
         cars.append(self.advance(cars[-1], *self.commands(cars[-1].speed), rest))
         return Path(*(xp.stack([getattr(car, name) for car in cars], -1) for name in Path._fields))
 
@@ -124,6 +125,14 @@ def _lagged(value: Array, target: Array, time_constants: Array) -> tuple[Array, 
     time_constants = time_constants.clip(1e-3, None)
     left = namespace(time_constants).exp(-time_constants)
     return target + (value - target) * left, target + (value - target) * (1 - left) / time_constants
+
+
+def _mean_above(floor: Array, value: Array, target: Array, time_constants: Array) -> Array:
+    """A lag's mean, if it stops where it falls to `floor`. Braking that the tyres refuse makes up for no late start."""
+    xp, time_constants = namespace(floor), time_constants.clip(1e-3, None)
+    reached = xp.log(((value - target) / (floor - target).clip(1e-6, None)).clip(1.0, None))
+    falling = xp.where(target < floor, xp.minimum(reached, time_constants), time_constants)
+    return floor + (_lagged(value, target, falling)[1] - floor) * falling / time_constants
 
 
 def _near(value: Array, centre: Array | float, reach: Array) -> Array:

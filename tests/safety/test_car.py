@@ -174,6 +174,16 @@ def test_while_the_list_is_lost_the_leader_is_taken_to_brake():
     assert street.acceleration < -5
 
 
+def test_blind_to_others_it_stops_short_of_a_leader_that_brakes_as_the_list_is_lost():
+    street, speed, effort = Street(), 20, 0
+    street.step(speed=20, others=[other(NOSE + TAIL + 25, speed=20)])
+    while speed > 0:
+        street.step(speed=speed, actors=np.full(108, NAN))
+        effort += (street.acceleration - effort) / 2
+        speed += 0.1 * effort
+    assert street.x < 25 + 20**2 / 16
+
+
 def test_late_signals_are_carried_forward_by_odometry():
     late = dict.fromkeys(("route", "actors", "next_stop"), 0.2)
     assert once(speed=20, others=[other(54)], ages=late) == approx(once(speed=20, others=[other(50)]))

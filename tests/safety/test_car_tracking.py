@@ -66,6 +66,12 @@ def test_a_late_stop_line_is_nearer_by_the_way_since():
     assert plain(follow(moment(speed=15, ages={"next_stop": 0.2})).stop.distance) == approx(37)
 
 
+@pytest.mark.parametrize("age", [GIVEN_UP, LOST])
+def test_a_lost_stop_line_goes_on_coming_nearer(age):
+    seen = follow(moment(speed=15), *[moment(speed=15, ages={"next_stop": age})] * 10)
+    assert table(seen.stop).tolist() == [approx([25, 1, 0, 0, 0, 0])]
+
+
 @pytest.mark.parametrize("periods", [0, 1, 12])
 def test_a_late_or_lost_route_starts_abreast_of_the_car_and_runs_straight_past_its_end(periods):
     road = route(0.4, 0.3, 5 + AHEAD % 2, 2 + AHEAD % 3, 30 - AHEAD % 7, AHEAD / 1000)
@@ -135,6 +141,25 @@ def test_braking_brings_an_actor_to_rest_and_does_not_reverse_it(speed, accelera
 def test_without_the_list_everybody_is_taken_to_brake_hard(age, acceleration):
     others = [other(20, acceleration=1)]
     assert tracked(follow(moment(others), moment(others, ages={"actors": age})))[0, 5] == acceleration
+
+
+@pytest.mark.parametrize(
+    ("speed", "acceleration", "then"),
+    [(13, 0, [13 - 0.45 * 6.5, -6.5]), (13, -9, [13 - 0.2 * 9, -9]), (1, 0, [0, -6.5]), (-2, 0, [-2, -6.5])],
+)
+def test_without_the_list_everybody_has_been_braking_since_it_was_last_heard(speed, acceleration, then):
+    listed = moment([other(30, speed=speed, acceleration=acceleration)])
+    assert tracked(follow(listed, *[moment(ages={"actors": LOST})] * 2))[0, 4:6] == approx(then)
+
+
+def test_a_list_at_half_the_rate_keeps_a_dropped_actor_hardly_longer():
+    slow = [moment([other(30)]), *[moment(ages={"actors": 0.1}), moment()] * 4]
+    assert [len(tracked(follow(*slow[:end]))) for end in (7, 9)] == [1, 0]
+
+
+def test_a_crowd_stays_vanished_between_slow_lists_until_the_list_is_lost():
+    moments = [moment(CROWD), moment(), moment(ages={"actors": 0.1}), moment(ages={"actors": GIVEN_UP})]
+    assert [plain(follow(*moments[:end]).vanished) for end in (2, 3, 4)] == [True, True, False]
 
 
 def test_an_actor_that_is_dropped_is_kept_on_its_course_for_half_a_second():

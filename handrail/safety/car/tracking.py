@@ -27,7 +27,7 @@ MEMORY = {
     "route": len(LOOK_AHEAD) * len(RouteAhead._fields),
     "route_shift": 3,
     "tracks": (MOST_ACTORS + GHOSTS) * COLUMNS,
-    **dict.fromkeys(("youth_route", "youth_actors"), 1),
+    **dict.fromkeys(("youth_route", "youth_actors", "stop_distance"), 1),
 }
 
 
@@ -57,21 +57,37 @@ class Tracker:
         posed = ~motion.jumped & (estimator.youth(ages["position"]) > 0) & (estimator.youth(ages["orientation"]) > 0)
         new = {name: posed & estimator.is_new(ages[name], memory[f"youth_{name}"]) for name in ("route", "actors")}
         route, of_the_route = self._route(motion, state["route"], ages["route"], new["route"])
-        tracks, vanished = self._tracks(motion, state["actors"], ages["actors"], new["actors"])
-        xp, stop = namespace(tracks), next_stop(state)
+        tracks, emptied = self._tracks(motion, state["actors"], ages["actors"], new["actors"])
+        xp, stop = namespace(tracks), self._stop(motion, next_stop(state), ages["next_stop"])
+        heard = estimator.youth(ages["actors"]) > 0
+        vanished = emptied & heard & posed
+        tracks = xp.where((vanished | ~heard)[..., None], self._braking(tracks, ages["actors"] + self._period), tracks)
         kept = {
             **of_the_route,
             **{f"youth_{name}": estimator.youth(ages[name]) for name in new},
+            "stop_distance": stop.distance,
             "tracks": xp.reshape(tracks, (len(tracks), -1)),
         }
         actors = ActorsNear(*(tracks[..., column] for column in range(COLUMNS - 1)))
-        # Nobody knows what the others have done since the list was lost, so they may all be braking.
-        unseen = vanished | ~(estimator.youth(ages["actors"]) > 0)
-        actors = actors._replace(acceleration=xp.where(unseen, -self._others_braking, actors.acceleration))
-        stop = stop._replace(distance=stop.distance - ages["next_stop"] * motion.speed)
         passing = abs(actors.speed * xp.cos(actors.heading) - motion.speed) + abs(actors.speed * xp.sin(actors.heading))
         restlessness = xp.amax((actors.valid * (passing - SURE_SPEED))[:, :MOST_ACTORS], -1)[:, None].clip(0.0, None)
         return Surroundings(route, actors, stop, vanished, restlessness / SAME * ~vanished, kept)
+
+    def _stop(self, motion: Motion, heard: NextStop, age: Array) -> NextStop:
+        """The age of a lost signal stops growing, so from then on the line comes nearer by odometry."""
+        usable = self._estimator.youth(age) > 0
+        before = namespace(age).where(usable, heard.distance, motion.memory["stop_distance"])
+        return heard._replace(distance=before - self._estimator.since(motion, usable, age).forward)
+
+    def _braking(self, tracks: Array, seconds: Array) -> Array:
+        """Nobody knows what the others have done since they were last seen, so they may all have been braking.
+
+        The speed that this costs is taken off once, since afterwards the tracks brake by themselves.
+        """
+        xp, speed, acceleration = namespace(tracks), tracks[..., 4], tracks[..., 5]
+        harder = (acceleration + self._others_braking).clip(0.0, None)
+        slower = xp.maximum(speed - harder * seconds, speed.clip(None, 0.0))
+        return xp.concatenate([tracks[..., :4], xp.stack([slower, acceleration - harder], -1), tracks[..., 6:]], -1)
 
     def _route(self, motion: Motion, heard: Array, age: Array, new: Array) -> tuple[RouteAhead, Memory]:
         """The route is kept as it was last seen, since each resampling would round its corners a little more."""
@@ -108,7 +124,8 @@ class Tracker:
         chosen = xp.where(missed, distance, FAR).argsort(-1)[:, :GHOSTS, None] == self._places
         aged = xp.concatenate([known[..., :-1], known[..., -1:] + self._period], -1)
         ghosts = (chosen * xp.ones_like(x)[:, None] * missed[:, None]) @ aged
-        return xp.where((new & ~vanished)[..., None], xp.concatenate([listed, ghosts], 1), known), vanished & new
+        between_lists = xp.where(unlisted[..., None] > 0, aged, known)
+        return xp.where((new & ~vanished)[..., None], xp.concatenate([listed, ghosts], 1), between_lists), vanished
 
 
 def _as_route(table: Array) -> RouteAhead:

@@ -254,3 +254,9 @@ def test_a_borderline_road_has_no_junction_and_no_merge():
     ramps = route(left=np.stack([0.3 * (AHEAD <= 3), 0.1 * (AHEAD <= 7)]))
     assert not EXACT.converging(column(2, 2), ramps, borderline()).any()
     assert EXACT.converging(column(9), route(left=9 - 0.04 * AHEAD), borderline(speed=2)) == 0
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(("away", "line"), [(1.4, 1.4), (2.5, 1.5)])
+def test_a_far_band_is_steered_for_alike_on_either_side(side, away, line):
+    assert aims(*sorted([side * away, side * 3])) == approx((side * line, side * line))

@@ -74,7 +74,7 @@ def test_it_can_just_stop_in_comfort_behind_one_who_stands_or_will(speed, room, 
     assert lost.max() == approx(room, abs=1e-3)
 
 
-@pytest.mark.parametrize(("speed", "room", "lead", "slowing"), [(20, 12, 20, 0), (20, 10, 22, 0), (20, 14, 20, 1.5)])
+@pytest.mark.parametrize(("speed", "room", "lead", "slowing"), [(20, 12, 20, 0), (20, 10, 21, 0), (20, 14, 20, 1.5)])
 def test_a_gap_that_is_too_short_loses_a_third_of_its_lack_a_second(speed, room, lead, slowing):
     acceleration = behind(speed, room, lead, -slowing - BRAKING_DOUBT * (slowing > 0))
 
@@ -120,12 +120,18 @@ def ceiling(speed, room, braking):
     return float(GRIP.ceiling(np.array(speed), np.array(room), braking))
 
 
+def test_at_the_safe_gap_behind_a_faster_leader_the_car_may_not_gain_speed():
+    gap = 27 * (DEAD + HOLD) + 27**2 / (2 * SURE) - 32**2 / (2 * HARDEST)
+    found = GAPS.behind(np.array([[27.0]]), traffic([gap, gap - 1], 32 + SPEED_DOUBT), np.zeros((1, 2)))
+    assert found[0] == approx([0, 0], abs=1e-6)
+
+
 def plain_behind(speed, room, seen_speed, seen_slowing):
     lead, believed = max(seen_speed - SPEED_DOUBT, 0), max(seen_slowing - BRAKING_DOUBT, 0)
     leaders_stop = lead**2 / (2 * HARDEST)
     lack = max(max(speed * (DEAD + HOLD) + speed**2 / (2 * SURE) - leaders_stop, 0) - room, 0)
     recovering = -(speed - lead + lead * believed / HARDEST + lack / 3) / (DEAD + HOLD + speed / SURE)
-    responsible = max(ceiling(speed, room + leaders_stop, SURE), recovering, -COMFORTABLE)
+    responsible = max(ceiling(speed, room + leaders_stop, SURE), min(recovering, 0), -COMFORTABLE)
 
     slowing = seen_slowing if believed else 0.3
     most = min(responsible, ceiling(speed, room + lead**2 / (2 * slowing), COMFORTABLE))

@@ -157,8 +157,9 @@ class Corridor:
         right = xp.minimum(band.right - stance.drift.clip(None, 0.0), (4 * band.right).clip(0.0, None))
         left = xp.maximum(band.left - stance.drift.clip(0.0, None), (4 * band.left).clip(None, 0.0))
         middle = (right + left) / 2
-        right = xp.minimum(right, middle).clip(offset - WIDEST_AIM, offset + WIDEST_EVASION)
-        return Band(right, xp.maximum(left, middle).clip(offset - WIDEST_EVASION, offset + WIDEST_AIM))
+        forced = Band(xp.minimum(right, middle), xp.maximum(left, middle))
+        forced = forced.within(Band(offset - WIDEST_EVASION, offset + WIDEST_EVASION))
+        return Band(offset - WIDEST_AIM, offset + WIDEST_AIM).within(forced)
 
     def _taper(self, speed: Array, distances: Array) -> Array:
         """m that the car can move over before it has gone so far."""

@@ -65,7 +65,7 @@ class Gaps:
         lacking = (safe_gap(speed, lead, grip.response_time, 0.0, grip.sure_braking, hardest) - room).clip(0.0, None)
         # m/s at which the lack must shrink, and s by which each m/s² of braking shrinks it.
         wanted = speed - lead + lead * slowing / hardest + lacking / RECOVERY_TIME
-        recovering = (-wanted / (grip.response_time + speed / grip.sure_braking)).clip(-self._comfortable, None)
+        recovering = (-wanted / (grip.response_time + speed / grip.sure_braking)).clip(-self._comfortable, 0.0)
         return xp.maximum(grip.ceiling(speed, room + lead**2 / (2 * hardest), grip.sure_braking), recovering)
 
     def _needed(self, speed: Array, room: Array, lead: Array, slowing: Array) -> Array:

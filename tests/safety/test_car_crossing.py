@@ -201,3 +201,8 @@ def test_braking_builds_up_faster_the_sooner_the_other_comes():
 def test_the_way_that_counts_is_the_one_to_the_backups_line():
     oncoming = other(40, 3.5, 10, math.pi)
     assert ceiling(10, oncoming) == FAR > ceiling(10, oncoming, lines=(0.0, 3.0))
+
+
+@pytest.mark.parametrize("heading", [0, 3e-7, -3e-7, 5e-7, 1e-5])
+def test_a_distant_course_that_is_all_but_parallel_is_not_braked_for(heading):
+    assert ceiling(10, other(5, -10, 10, heading)) == FAR

@@ -46,11 +46,11 @@ def test_the_sure_braking_is_no_more_than_the_brakes_give_the_heaviest_van():
 
 
 def test_holding_the_ceiling_and_then_braking_uses_up_the_room_exactly():
-    end, excess, braking, harder = draw((0, 20), (3, 15), (1, 7), (0, 9))
-    speed, acceleration = end + excess, harder - braking
-    slowing = (speed + 0.4 * acceleration - end) / braking
+    speed, braking, harder = draw((3, 35), (1, 7), (0, 9))
+    acceleration = harder - braking
+    slowing = (speed + 0.4 * acceleration) / braking
     room = travel(speed, (0, 0.25), (acceleration, 0.4), (-braking, slowing))
-    assert WEAKEST.ceiling(speed, room, braking, end) == approx(acceleration)
+    assert WEAKEST.ceiling(speed, room, braking) == approx(acceleration)
 
 
 def test_a_standing_van_may_pull_away_as_far_as_it_can_stop_again():
@@ -59,10 +59,10 @@ def test_a_standing_van_may_pull_away_as_far_as_it_can_stop_again():
 
 
 def test_with_too_little_room_the_ceiling_is_the_steady_braking_that_is_needed():
-    end, excess, braking, harder = draw((0, 20), (7, 15), (1, 7), (0, 9))
-    speed, needed = end + excess, braking + harder
-    room = travel(speed, (0, 0.25), (-needed, excess / needed))
-    assert WEAKEST.ceiling(speed, room, braking, end) == approx(-needed)
+    speed, braking, harder = draw((1.8, 12), (1, 7), (0, 9))
+    needed = braking + harder
+    room = travel(speed, (0, 0.25), (-needed, speed / needed))
+    assert WEAKEST.ceiling(speed, room, braking) == approx(-needed)
 
 
 def test_a_fast_van_with_no_room_is_asked_for_more_than_its_brakes_have():
@@ -79,18 +79,9 @@ def test_holding_never_eases_a_harder_stop():
     assert each(WEAKEST.ceiling(batch([0.6]), batch([0.25 * 0.6 + 0.09]), 1.0)) == approx([-(0.6**2) / 0.18])
 
 
-def test_a_van_under_the_end_speed_need_not_brake_however_little_room_it_has():
-    assert (WEAKEST.ceiling(batch([3, 4.9, 4.9]), batch([0, 1.2, -9]), 4.0, 5.0) >= 0).all()
-
-
-def test_the_needed_braking_reaches_the_end_speed_at_the_end_of_the_room():
-    end, excess, braking = draw((0, 20), (1, 15), (1, 7))
-    room = travel(end + excess, (-braking, excess / braking))
-    assert WEAKEST.needed_braking(end + excess, room, end) == approx(braking)
-
-
-def test_no_braking_is_needed_under_the_end_speed():
-    assert each(WEAKEST.needed_braking(batch([0, 4]), batch([1, 1]), 5.0)) == [0, 0]
+def test_the_needed_braking_stops_the_van_at_the_end_of_the_room():
+    speed, braking = draw((1, 35), (1, 7))
+    assert WEAKEST.needed_braking(speed, travel(speed, (-braking, speed / braking))) == approx(braking)
 
 
 def test_less_than_five_centimetres_of_room_count_as_five():

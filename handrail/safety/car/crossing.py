@@ -102,11 +102,11 @@ class Crossing:
         ahead, aside = x * cos + y * sin, y * cos - x * sin
 
         # From here on, each segment of the car's way as each actor sees it, and the shares of it that are in the way.
-        run, swerve = ahead[..., 1:] - ahead[..., :-1], aside[..., 1:] - aside[..., :-1] + 1e-6
+        run, swerve = ahead[..., 1:] - ahead[..., :-1], aside[..., 1:] - aside[..., :-1]
         along, across = abs(run) / self._steps, abs(swerve) / self._steps
         reach = actors.width[..., None] / 2 + body.length / 2 * across + body.width / 2 * along
         per_metre = 1 / abs(swerve).clip(1e-6, None)
-        middle, half = -aside[..., :-1] * swerve * per_metre**2, reach * per_metre
+        middle, half = aside[..., :-1] * xp.where(swerve < 0, per_metre, -per_metre), reach * per_metre
         wider = half + side_room[..., None] * per_metre
         first, last = (middle - wider).clip(0.0, None), (middle + wider).clip(None, 1.0)
         place = ahead[..., :-1] + run * (first + last) / 2

@@ -33,20 +33,22 @@ class Grip:
         """s for which a command may stand on one measurement: until that has timed out."""
         self.response_time = self.dead_time + self.hold_time
 
-    def ceiling(self, speed: Array, room: Array, braking: Array | float, end_speed: Array | float = 0.0) -> Array:
-        """The most acceleration that may be held now, if `braking` is then to leave `end_speed` after `room` m.
+    def ceiling(self, speed: Array, room: Array, braking: Array | float) -> Array:
+        """The most acceleration that may be held now, if `braking` is then to stop the vehicle within `room` m.
 
         With too little room it is minus the steady braking that is needed instead, however hard that is.
         """
         xp, hold, room = namespace(speed), self.hold_time, room - speed * self.dead_time
-        spare = (braking * hold / 2) ** 2 + end_speed**2 + 2 * braking * (room - speed * hold / 2)
+        spare = (braking * hold / 2) ** 2 + 2 * braking * (room - speed * hold / 2)
         reached = spare.clip(0.0, None) ** 0.5 - braking * hold / 2
-        most = xp.maximum((reached - speed) / hold, -self.needed_braking(speed, room, end_speed))
-        return xp.where((room < 2 * CREEP) & (speed >= end_speed), most.clip(None, -HOLDING), most)
+        steady = -self.needed_braking(speed, room)
+        # Where the stop falls within the hold, the formula would count on rolling back.
+        most = xp.where(reached < 0, steady, xp.maximum((reached - speed) / hold, steady))
+        return xp.where(room < 2 * CREEP, most.clip(None, -HOLDING), most)
 
-    def needed_braking(self, speed: Array, room: Array, end_speed: Array | float = 0.0) -> Array:
-        """The steady braking, from this instant, that leaves `end_speed` after `room` m."""
-        return (speed**2 - end_speed**2).clip(0.0, None) / (2 * room.clip(CREEP, None))
+    def needed_braking(self, speed: Array, room: Array) -> Array:
+        """The steady braking, from this instant, that stops the vehicle after `room` m."""
+        return speed**2 / (2 * room.clip(CREEP, None))
 
     def steering_for(self, speed: Array, sideways: float) -> Array:
         """rad at which the vehicle turns with `sideways` m/s², or its lock."""

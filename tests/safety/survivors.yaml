@@ -126,3 +126,215 @@ handrail/safety/unroll.py:
     Equivalent. Nothing assigns to a term.
   '@dataclass(frozen=True, eq=True)':
     Equivalent. The class defines its own __eq__ and __hash__, which dataclass leaves alone.
+
+handrail/safety/car/corridor.py:
+  'xp.amin((edge - kept).clip(0.0, None) + taper, 1)[:, None] for edge in (route.left, route.right)':
+    *axis
+  'opens = width > xp.amin(width, 1)[:, None] + self._body.width':
+    *axis
+  'return xp.amin(xp.where((route.bend > TURN) & opens, self._distances, FAR), 1)[:, None]':
+    *axis
+  'left, right = (edge > xp.amin(edge, 1)[:, None] + self._body.width for edge in (route.left, route.right))':
+    *axis
+  'crossroads = xp.amin(xp.where(left & right, self._distances, FAR), 1)[:, None]':
+    *axis
+  'heeded = present & (beside | xp.where(traffic.along >= 0, too_near, catching_up))':
+    &abreast Equivalent. One whose centre is within a metre lengthways is beside the car, and heeded either way.
+  'heeded = present & (beside | xp.where(traffic.along > 1, too_near, catching_up))':
+    *abreast
+  'return side * xp.amin(xp.where(heeded & counts, wall, FAR), 1)[:, None]':
+    *axis
+  'left, right = ((drop * (soon & (abs(drop) < self._gradual))).sum(1)[:, None] for drop in drops)':
+    *axis
+  'return xp.where(traffic.across >= 0, left, right).clip(0.0, None) * (traffic.speed_along > ROLLING)':
+    Differs only for an actor whose centre is exactly on the route, and so on neither side.
+  'return xp.amax((present & beside & stays & neighbour) * depth, 1)[:, None]':
+    *axis
+
+handrail/safety/car/gaps.py:
+  'xp, grip, closing = namespace(speed), self._grip, (speed - lead)':
+    Equivalent. Unless the car is the faster, the speeds never match, and what `closing` gives is thrown away.
+
+handrail/safety/car/crossing.py:
+  'passed = way.leave / xp.minimum(pace, (grip.sideways / bend.clip(2e-05, None)) ** 0.5)':
+    &straight Equivalent. The floor only keeps a straight from dividing by zero, and allows more than a car's top speed.
+  'can_yield = (last_resort >= -grip.sure_braking) & (way.touch > 0)':
+    *tie
+  'followed = ~can_yield & (actors.x < 0) & (xp.cos(actors.heading) >= 0)':
+    Equivalent. No float has a cosine of exactly zero.
+  'meets = (passed + can_yield * care * TIME_GAP * (1 + (before < 0)) >= comes) & ~followed & (comes < FORESIGHT)':
+    *tie
+  'meets = (passed + can_yield * care * TIME_GAP * (1 + (before < 0)) > comes) & ~followed & (comes <= FORESIGHT)':
+    *tie
+  'grip.ceiling(speed, room, self._comfortable), xp.where(speed * seconds <= 2 * room, late, -FAR)':
+    *tie
+  'run, swerve = ahead[..., 1:] - ahead[..., :-1], aside[..., 1:] - aside[..., :-1] + 2e-06':
+    Moves the end of a segment by a micrometre. The term only gives an exactly parallel one a direction.
+  'hit = (first <= last) & (place + extent > 0)':
+    *tie
+  'hit = (first < last) & (place + extent >= 0)':
+    *tie
+  'touches = hit & (middle - half <= 1) & (middle + half > 0)':
+    *tie
+  'touches = hit & (middle - half < 1) & (middle + half >= 0)':
+    *tie
+
+handrail/safety/car/rules.py:
+  'xp.where(stance.drift >= 0, soon - route.left[:, :1], -soon - route.right[:, :1])':
+    *tie
+  'cornering = (self._grip.sideways / route.bend.clip(2e-05, None)) ** 0.5':
+    *straight
+  'able = grip.needed_braking(speed, stop.distance - speed * grip.dead_time) <= grip.sure_braking':
+    *tie
+  'allowed = namespace(speed).amin(speeds**2 + 2 * slowing * room, 1)[:, None] ** 0.5':
+    *axis
+
+handrail/safety/car/path.py:
+  "reach = traffic.half_width + xp.where(room <= body.length, stance.half_width, body.width / 2)":
+    *tie
+  "pace = xp.where(abs(along) <= 1e-3, 1e-3, along)":
+    *tie
+  "abreast = abs(aside) <= own_half + half_length * abs(sin) + half_width * abs(cos)":
+    *tie
+  "struck = (actors.valid > 0) & abreast & (room <= gone) & (gone > 0) & (room < reach)":
+    *tie
+  "struck = (actors.valid > 0) & abreast & (room < gone) & (gone >= 0) & (room < reach)":
+    *tie
+  "struck = (actors.valid > 0) & abreast & (room < gone) & (gone > 0) & (room <= reach)":
+    *tie
+
+handrail/safety/car/backup.py:
+  "too_near = (following <= self._limits.acceleration) | who.oncoming | who.crossing":
+    *tie
+  "leads = (traffic.alignment >= JOINING) & (self._gaps.room(traffic) > 0)":
+    *tie
+  "leads = (traffic.alignment > JOINING) & (self._gaps.room(traffic) >= 0)":
+    *tie
+  "firm = self._firm(xp.concatenate([ceilings[name] for name in CEILINGS], 1))":
+    *axis
+  "return xp.concatenate([*margins, bounds.ceilings - command[:, :1]], 1)":
+    *axis
+  "return self.limit(estimate, xp.concatenate([acceleration, bounds.window.hold(command[:, 1:])], 1))":
+    *axis
+  "angles = self._pursuit(route, motion.speed, namespace(line).concatenate(lines, 1))":
+    *axis
+  "return namespace(values).amin(values, 1)[:, None]":
+    *axis
+
+handrail/safety/racer/free_space.py:
+  'beam = ((xp.arctan2(y, x) + lidar.field_of_view / 2) / lidar.spacing).clip(None, lidar.beams - 1.001)':
+    Equivalent. The next line also turns a negative beam into zero.
+  'beam = xp.where(beam >= 0, beam, 0.0)':
+    Equivalent. At zero both choices are zero.
+  'squared = run_x * run_x + run_y * run_y + 2e-09':
+    It only keeps a step of no length from being divided by. The room moves by under 0.1 mm.
+  'forms = xp.stack([xx, 2 * xy, yy, -2 * pull_x, -2 * pull_y], -1).reshape(len(scan), -2, 5)':
+    Equivalent in numpy, which infers any negative size.
+
+handrail/safety/racer/stops.py:
+  'braking = np.minimum(circle, (1 - abs(shares) / USABLE) / (self._unloading + 2e-09)) * sum(ranges.mass) / 2':
+    It only keeps a height of zero from being divided by. The braking moves by under a millionth of itself.
+  'moving = xp.minimum(seconds, car.speed / (-push).clip(2e-06, None) + seconds * (push > 0))':
+    It only keeps a push of zero from being divided by, and matters only below micrometres a second.
+  'cars = [Car(*(part - xp.zeros_like(duration) for part in car))]':
+    Equivalent. The zeros only give the result its shape.
+  'rest = lag + 2 * cars[-1].speed / xp.minimum(self._slowing, self._grip - 0 * duration)':
+    &capped Equivalent. The slowing is already at most the grip, so the minimum is always the slowing.
+  'rest = lag + 2 * cars[-1].speed / xp.minimum(self._slowing, self._grip + 1 * duration)':
+    *capped
+  'rest = lag + 2 * cars[-1].speed / xp.minimum(self._slowing, self._grip + 0 / duration)':
+    *capped
+
+handrail/safety/car/tracking.py:
+  '"tracks": xp.reshape(tracks, (len(tracks), -2)),':
+    &any_size Equivalent in numpy, which works out any negative size as it does -1.
+  'table = xp.reshape(flat, (len(flat), len(LOOK_AHEAD), -2))':
+    *any_size
+  'listed = xp.reshape(heard, (count, MOST_ACTORS, -2))':
+    *any_size
+  'known = xp.reshape(motion.memory["tracks"], (count, -2, COLUMNS))':
+    *any_size
+  'restlessness = xp.amax((actors.valid * (passing - SURE_SPEED))[:, :MOST_ACTORS], 1)[:, None].clip(0.0, None)':
+    *axis
+  'kept = {"route": flat, "route_shift": xp.concatenate(list(shift), 1)}':
+    *axis
+  'crowd = (valid & (distance < CROWD_RANGE) & (unlisted == 0)).sum(1)[:, None]':
+    *axis
+  'vanished = ~present.any(1)[:, None] & (crowd >= CROWD)':
+    *axis
+  'chosen = xp.where(missed, distance, FAR).argsort(1)[:, :GHOSTS, None] == self._places':
+    *axis
+  'return Surroundings(route, actors, stop, vanished, restlessness * SAME * ~vanished, kept)':
+    &by_one Equivalent. To multiply by one is to divide by it.
+  'ghosts = (chosen / xp.ones_like(x)[:, None] * missed[:, None]) @ aged':
+    *by_one
+  'missed = valid & (xp.amin(apart, -1) > SAME) & (unlisted + self._period <= GHOST_TIME)':
+    *tie
+
+handrail/safety/vehicle/estimator.py:
+  'seen = new["position"] & ~(known & (sample == memory["sample"]).all(1)[:, None] & (memory["speed"] > 0))':
+    *axis
+  'measured = sample + ages["position"] * speed * xp.concatenate([cos, sin], 1)':
+    *axis
+  '"position": xp.concatenate([x, y], 1),':
+    *axis
+  'discord=(1 - self._period * DISCORD_TIME) * memory["discord"] + ahead * (followed & ~derived),':
+    *by_one
+  '"unplaced": (memory["unplaced"] + period / xp.ones_like(speed) * ~motion.jumped) * ~motion.located,':
+    *by_one
+
+handrail/safety/vehicle/grip.py:
+  'return xp.where((room <= 2 * CREEP) & (speed >= end_speed), most.clip(None, -HOLDING), most)':
+    *tie
+  'spare = xp.where(abs(turning) >= self.sideways, spare, max(limits.braking, limits.acceleration))':
+    *tie
+  'return xp.concatenate([acceleration.clip(-limits.braking, limits.acceleration), steering], 1)':
+    *axis
+
+handrail/safety/vehicle/symptoms.py:
+  '"brakes_weak": motion.memory["shortfall"] >= WEAK_SHARE * self._grip.sure_braking,':
+    *tie
+  '"skidding": abs(motion.memory["slide"]) >= SLIDE_SHARE * self._grip.most,':
+    *tie
+  '"contact": abs(motion.surprise) >= self._blow,':
+    *tie
+  '"speed_inconsistent": abs(motion.discord) >= jump + (JITTER * robot.period + 0.1) * motion.speed,':
+    *tie
+  'found["position_drifted"] = (age < LIFETIMES["second_position"]) & (gap >= jump + age * motion.speed)':
+    *tie
+
+handrail/safety/vehicle/backup.py:
+  'return self.limit(estimate, xp.concatenate([braking, steering], 1))':
+    *axis
+  'return estimate.motion.memory["still"] >= STILL_TIME - self._period / 2':
+    *tie
+  'gained = self._period * xp.where(motion.timed, 1.0, STILL_TIME / RECKONED_TIME / xp.ones_like(motion.speed))':
+    Equivalent. Dividing by one is multiplying by one.
+  'if (tilt := np.arccos(RotationMatrix(NUMPY)(state["orientation"])[0, 2, 2].clip(-1.0, 1.0))) >= LEVEL:':
+    *tie
+  'return bool(memory["holding"] >= START_TIME - self._period / 2)':
+    *tie
+
+handrail/safety/racer/backup.py:
+  'empty = (state["scan"] > 0).sum(1)[:, None] < FEWEST_READINGS * robot.lidar.beams':
+    *axis
+  'new = ~empty & (scan != memory["scan"]).any(1)[:, None]':
+    *axis
+  'pose = xp.concatenate([x, y, heading], 1)':
+    *axis
+  'skidding = estimate.motion.memory["lacking"] >= SKID_SHARE * self.grip.most':
+    *tie
+  'return namespace(room).amax(room, 1)[:, None]':
+    *axis
+  'best = worth.argmax(1)[:, None] == self._order':
+    *axis
+  '(best * steering).sum(1)[:, None],':
+    *axis
+  'return (best * acceleration).sum(1)[:, None], wheel':
+    *axis
+  'close = (abs(ahead) <= body.length / 2 + allowance) & (abs(aside) < body.width / 2 + allowance)':
+    *tie
+  'close = (abs(ahead) < body.length / 2 + allowance) & (abs(aside) <= body.width / 2 + allowance)':
+    *tie
+  'return self._stops.advance(car, command[:, :1], command[:, 1:], seconds / namespace(command).ones_like(car.x))':
+    Equivalent. Dividing by one is multiplying by one.

@@ -63,10 +63,7 @@ def advance(robot, car, acceleration, steering, seconds):
     if effort < locking < car.effort:
         rolling = lag * log((car.effort - acceleration) / (locking - acceleration))
         mean_effort = locking + (lagged(car.effort, acceleration, rolling, lag)[1] - locking) * rolling / seconds
-    if mean_effort > 0:
-        push = mean_effort / ranges.mass.low
-    else:
-        push = -min(-mean_effort / ranges.mass.high, spare)
+    push = mean_effort / ranges.mass.low if mean_effort > 0 else -min(-mean_effort / ranges.mass.high, spare)
     speed, moving = car.speed + push * seconds, seconds
     if speed <= 0:
         speed, moving = 0.0, car.speed and car.speed / -push

@@ -154,6 +154,8 @@ handrail/safety/car/corridor.py:
 handrail/safety/car/gaps.py:
   'xp, grip, closing = namespace(speed), self._grip, (speed - lead)':
     Equivalent. Unless the car is the faster, the speeds never match, and what `closing` gives is thrown away.
+  'lacking = (safe_gap(speed, lead, grip.response_time, 0.0, grip.sure_braking, hardest) - room)':
+    Outside the gap, the ceiling is above zero and so overrules the recovery, but for the last centimetres at a crawl.
 
 handrail/safety/car/crossing.py:
   'passed = way.leave / xp.minimum(pace, (grip.sideways / bend.clip(2e-05, None)) ** 0.5)':
@@ -168,8 +170,10 @@ handrail/safety/car/crossing.py:
     *tie
   'grip.ceiling(speed, room, self._comfortable), xp.where(speed * seconds <= 2 * room, late, -FAR)':
     *tie
-  'run, swerve = ahead[..., 1:] - ahead[..., :-1], aside[..., 1:] - aside[..., :-1] + 2e-06':
-    Moves the end of a segment by a micrometre. The term only gives an exactly parallel one a direction.
+  'per_metre = 1 / abs(swerve).clip(2e-06, None)':
+    &parallel Moves the end of a segment by a micrometre. The floor only gives an exactly parallel one a direction.
+  'middle, half = aside[..., :-1] * xp.where(swerve <= 0, per_metre, -per_metre), reach * per_metre':
+    *parallel
   'hit = (first <= last) & (place + extent > 0)':
     *tie
   'hit = (first < last) & (place + extent >= 0)':
@@ -222,8 +226,6 @@ handrail/safety/car/backup.py:
     *axis
 
 handrail/safety/racer/free_space.py:
-  'beam = ((xp.arctan2(y, x) + lidar.field_of_view / 2) / lidar.spacing).clip(None, lidar.beams - 1.001)':
-    Equivalent. The next line also turns a negative beam into zero.
   'beam = xp.where(beam >= 0, beam, 0.0)':
     Equivalent. At zero both choices are zero.
   'squared = run_x * run_x + run_y * run_y + 2e-09':
@@ -238,12 +240,12 @@ handrail/safety/racer/stops.py:
     It only keeps a push of zero from being divided by, and matters only below micrometres a second.
   'cars = [Car(*(part - xp.zeros_like(duration) for part in car))]':
     Equivalent. The zeros only give the result its shape.
-  'rest = lag + 2 * cars[-1].speed / xp.minimum(self._slowing, self._grip - 0 * duration)':
-    &capped Equivalent. The slowing is already at most the grip, so the minimum is always the slowing.
-  'rest = lag + 2 * cars[-1].speed / xp.minimum(self._slowing, self._grip + 1 * duration)':
-    *capped
-  'rest = lag + 2 * cars[-1].speed / xp.minimum(self._slowing, self._grip + 0 / duration)':
-    *capped
+  'reached = xp.log(((value - target) / (floor - target)).clip(1.0, None))':
+    &unused The result is used only where the target is below the floor. The clip keeps the rest from dividing by zero.
+  'reached = xp.log(((value - target) / (floor - target).clip(2e-06, None)).clip(1.0, None))':
+    *unused
+  'falling = xp.where(target <= floor, xp.minimum(reached, time_constants), time_constants)':
+    *tie
 
 handrail/safety/car/tracking.py:
   '"tracks": xp.reshape(tracks, (len(tracks), -2)),':
@@ -284,7 +286,9 @@ handrail/safety/vehicle/estimator.py:
     *by_one
 
 handrail/safety/vehicle/grip.py:
-  'return xp.where((room <= 2 * CREEP) & (speed >= end_speed), most.clip(None, -HOLDING), most)':
+  'most = xp.where(reached <= 0, steady, xp.maximum((reached - speed) / hold, steady))':
+    *tie
+  'return xp.where(room <= 2 * CREEP, most.clip(None, -HOLDING), most)':
     *tie
   'spare = xp.where(abs(turning) >= self.sideways, spare, max(limits.braking, limits.acceleration))':
     *tie

@@ -102,9 +102,13 @@ def test_the_car_falls_back_by_how_far_a_neighbour_is_about_to_come_in():
     assert ceilings(20, others=[neighbour])["merging"] == approx(-0.6 * COMFORTABLE, abs=1e-4)
 
 
-def test_a_crossing_car_that_joins_ahead_need_only_be_followed():
-    rng = np.random.default_rng(0)
-    drawn = rng.uniform([3, -4, -7, 1, -0.3], [12, 16, -1, 12, 1.6], (150, 5))
+@pytest.mark.parametrize(
+    "bounds",
+    [([3, -4, -7, 1, -0.3], [12, 16, -1, 12, 1.6]), ([1, 5, -5, 2, 0.5], [6, 9, -1, 12, 0.9])],
+    ids=["anywhere", "at the bumper"],
+)
+def test_a_crossing_car_that_joins_ahead_need_only_be_followed(bounds):
+    drawn = np.random.default_rng(0).uniform(*bounds, (150, 5))
     situation = estimate(*(signals(speed, [other(*rest)]) for speed, *rest in drawn), crossing=-2.0)
     seen, speed, on_route = situation.view.surroundings, situation.motion.speed, np.zeros((150, 1))
     traffic = Frenet(DOUBLE).traffic(seen.route, seen.actors)

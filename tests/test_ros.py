@@ -399,6 +399,31 @@ def test_each_topic_may_set_only_its_own_signals():
     assert [list(event.signals) for event in heard] == [["goal_position"], ["battery"]]
 
 
+@pytest.mark.parametrize("executor", ["plain", "events"])
+@pytest.mark.parametrize("failsafe", [False, True])
+def test_the_watcher_catches_up_and_allows_a_landing_by_the_failsafe_of_a_dead_guard(failsafe, executor, monkeypatch):
+    from std_msgs.msg import Float64MultiArray
+
+    from handrail.ros_nodes.messages import EVERY, SIM_TRUTH, pack
+    from handrail.ros_nodes.watcher import catch_up, watching
+
+    monkeypatch.setenv("HANDRAIL_EXECUTOR", executor)
+    with watching(helpers.robot(), f"test_{os.getpid()}") as (watcher, spinner):
+        watcher.status = {"phase": "ACTIVE", "rung": "POLICY"}
+        truth = watcher.node.create_publisher(Float64MultiArray, SIM_TRUTH, EVERY)
+        while not watcher.truth:
+            truth.publish(pack({"position": [0, 0, 1], "touchdown_speed": 0, "failsafe": False}))
+            spinner.spin_once(timeout_sec=0.05)
+        for z in np.linspace(1, 0, 150):
+            truth.publish(pack({"position": [0, 0, z], "touchdown_speed": 0.5, "failsafe": failsafe}))
+        catch_up(spinner)
+    assert {name: value.tolist() for name, value in watcher.truth.items()} == {
+        "position": [[0, 0, 0]],
+        "touchdown_speed": [[0.5]],
+    }
+    assert watcher.violated != failsafe
+
+
 def test_signals_survive_the_wire_and_a_broken_message_holds_nothing():
     from rclpy.serialization import deserialize_message, serialize_message
 

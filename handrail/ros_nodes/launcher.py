@@ -20,7 +20,7 @@ from handrail.robots.robot import Robot
 from handrail.ros_nodes.graph import Launch, NodeSpec, absolute, nodes
 from handrail.ros_nodes.parameters import LAUNCHER_VARIABLE
 from handrail.ros_nodes.shell import ECHO_SECONDS
-from handrail.ros_nodes.watcher import Event, Watcher, watching
+from handrail.ros_nodes.watcher import Event, Watcher, catch_up, watching
 from handrail.safety.faults import HOLDS, PARKED
 from handrail.safety.ladder import Rung
 
@@ -131,6 +131,7 @@ def fly(launch: Launch, robot: Robot, plan: Plan, show: Callable[[Watcher], None
         while time.monotonic() < deadline:
             executor.spin_once(timeout_sec=0.02)
             show(watcher)
+        catch_up(executor)
         if killed_at is None:
             problem = problem or _death(processes, excused={"guard"})
 

@@ -92,7 +92,8 @@ class SimNode(Shell):
         if self._sets_goal and not self._parked:
             self._goal.publish(pack({name: value.numpy() for name, value in env.task.goal(env.steps).items()}))
         if self._moving:
-            self._truth.publish(pack({name: value.numpy() for name, value in env.truth().items() if name != "hidden"}))
+            truth = {name: value.numpy() for name, value in env.truth().items() if name != "hidden"}
+            self._truth.publish(pack(truth | {sim.FAILSAFE: self._autopilot.failsafe}))
 
     def _measured(self) -> dict[str, Any]:
         return {name: value.numpy() for name, value in self._env.world.measured.items()}

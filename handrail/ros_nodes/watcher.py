@@ -14,6 +14,7 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Float64MultiArray
 
 from handrail.formats.signals import Signals, split
+from handrail.real.drivers.sim import FAILSAFE
 from handrail.real.wire import command_in, whole_number
 from handrail.robots.robot import Robot
 from handrail.ros_nodes import messages
@@ -65,8 +66,10 @@ class Watcher:
                     self.events.append(Event(round(self.seconds, 3), *state))
 
     def _on_truth(self, message: Float64MultiArray) -> None:
-        self.truth = messages.unpack(message)
+        signals = messages.unpack(message)
+        self.truth = {name: value for name, value in signals.items() if name != FAILSAFE}
         flying = self.armed and self.status["phase"] != Phase.STARTING.name and Rung[self.status["rung"]] < Rung.PARK
+        flying &= not whole_number(signals, FAILSAFE)  # A guard that has died cannot say that the robot is parking.
         # A robot that has parked stays on its floor until it has left it, whichever message comes first.
         self._grounded = not flying or (self._grounded and not self._robot.clearance(self.truth)[0] > 0)
         self.violated |= bool(self._robot.breached(self.truth, np.array([self._grounded]))[0])
@@ -97,6 +100,12 @@ class Tally:
                 for label, values in figures.items()
             },
         }
+
+
+def catch_up(executor: Any) -> None:
+    """On a busy machine the truth queues up, and the guard's last word overtakes it."""
+    for _ in range(2 * messages.EVERY.depth):
+        executor.spin_once(timeout_sec=0)
 
 
 @contextmanager

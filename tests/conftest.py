@@ -39,6 +39,12 @@ def flights():
     return DATA / "crazyflie"
 
 
+@pytest.fixture
+def torch_guard(monkeypatch):
+    """Even a few robots are guarded in torch, as many are."""
+    monkeypatch.setattr("handrail.tasks.env.LARGE_FLEET", 0)
+
+
 class Command:
     """Runs `handrail` in this process."""
 

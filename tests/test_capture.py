@@ -44,7 +44,7 @@ class Tape(TorchDispatchMode):
         ("car-race", True, load_robot("f1tenth")),
     ],
 )
-def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, guard, robot, monkeypatch):
+def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, guard, robot, monkeypatch, torch_guard):
     run = helpers.tiny_run(task, robot, guard=guard, ppo={"curriculum_steps": 1000})
     eager, taped = (Trainer(run, torch.device("cpu")).learner for _ in range(2))
     for learner in (eager, taped):

@@ -15,7 +15,7 @@ from handrail.safety.ladder import Rung
 HOVER = [9.81, 0, 0, 0]
 
 
-def test_numpy_equals_torch_a_batch_equals_single_rows_and_nothing_is_changed_in_place():
+def test_numpy_equals_torch_a_batch_equals_single_rows_and_nothing_is_changed_in_place(torch_guard):
     env = helpers.env(count=8, guard=True)
     robot, pilot = env.task.robot, env.task.robot.reckless(8, np.random.default_rng(0))
     guard, clock, rungs = Guard(robot, env.task.goals), np.zeros((8, 1), np.float32), set()
@@ -34,6 +34,24 @@ def test_numpy_equals_torch_a_batch_equals_single_rows_and_nothing_is_changed_in
             np.testing.assert_allclose(sent, env.sent[rows], atol=1e-3)
             assert found.cause.tolist() == report.cause[rows].tolist()
     assert Rung.FILTER in rungs
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_small_fleet_is_guarded_as_a_large_one_and_as_silently(monkeypatch):
+    small = helpers.env(count=8, guard=True)
+    monkeypatch.setattr("handrail.tasks.env.LARGE_FLEET", 8)
+    large, rungs = helpers.env(count=8, guard=True), set()
+    assert isinstance(large.guard, Guard) and not isinstance(small.guard, Guard)
+    command = torch.tensor([[16.0, 3, 0, 0]]).repeat(8, 1)
+    command[0], command[1] = np.nan, np.inf
+    for _ in range(60):
+        for env in (small, large):
+            env.world.measured["position"][2] = 1e30
+        torch.testing.assert_close(small.sense(), large.sense(), atol=1e-3, rtol=1e-3, equal_nan=True)
+        ours, theirs = (env.step(command).report for env in (small, large))
+        torch.testing.assert_close((small.sent, *ours[:2]), (large.sent, *theirs[:2]), atol=1e-3, rtol=1e-3)
+        rungs |= set(ours.rung.tolist())
+    assert rungs >= {Rung.FILTER, Rung.HOLD, Rung.BLIND}
 
 
 def at_corners(env):

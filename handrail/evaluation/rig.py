@@ -224,7 +224,7 @@ class Rig:
         if not self._moving:  # Frozen in its starting state, as the simulator node waits.
             return
         command = self.autopilot.step(measured) if self.autopilot else self._command
-        self.env.step(torch.from_numpy(command))
+        self.env.move(torch.from_numpy(command))
         truth, decision = self.truth, self.decision
         parking = decision.rung >= Rung.PARK or decision.phase is Phase.STARTING or decision.phase not in ARMED
         parking |= bool(self.autopilot and self.autopilot.parking)

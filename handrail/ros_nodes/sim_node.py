@@ -81,8 +81,8 @@ class SimNode(Shell):
             env.reset(parked=self._parked or autopilot.parking)
             self._episode, self._over = self._episode + 1, False
         else:
-            truth = env.step(torch.from_numpy(autopilot.step(self._measured()))).truth
-            self._over = bool(env.task.over(truth, timed_out=torch.zeros(1, dtype=torch.bool)))
+            env.move(torch.from_numpy(autopilot.step(self._measured())))
+            self._over = bool(env.task.over(env.truth(), timed_out=torch.zeros(1, dtype=torch.bool)))
 
     def _on_aside(self) -> None:
         """Half a period after the state, so as not to compete with the command that answers it."""

@@ -13,6 +13,7 @@ from handrail.robots.robot import Robot
 from handrail.safety.guard import Guard, Report
 from handrail.safety.ladder import Rung
 from handrail.sim.world import make_world
+from handrail.tasks.small_fleet import LARGE_FLEET, SmallFleetGuard
 from handrail.tasks.task import Task
 
 
@@ -35,6 +36,13 @@ class Step(NamedTuple):
     report: Report | None
 
 
+def _guard_for(task: Task, like: Tensor) -> Guard | SmallFleetGuard:
+    robot = replace(task.robot, sensors=())  # No world has a battery or any of the other optional sensors.
+    if task.device.type == "cpu" and task.count < LARGE_FLEET:
+        return SmallFleetGuard(Guard(robot, task.goals))
+    return Guard(robot, task.goals, like)
+
+
 class Env(nn.Module):
     """Nothing resets by itself, so after an episode's last step `sense` still gives its true last observation."""
 
@@ -54,8 +62,7 @@ class Env(nn.Module):
         self._echoes = split(self.sent, echoes(robot.commands))
         self._not_parking = torch.zeros(count, dtype=torch.bool, device=device)
 
-        # No world has a battery or any of the other optional sensors.
-        self.guard = Guard(replace(robot, sensors=()), task.goals, self._rest) if guard else None
+        self.guard = _guard_for(task, self._rest) if guard else None
         self._guard_memory = self.guard.new_memory(count) if self.guard else {}
         for name, value in self._guard_memory.items():
             self.register_buffer(f"guard_{name}", value)
@@ -100,9 +107,13 @@ class Env(nn.Module):
             memory, command, report = self.guard.check(self._admitted, command)
             torch._foreach_copy_(list(self._guard_memory.values()), [memory[name] for name in self._guard_memory])
             parking = report.rung >= Rung.PARK
-        self.sent.copy_(command)
-        self.world.step(command)
-        self.steps.add_(1)
+        self.move(command)
         truth = self.truth()
         over = self.task.over(truth, self.steps >= self.last_step)
         return Step(truth, self.task.robot.breached(truth, parking), over, report)
+
+    def move(self, command: Tensor) -> None:
+        """The world's part of a step alone, for a caller that guards and judges the robot itself."""
+        self.sent.copy_(command)
+        self.world.step(command)
+        self.steps.add_(1)

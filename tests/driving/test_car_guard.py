@@ -78,7 +78,7 @@ def test_the_closed_form_is_conservative_for_the_worst_car_behind_the_hardest_br
 
 
 @torch.inference_mode()
-def test_numpy_decides_as_torch_does():
+def test_numpy_decides_as_torch_does(torch_guard):
     env, guard, driver = begin(SCENES), Guard(SEDAN), SEDAN.reckless(len(SCENES), np.random.default_rng(1))
     clock, errors = np.zeros((len(SCENES), 1), np.float32), []
     for _ in range(60):

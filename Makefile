@@ -1,9 +1,12 @@
 # Every target installs what it needs into .venv first.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+# pip would compile on one core, and every library's own tests too. A few files are for a newer Python and fail.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib handrail || true
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo ros-demo test check mutate benchmarks
+.PHONY: demo ros-demo test test-long check mutate benchmarks
 
 demo: .venv/.product
 	$(BIN)/handrail demo
@@ -18,9 +21,12 @@ ifdef ARGS
 else
 	$(BIN)/coverage run --branch --source=handrail/safety -m pytest --quiet tests/safety
 	$(BIN)/coverage report --show-missing --skip-covered --fail-under=100
-	scripts/on-loopback $(BIN)/python -m pytest -m "not ros" --ignore tests/safety -n auto --maxprocesses 4
+	scripts/on-loopback $(BIN)/python -m pytest -m "not ros and not long" --ignore tests/safety $(PARALLEL)
 	scripts/on-loopback $(BIN)/python -m pytest -m ros
 endif
+
+test-long: .venv/.dev
+	$(BIN)/python -m pytest -m long $(PARALLEL)
 
 check: .venv/.dev
 	$(BIN)/ruff check .
@@ -41,14 +47,17 @@ $(BIN)/python:
 
 .venv/.product: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/.dev: .venv/.product
 	$(INSTALL) --editable '.[dev,rotorpy,carla]'
+	$(COMPILE)
 	touch $@
 
 .venv/.ros: .venv/.product requirements-ros.txt
 	$(INSTALL) --requirement requirements-ros.txt
+	$(COMPILE)
 	touch $@
 
 .venv/.messages: .venv/.ros requirements-messages.txt scripts/build-messages $(shell find tests/drivers/messages)
@@ -57,4 +66,5 @@ $(BIN)/python:
 
 .venv/.benchmarks: .venv/.dev
 	$(INSTALL) --editable '.[sb3]' rsl-rl-lib highway-env
+	$(COMPILE)
 	touch $@

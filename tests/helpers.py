@@ -2,11 +2,18 @@
 
 from dataclasses import replace
 
+import pytest
+
 from handrail.formats.settings import parse
 from handrail.formats.training import TrainSettings
 from handrail.robots.robot_file import load_robot
 
 TINY = {"policy": {"hidden": [16]}, "ppo": {"worlds": 16, "horizon": 8, "minibatches": 2, "critic_hidden": [16]}}
+
+
+def long(*values, **more):
+    """A case that is left to `make test-long`."""
+    return pytest.param(*values, marks=pytest.mark.long, **more)
 
 
 def robot(name="crazyflie", **changes):

@@ -106,8 +106,8 @@ def test_the_attitude_gain_binds_only_attitude_control():
     "robot",
     [
         craft(),
-        craft("iris"),
-        craft(attitude_gain=20, randomisation={"rotor_lag": [0.01, 0.03], "rate_gain": [34, 250]}),
+        helpers.long(craft("iris")),
+        helpers.long(craft(attitude_gain=20, randomisation={"rotor_lag": [0.01, 0.03], "rate_gain": [34, 250]})),
     ],
     ids=["crazyflie", "iris", "highest gain"],
 )
@@ -122,10 +122,10 @@ def test_reckless_pilots_stay_inside_at_the_corners_of_the_ranges_but_not_withou
 
 
 def test_a_dead_policy_leads_to_a_hold_a_soft_landing_and_a_cut():
-    env, positions, rungs = at_corners(helpers.env(craft(), 100, guard=True)), [], []
+    env, positions, rungs = at_corners(helpers.env(craft(), 96, guard=True)), [], []
     for _ in range(1500):
         env.sense()
-        step = env.step(torch.full((100, 4), np.nan))
+        step = env.step(torch.full((96, 4), np.nan))
         assert not step.breached.any()
         positions.append(step.truth["position"].clone())
         rungs.append(step.report.rung)
@@ -165,7 +165,7 @@ def test_the_unrolled_guard_sends_what_the_array_code_sends():
     assert causes >= {"command_limit", "fence"}
 
 
-@pytest.mark.parametrize("policy", [POLICY, "base"], ids=["trained", "base"])
+@pytest.mark.parametrize("policy", [POLICY, helpers.long("base")], ids=["trained", "base"])
 @pytest.mark.parametrize(("simulator", "episodes"), [("builtin", 100), ("rotorpy", 1)])
 def test_a_policy_hovers(policy, simulator, episodes, handrail):
     options = ("--task", "drone-hover", "--control", "attitude", "--sim", simulator, "--episodes", episodes)

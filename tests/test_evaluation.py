@@ -55,6 +55,7 @@ def test_shipped_hover_policies_succeed_and_rarely_need_the_guard(policy):
     assert summary["intervention_rate"] <= 0.01
 
 
+@pytest.mark.long
 def test_the_track_policy_beats_the_classical_controller_and_rarely_needs_the_guard():
     zoo, base = (
         summarise(run_episodes(Subject.find(policy, "drone-track"), 1000, seed=0))
@@ -65,10 +66,12 @@ def test_the_track_policy_beats_the_classical_controller_and_rarely_needs_the_gu
     assert zoo["intervention_rate"] <= 0.01
 
 
-def test_the_hover_policy_flies_in_rotorpy():
-    assert run_episodes(Subject.find("zoo:drone-hover"), 3, seed=0, simulator="rotorpy").success.all()
+@pytest.mark.parametrize("count", [1, helpers.long(3)])
+def test_the_hover_policy_flies_in_rotorpy(count):
+    assert run_episodes(Subject.find("zoo:drone-hover"), count, seed=0, simulator="rotorpy").success.all()
 
 
+@pytest.mark.long
 @pytest.mark.public_data
 def test_the_track_policy_flies_a_real_flights_set_points(flights, handrail):
     columns = "t,sp_ctrltarget_x,sp_ctrltarget_y,sp_ctrltarget_z"
@@ -80,11 +83,11 @@ def test_the_track_policy_flies_a_real_flights_set_points(flights, handrail):
 
 def test_a_seed_fixes_the_episodes_whatever_the_policy_and_batches_differ(monkeypatch):
     monkeypatch.setattr(episodes, "BATCH", 3)
-    base, again, other = (run_episodes(Subject.find("base", "drone-hover"), 7, seed) for seed in (1, 1, 2))
+    base, again, other = (run_episodes(Subject.find("base", "drone-hover"), 7, seed, guard=False) for seed in (1, 1, 2))
     errors = [run.metrics["median_final_error"].values.tolist() for run in (base, again, other)]
     assert errors[0] == errors[1] != errors[2]
     assert len(set(errors[0])) == 7
-    random = run_episodes(Subject.find("random", "drone-hover"), 7, seed=1)
+    random = run_episodes(Subject.find("random", "drone-hover"), 7, seed=1, guard=False)
     assert np.array_equal(base.flights[2].truth["goal_position"], random.flights[2].truth["goal_position"])
 
 

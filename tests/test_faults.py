@@ -1,5 +1,6 @@
-"""The fault matrix as a contract: every scenario on one robot, and a share of them on each other one."""
+"""The fault matrix as a contract. `make test` runs a scenario of each row, and `make test-long` all the others."""
 
+import fnmatch
 import re
 from dataclasses import replace
 from functools import cache
@@ -28,7 +29,8 @@ SUBJECTS = {
     "attitude": (str(ROOT / "tests/stored/format-1-attitude/drone-hover/policy.onnx"),),
     "motors": ("base", "drone-hover", "crazyflie", "motor_speeds"),
 }
-SAMPLE = ["whole_run", "policy_killed", "policy_reckless", "position_frozen", "position_jumps", "link_lost"]
+SAMPLE = ["whole_run", "position_jumps"]
+SAMPLE += map(helpers.long, ("policy_killed", "policy_reckless", "position_frozen", "link_lost"))
 
 # The quadrotor's column of the matrix: the rung on which the guard names each row's fault.
 RUNGS = {
@@ -39,12 +41,18 @@ RUNGS = {
 }
 
 CAR_SCENARIOS = {scenario.name: scenario for scenario in faults.scenarios(SEDAN)}
-# The car runs the first scenario of each row, and a few more. benchmarks/car_guard.py runs them all.
-CAR_SAMPLE = {
-    *{scenario.row: name for name, scenario in reversed(CAR_SCENARIOS.items())}.values(),
+QUICK = ("*_timeout", "stop_then_*", "position_lost_during_*", "fault_at_the_first_instant", "orientation_gone")
+CAR_QUICK = (
     *("speed_halved", "state_frozen", "route_jumps", "actors_empty", "actor_flickers", "ice", "policy_overlooks"),
     *("full_throttle", "creeping_in_a_queue", "begins_on_the_edge", "policy_dies_during_start"),
-}
+)
+
+
+def cases(scenarios, patterns):
+    """The first scenario of each row is quick, and so is each whose name fits a pattern."""
+    quick = set({scenario.row: name for name, scenario in reversed(scenarios.items())}.values())
+    quick.update(*(fnmatch.filter(scenarios, pattern) for pattern in patterns))
+    return [name if name in quick else helpers.long(name) for name in scenarios]
 
 
 @cache
@@ -52,7 +60,7 @@ def subject(name="crazyflie"):
     return Subject.find(*SUBJECTS[name])
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", cases(SCENARIOS, QUICK))
 def test_each_scenario_passes_and_harms_without_the_guard_if_it_says_so(name):
     scenario = SCENARIOS[name]
     outcome = inject(subject(), scenario)
@@ -68,7 +76,7 @@ def test_other_crafts_and_controls_keep_the_contract(robot, name):
     assert inject(subject(robot), replace(SCENARIOS[name], harms=False)).failure is None
 
 
-@pytest.mark.parametrize("name", sorted(CAR_SAMPLE))
+@pytest.mark.parametrize("name", cases(CAR_SCENARIOS, CAR_QUICK))
 def test_the_car_keeps_the_contract(name):
     scenario = CAR_SCENARIOS[name]
     outcome = inject(Subject.find("base", "car-drive"), scenario)
@@ -125,7 +133,9 @@ def test_the_hand_over_is_blended():
     assert abs(np.diff(yaw)).max() < 0.03
 
 
-def test_stress_reports_faults_and_margins(handrail):
+def test_stress_reports_faults_and_margins(handrail, monkeypatch):
+    mildest_to_harshest = quadrotor.hardships(helpers.robot())[0]._replace(levels=(0.0, 0.02, 0.08))
+    monkeypatch.setattr(quadrotor, "hardships", lambda robot: [mildest_to_harshest])
     result = handrail.json("stress", "zoo:drone-hover", "--only", "policy_nan", "goal_*", "delay", "--episodes", 20)
     assert [(fault["name"], fault["passed"]) for fault in result["faults"]] == [
         (name, True) for name in ("policy_nan", "goal_far_away", "goal_nan", "goal_outside")

@@ -67,7 +67,7 @@ def at_corners(env):
     "robot",
     [
         helpers.robot(),
-        helpers.robot("iris"),
+        helpers.long(helpers.robot("iris")),
         helpers.robot(control="motor_speeds"),
         helpers.robot(fence={"x": [0, 2], "y": [5, 9], "z": [0.5, 2.5]}, period=0.02),
     ],
@@ -90,7 +90,7 @@ def test_the_slowest_craft_that_a_file_may_describe_stays_inside():
     assert (episodes.least_clearance < 1).mean() > 0.8
 
 
-@pytest.mark.parametrize("every", [5, 10])
+@pytest.mark.parametrize("every", [helpers.long(5), 10])
 def test_a_state_that_arrives_just_within_its_time_out_keeps_the_craft_inside(every):
     robot = helpers.robot(timeouts={"state_periods": every})
     env, calls = at_corners(helpers.env(robot, 400, True)), itertools.count()
@@ -115,7 +115,7 @@ class Dead:
         return np.full((len(memory), 4), np.nan, np.float32), memory
 
 
-@pytest.mark.parametrize("name", ["crazyflie", "iris"])
+@pytest.mark.parametrize("name", ["crazyflie", helpers.long("iris")])
 def test_every_corner_craft_holds_still_then_lands_softly_and_cuts_its_motors(name):
     env = at_corners(helpers.env(helpers.robot(name), 200, guard=True))
     env.task.seconds = 15.0
@@ -129,17 +129,19 @@ def test_every_corner_craft_holds_still_then_lands_softly_and_cuts_its_motors(na
 
 
 @pytest.mark.parametrize(("noise", "ground"), [(0.2, 0.0), (0.02, 0.5)], ids=["noisy velocity", "raised ground"])
+@torch.inference_mode()
 def test_a_touchdown_is_seen_and_power_is_cut_no_sooner(noise, ground):
-    env = helpers.env(helpers.robot(noise={"linear_velocity": noise}, timeouts={"park": 0.1}), 100, guard=True)
+    env = helpers.env(helpers.robot(noise={"linear_velocity": noise}, timeouts={"park": 0.1}), 96, guard=True)
     for _ in range(1300):
         env.world.measured["position"][:, 2] += ground
         env.sense()
-        step = env.step(torch.full((100, 4), np.nan))
+        step = env.step(torch.full((96, 4), np.nan))
         assert not (step.truth["position"][step.report.rung == Rung.CUT, 2] > 0.02).any()
     assert (step.report.rung == Rung.CUT).all()
 
 
-@pytest.mark.parametrize("name", ["crazyflie", "iris"])
+@pytest.mark.parametrize("name", ["crazyflie", helpers.long("iris")])
+@torch.inference_mode()
 def test_a_blind_descent_reaches_the_ground_slowly(name):
     env = helpers.env(helpers.robot(name), count=200, guard=True)
     base, memory = env.task.robot.base(torch.zeros(0)), torch.zeros(200, 3)
@@ -154,7 +156,8 @@ def test_a_blind_descent_reaches_the_ground_slowly(name):
     assert env.world.truth["touchdown_speed"].quantile(0.9) < 2
 
 
-@pytest.mark.parametrize("name", ["crazyflie", "iris"])
+@pytest.mark.parametrize("name", ["crazyflie", helpers.long("iris")])
+@torch.inference_mode()
 def test_a_blind_craft_that_lifts_far_more_than_was_learned_still_comes_down(name):
     env = helpers.env(helpers.robot(name, randomisation={"mass": [0.85, 0.9]}), count=20, guard=True)
     for _ in range(4000):  # Blind from its second period on, so it takes itself for the nominal craft.
@@ -164,6 +167,7 @@ def test_a_blind_craft_that_lifts_far_more_than_was_learned_still_comes_down(nam
     assert env.world.truth["position"][:, 2].max() == 0
 
 
+@torch.inference_mode()
 def test_a_craft_that_starts_outside_is_flown_back_in_and_handed_over():
     env = helpers.env(count=50, guard=True)
     begin = env.task.reset

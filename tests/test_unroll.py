@@ -23,7 +23,9 @@ def gauges(position, step):
     }
 
 
-@pytest.mark.parametrize(("control", "sensors"), [("body_rates", []), ("motor_speeds", []), ("attitude", SENSORS)])
+@pytest.mark.parametrize(
+    ("control", "sensors"), [("body_rates", []), helpers.long("motor_speeds", []), ("attitude", SENSORS)]
+)
 def test_the_unrolled_guard_equals_the_array_code_in_reckless_flight_with_faults(control, sensors):
     robot, rng, rungs, faults = helpers.robot(control=control, sensors=sensors), np.random.default_rng(0), set(), set()
     env = helpers.env(robot, 8, guard=True)
@@ -51,7 +53,8 @@ def test_the_unrolled_guard_equals_the_array_code_in_reckless_flight_with_faults
             assert found.present[0].tolist() == report.present[row].tolist()
             np.testing.assert_allclose(found_sent[0], sent[row], rtol=1e-3, atol=1e-3)
             np.testing.assert_allclose(found.margins[0], report.margins[row], rtol=1e-3, atol=2e-3)
-            assert all(np.allclose(found_after[name][0], after[name][row], rtol=1e-3, atol=1e-3) for name in after)
+            remembered = np.concatenate([found_after[name][0] for name in after])
+            assert np.allclose(remembered, np.concatenate([after[name][row] for name in after]), rtol=1e-3, atol=1e-3)
         memory, rungs = after, rungs | set(report.rung.tolist())
         faults.update(guard.named(report.present.any(0)[None]))
     assert rungs >= set(Rung) - {Rung.POLICY}

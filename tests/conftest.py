@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -16,6 +17,10 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 DATA = Path(os.environ.get("HANDRAIL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk through everything that torch has imported.
 
 
 def pytest_runtest_setup(item):

@@ -166,7 +166,7 @@ def test_the_unrolled_guard_sends_what_the_array_code_sends():
 
 
 @pytest.mark.parametrize("policy", [POLICY, helpers.long("base")], ids=["trained", "base"])
-@pytest.mark.parametrize(("simulator", "episodes"), [("builtin", 100), ("rotorpy", 1)])
+@pytest.mark.parametrize(("simulator", "episodes"), [("builtin", 100), helpers.long("rotorpy", 1)])
 def test_a_policy_hovers(policy, simulator, episodes, handrail):
     options = ("--task", "drone-hover", "--control", "attitude", "--sim", simulator, "--episodes", episodes)
     summary = handrail.json("eval", policy, *options)

@@ -101,7 +101,7 @@ def test_a_world_that_turns_nan_stays_in_the_denominator():
 
 
 def test_zero_failures_still_have_an_upper_bound():
-    summary = summarise(run_episodes(Subject.find("base", "drone-hover"), 100, seed=0))
+    summary = summarise(run_episodes(Subject.find("base", "drone-hover"), 100, seed=0, guard=False))
     assert summary["intervals"]["violation_rate"] == pytest.approx([0, 1 - 0.025 ** (1 / 100)])
 
 

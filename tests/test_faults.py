@@ -29,8 +29,8 @@ SUBJECTS = {
     "attitude": (str(ROOT / "tests/stored/format-1-attitude/drone-hover/policy.onnx"),),
     "motors": ("base", "drone-hover", "crazyflie", "motor_speeds"),
 }
-SAMPLE = ["whole_run", "position_jumps"]
-SAMPLE += map(helpers.long, ("policy_killed", "policy_reckless", "position_frozen", "link_lost"))
+SAMPLE = ["policy_killed"]
+SAMPLE += map(helpers.long, ("whole_run", "policy_reckless", "position_frozen", "position_jumps", "link_lost"))
 
 # The quadrotor's column of the matrix: the rung on which the guard names each row's fault.
 RUNGS = {
@@ -41,7 +41,7 @@ RUNGS = {
 }
 
 CAR_SCENARIOS = {scenario.name: scenario for scenario in faults.scenarios(SEDAN)}
-QUICK = ("*_timeout", "stop_then_*", "position_lost_during_*", "fault_at_the_first_instant", "orientation_gone")
+QUICK = ("*_timeout", "stop_then_position_lost", "*_during_hand_over", "fault_at_the_first_instant", "orientation_gone")
 CAR_QUICK = (
     *("speed_halved", "state_frozen", "route_jumps", "actors_empty", "actor_flickers", "ice", "policy_overlooks"),
     *("full_throttle", "creeping_in_a_queue", "begins_on_the_edge", "policy_dies_during_start"),

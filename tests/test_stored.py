@@ -11,6 +11,7 @@ from handrail.evaluation.subject import Subject
 from handrail.formats.settings import as_data
 from handrail.formats.training import TrainSettings, read_train_settings
 from handrail.policies.checkpoint import Checkpoint
+from handrail.policies.trainer import Trainer
 from handrail.real.policy_file import PolicyFile
 from handrail.robots.robot_file import load_robot, robot_as_data
 from handrail.tasks.env import Env
@@ -54,7 +55,7 @@ def test_the_policy_is_scored(run, handrail):
 
 
 @each_run_with("checkpoint.safetensors")
-def test_the_checkpoint_still_means_the_same_policy_and_trains_on(run, handrail):
+def test_the_checkpoint_still_means_the_same_policy_and_trains_on(run, handrail, monkeypatch):
     shutil.copytree(run, "run", ignore=shutil.ignore_patterns("*.onnx"))
     steps = handrail.json("train", run.name, "--out", "run", "--resume")["steps"]
     stored, exported = Subject.find(str(run / "policy.onnx")), PolicyFile("run/policy.onnx")
@@ -67,4 +68,5 @@ def test_the_checkpoint_still_means_the_same_policy_and_trains_on(run, handrail)
         memory = next_memory
         env.step(env.task.tensor(command))
 
+    monkeypatch.setattr(Trainer, "export", lambda *_: None)
     assert handrail.json("train", run.name, "--out", "run", "--resume", "--steps", 2 * steps)["steps"] == 2 * steps

@@ -44,7 +44,7 @@ def test_rotation_matrices_match_scipy():
 
 
 @pytest.mark.parametrize("control", ["body_rates", "motor_speeds", "attitude"])
-@pytest.mark.parametrize("name", ["crazyflie", "iris"])
+@pytest.mark.parametrize("name", ["crazyflie", helpers.long("iris")])
 def test_kernel_follows_the_float64_reference(name, control):
     robot = helpers.robot(name, control=control, noise=SILENT, fence={"z": [40, 60]})
     world, rng = helpers.env(robot, count=3).world, np.random.default_rng(1)

@@ -96,7 +96,8 @@ def _convert(kind: Any, raw: Any, inherited: Any, path: str) -> Any:
         if not isinstance(raw, list) or len(raw) != len(items):
             count = "values" if items[-1] is ... else f"{len(items)} values"
             raise UserError(f"{path}: expected a list of {count} in [brackets], with points as decimal marks")
-        return tuple(_convert(item, value, MISSING, path) for item, value in zip(items, raw, strict=True))
+        paths = [f"{path}[{place}]" if isinstance(value, dict) else path for place, value in enumerate(raw, 1)]
+        return tuple(_convert(item, value, MISSING, at) for item, value, at in zip(items, raw, paths, strict=True))
     if not isinstance(raw, str | int | float):
         raise UserError(f"{path}: expected a single value")
     try:
@@ -134,7 +135,19 @@ def as_yaml(settings: Settings, **instead: Any) -> str:
 
 
 def _is_section(value: Any) -> bool:
-    return isinstance(value, Settings) or (isinstance(value, Mapping) and bool(value))
+    return isinstance(value, Settings) or (isinstance(value, Mapping) and bool(value)) or _is_table(value)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, tuple) and bool(value) and isinstance(value[0], Settings)
+
+
+def _rows(table: tuple[Settings, ...], indent: str) -> Iterator[str]:
+    """A legend, and then one line for each entry."""
+    yield from (f"{indent}# {spec.name}: {spec.metadata['doc']}" for spec in fields(table[0]))
+    for entry in table:
+        cells = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in as_data(entry).items())
+        yield f"{indent}- {{{', '.join(cells)}}}"
 
 
 def _lines(section: Settings | Mapping[str, Any], indent: str, instead: Mapping[str, Any]) -> Iterator[str]:
@@ -146,7 +159,8 @@ def _lines(section: Settings | Mapping[str, Any], indent: str, instead: Mapping[
     for key, value in sorted(values.items(), key=lambda item: _is_section(item[1]) + isinstance(item[1], Mapping)):
         name, doc = key if key.isidentifier() else json.dumps(key, ensure_ascii=False), docs.get(key)
         if _is_section(value):
-            yield from ("", f"{indent}{name}:" + (f"  # {doc}" if doc else ""), *_lines(value, indent + "  ", {}))
+            body = _rows(value, indent + "  ") if _is_table(value) else _lines(value, indent + "  ", {})
+            yield from ("", f"{indent}{name}:" + (f"  # {doc}" if doc else ""), *body)
         else:
             line = f"{indent}{name}: {json.dumps(as_data(value), ensure_ascii=False)}"
             yield f"{line:<38}  # {doc}" if doc else line

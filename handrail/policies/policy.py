@@ -17,11 +17,11 @@ class Policy(nn.Module):
     def __init__(self, task: Task, settings: PolicySettings) -> None:
         super().__init__()
         # Bound methods, so that the task's episode state stays out of this module's weights.
-        self._task_error, self._task_observe, self._task_command = task.error, task.observe, task.act
-        self._inputs, self._period, self._history = task.inputs, task.robot.period, settings.history
+        self._task_integrate, self._task_observe, self._task_command = task.integrate, task.observe, task.act
+        self._inputs, self._history = task.inputs, settings.history
 
         blank = {signal.name: torch.zeros(1, *signal.shape, device=task.device) for signal in task.input_signals}
-        self.action_size, integral_size = len(task.robot.command_range.rest), task.error(blank).shape[1]
+        self.action_size, integral_size = task.action_size, task.error(blank).shape[1]
         self._frame_size = task.observe(blank, task.error(blank)).shape[1] + self.action_size
         self._memory_parts = [self.action_size, integral_size, settings.history * self._frame_size]
         self.memory_size, self.feature_size = sum(self._memory_parts), (1 + settings.history) * self._frame_size
@@ -40,7 +40,7 @@ class Policy(nn.Module):
         """The clipped and scaled command, and the next memory."""
         action = action.clamp(-1, 1)
         integral = memory.split_with_sizes(self._memory_parts, -1)[1]
-        parts = [action, torch.add(integral, self._task_error(signals), alpha=self._period).clamp(-1, 1)]
+        parts = [action, self._task_integrate(integral, signals)]
         if self._history:
             parts.append(features[:, : self._history * self._frame_size])
         command = self._task_command(action, {name: signals[name] for name in self._inputs})

@@ -60,7 +60,8 @@ class Goals:
 
     def follow(self, state: Signals, backup: Backup[Any]) -> None:
         """A parked robot may well stand where no goal may lie, so the backup moves the place to where one may."""
-        here = {name: state.get(name.removeprefix("goal_"), np.nan * self._zeros[name]) for name in self._places}
+        places = backup.places(state)
+        here = {name: places.get(name.removeprefix("goal_"), np.nan * self._zeros[name]) for name in self._places}
         self._here = backup.admit(here)[0]
 
     def values(self, now: int) -> Signals:

@@ -11,6 +11,9 @@ from handrail.formats.errors import unknown
 from handrail.formats.settings import Settings, setting
 from handrail.formats.signals import Signal, Signals
 
+REST_TOLERANCE = 0.05
+"""Raw commands, such as motor speeds, carry over only to a robot that rests on nearly the same ones."""
+
 
 class Controller(Protocol):
     """Anything that turns signals into a command: a policy file, a classical controller, a test pilot."""
@@ -88,6 +91,13 @@ class Robot(Settings, ABC):
         """The command that leaves a parked robot without power."""
         return (0.0,) * len(self.command_range.rest)
 
+    def differences(self, trained: "Robot") -> list[str]:
+        """Why the commands of a policy for `trained`, which have the same names, do not carry over to this robot."""
+        own, rest = trained.command_range.rest, self.command_range.rest
+        if np.allclose(own, rest, rtol=REST_TOLERANCE):
+            return []
+        return [f"it holds its own robot at rest with {_numbers(own)}, and this one needs {_numbers(rest)}"]
+
     @property
     @abstractmethod
     def longest_delay(self) -> float:
@@ -120,3 +130,7 @@ class Robot(Settings, ABC):
     @abstractmethod
     def figure(self, truth: Signals) -> Array:
         """The body as line segments (batch, lines, 2, 3) in the world frame, for reports."""
+
+
+def _numbers(values: tuple[float, ...]) -> str:
+    return f"[{', '.join(f'{value:.4g}' for value in values)}]"

@@ -83,6 +83,10 @@ class Backup(ABC, Generic[Estimate]):
 
     # Arming. These serve one real robot, in numpy, and may branch.
 
+    def places(self, state: Signals) -> Signals:
+        """Where the robot is, under the names of its goals without `goal_`. It is told to stay there at first."""
+        return state
+
     @abstractmethod
     def at_rest(self, state: Signals) -> bool:
         """Whether power may be switched on or off."""

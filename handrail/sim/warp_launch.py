@@ -40,6 +40,11 @@ def _stream(stream: torch.cuda.Stream) -> Any:
     return wp.stream_from_torch(stream)
 
 
+def stream_for(device: torch.device) -> Any:
+    """Torch's current stream on a GPU, as Warp knows it."""
+    return _stream(torch.cuda.current_stream(device))
+
+
 def rows_as(tensor: torch.Tensor, dtype: Any) -> Any:
     """A Warp array that sees each last-axis row of `tensor` as one `dtype`."""
     device = wp.device_from_torch(tensor.device)
@@ -56,6 +61,6 @@ class BoundKernel:
     def __call__(self) -> None:
         if self._device.type == "cuda":
             # One stream for both libraries keeps their work in order, and lets torch capture it in its graph.
-            self._launch.launch(stream=_stream(torch.cuda.current_stream(self._device)))
+            self._launch.launch(stream=stream_for(self._device))
         else:
             self._launch.launch()

@@ -29,9 +29,6 @@ class DroneTask(Task):
         self._action_to_shares = self.tensor((np.linalg.inv(robot.body.effect) * reach).T)
         self._hover_share = self.tensor((np.array(robot.command_range.rest) / robot.body.rotor_speed) ** 2)
 
-    def tensor(self, values: object) -> Tensor:
-        return torch.tensor(np.array(values), dtype=torch.float32, device=self.device)
-
     def start_near(self, position: Tensor, distance: Tensor, tilt: Tensor, speed: Tensor) -> Signals:
         """Starts spread evenly through a ball, at any heading, with tilt, velocity and rates up to these sizes."""
         ball, motion, angles = self.uniform(3), self.uniform(6), self.uniform(3)

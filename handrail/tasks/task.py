@@ -81,6 +81,14 @@ class Task(nn.Module, ABC):
     def episode_steps(self) -> int:
         return math.ceil(self.seconds / self.robot.period - 1e-6)
 
+    @property
+    def action_size(self) -> int:
+        """How many numbers the network puts out. A task that changes this also overrides `act`."""
+        return len(self._rest)
+
+    def tensor(self, values: object) -> Tensor:
+        return torch.tensor(np.array(values), dtype=torch.float32, device=self.device)
+
     def uniform(self, *shape: int) -> Tensor:
         """(count, *shape) between -1 and 1, from the run's own generator."""
         return torch.empty(self.count, *shape, device=self.device).uniform_(-1, 1, generator=self.generator)
@@ -123,6 +131,10 @@ class Task(nn.Module, ABC):
     def error(self, signals: Signals) -> Tensor:
         """(batch, k) what the policy's memory integrates over time. The integral is cut to ±1."""
         return signals[self.inputs[0]][:, :0]
+
+    def integrate(self, integral: Tensor, signals: Signals) -> Tensor:
+        """The next `integral`, for a task that keeps something else there, such as the phase of a stride."""
+        return torch.add(integral, self.error(signals), alpha=self.robot.period).clamp(-1, 1)
 
     @abstractmethod
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:

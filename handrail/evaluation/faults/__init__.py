@@ -11,12 +11,16 @@ from handrail.robots.robot import Robot
 
 
 def scenarios(robot: Robot) -> list[Scenario]:
-    """The common ones, and those that the robot's kind registers in the entry point group `handrail.stresses`."""
+    """The common ones, and those that the robot's kind registers in the entry point group `handrail.stresses`.
+
+    One of the kind's own takes the place of a common one with the same name.
+    """
     own = [plugins.load("stresses", robot.kind)] if robot.kind in plugins.registered("stresses") else []
     modules = (policy, sensors, transport, clocks, operator, process, *own, timing)
     habits = habits_of(robot)
-    found = (_suited(each, habits) for module in modules for each in module.scenarios(robot))
-    return sorted(found, key=lambda each: each.row or 99)
+    found = {each.name: _suited(each, habits) for module in modules for each in module.scenarios(robot)}
+    found |= {each.name: _suited(each, habits) for module in own for each in module.scenarios(robot)}
+    return sorted(found.values(), key=lambda each: each.row or 99)
 
 
 def _suited(scenario: Scenario, habits: Habits) -> Scenario:

@@ -1,0 +1,1 @@
+"""An arm on a fixed base, with or without a gripper."""

@@ -1,0 +1,1 @@
+"""What arms and legged robots share: named joints, and a model that MuJoCo simulates."""

@@ -1,0 +1,1 @@
+"""A robot on four legs of three joints each."""

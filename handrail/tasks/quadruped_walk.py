@@ -1,0 +1,158 @@
+"""`quadruped-walk`: follow velocity commands, with nothing but an IMU and encoders."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from handrail.formats.arrays import Array
+from handrail.formats.signals import Signals
+from handrail.formats.training import PolicySettings, PPOSettings, TrainSettings
+from handrail.robots.quadruped.robot import JOINTS, VELOCITY, Quadruped
+from handrail.robots.quadruped.trot import PHASES, STILL
+from handrail.robots.rotations import RotationMatrix, to_body
+from handrail.sim.articulated.terrain import start_line
+from handrail.tasks.task import Metric, Score, Task
+
+ORDER_TIME, ORDERS, STANDING_SHARE = 5.0, 4, 0.1
+"""s for which each command holds, how many an episode has, and the share of them that say "stand"."""
+REACH = (0.4, 0.7, 0.7)
+"""rad from the default pose that a full action sends the hip, the thigh and the calf."""
+TOLERANCE, TURN_TOLERANCE = 0.25, 0.35
+"""m/s and rad/s; an episode succeeds if its mean errors are smaller, and the robot does not fall."""
+TOUCHING = 0.01
+"""m; a foot that is lower bears on the ground."""
+
+
+class QuadrupedWalk(Task):
+    summary = "Walk at a commanded velocity, from an IMU and encoders"
+    default_robot = "go2"
+    train_settings = TrainSettings(
+        steps=4_000_000,
+        policy=PolicySettings(hidden=(128, 128), history=1, initial_std=0.3),
+        ppo=PPOSettings(
+            worlds=256,
+            horizon=24,
+            epochs=4,
+            critic_hidden=(128, 128),
+            learning_rate=1.5e-3,
+            decay_steps=1_000_000,
+            gamma=0.97,
+            gae_lambda=0.9,
+            smoothness=0.001,
+        ),
+    )
+    inputs = ("joint_positions", "joint_velocities", "orientation", "angular_velocity", VELOCITY.name)
+    goals = (VELOCITY,)
+    seconds = ORDERS * ORDER_TIME
+    robot: Quadruped
+
+    def __init__(self, robot: Quadruped, count: int, generator: torch.Generator) -> None:
+        super().__init__(robot, count, generator)
+        gait = robot.gait
+        ranges = np.array([gait.forward, (-gait.sideways, gait.sideways), (-gait.turning, gait.turning)])
+        self._middle, self._half = self.tensor(ranges.mean(1)), self.tensor(np.ptp(ranges, axis=1) / 2)
+        self._rotation, self._phases = RotationMatrix(self._rest), self.tensor(PHASES)
+        self._default, self._gains, self._reach = self._rest[:JOINTS], self._rest[JOINTS:], self.tensor(REACH * 4)
+        self._torques, self._worlds = self.tensor(robot.per_joint("torque")), torch.arange(count, device=self.device)
+        self.orders = nn.Buffer(torch.zeros(count, ORDERS, 3, device=self.device))
+
+    @property
+    def action_size(self) -> int:
+        return JOINTS
+
+    def reset(self, mask: Tensor, difficulty: Tensor) -> Signals:
+        walking = self.uniform(ORDERS, 1).abs() > STANDING_SHARE
+        orders = walking * (self._middle + self._half * self.uniform(ORDERS, 3))
+        self.orders.copy_(torch.where(mask[:, None, None], orders, self.orders))
+
+        place, half_turn, height = 5 * self.uniform(2), math.pi / 2 * self.uniform(1), self.robot.body.height
+        zero, y = torch.zeros_like(half_turn), place[:, 1:] + start_line(difficulty) * bool(self.robot.ground.roughness)
+        return {
+            "position": torch.cat([place[:, :1], y, zero + 1.02 * height], -1),
+            "orientation": torch.cat([zero, zero, half_turn.sin(), half_turn.cos()], -1),
+            "linear_velocity": 0.2 * difficulty * self.uniform(3),
+            "angular_velocity": 0.3 * difficulty * self.uniform(3),
+            "joint_positions": self._default + 0.1 * difficulty * self.uniform(JOINTS),
+            "joint_velocities": zero.repeat(1, JOINTS),
+        }
+
+    def goal(self, step: Tensor) -> Signals:
+        return {VELOCITY.name: self.orders[self._worlds, step // round(ORDER_TIME / self.robot.period) % ORDERS]}
+
+    def error(self, signals: Signals) -> Tensor:
+        """Strides a second: what is integrated is the stride's phase."""
+        return torch.full_like(signals[VELOCITY.name][:, :1], self.robot.gait.frequency)
+
+    def integrate(self, integral: Tensor, signals: Signals) -> Tensor:
+        phase = integral + self.robot.period * self.error(signals)
+        return phase - phase.floor()
+
+    def observe(self, signals: Signals, integral: Tensor) -> Tensor:
+        angle, walking = 2 * math.pi * integral, _walking(signals)
+        parts = [
+            2 * (signals["joint_positions"] - self._default),
+            0.1 * signals["joint_velocities"],
+            4 * self._rotation(signals["orientation"])[:, 2, :2],
+            0.5 * signals["angular_velocity"],
+            2 * signals[VELOCITY.name],
+            walking * torch.cat([angle.sin(), angle.cos(), torch.ones_like(angle)], -1),
+        ]
+        return torch.cat(parts, -1)
+
+    def act(self, action: Tensor, signals: Signals) -> Tensor:
+        return torch.cat([self._default + self._reach * action, self._gains + 0.0 * action[:, :1]], -1)
+
+    def privileged(self, truth: Signals, step: Tensor) -> Tensor:
+        height = 10 * (truth["height"] - self.robot.body.height)
+        return torch.cat([truth["hidden"], 2 * self._velocity(truth), height, 20 * truth["foot_heights"]], -1)
+
+    def reward(self, truth: Signals, breached: Tensor) -> Tensor:
+        robot, velocity, feet = self.robot, self._velocity(truth), truth["foot_heights"]
+        error = velocity - truth[VELOCITY.name]
+        # The policy's phase and the world's time both begin at zero, so the two keep step.
+        swing = _walking(truth) * (2 * math.pi * robot.gait.frequency * truth["time"] + self._phases).sin().clamp(min=0)
+        costs = (
+            1.0 * (1 - (-error[:, :2].square().sum(-1) / 0.1).exp())
+            + 0.5 * error[:, :2].norm(dim=-1)
+            + 0.5 * (1 - (-error[:, 2].square() / 0.2).exp())
+            + 1.0 * (feet.clamp(min=0) / robot.gait.lift - swing).abs().mean(-1)
+            + 0.1 * ((feet < TOUCHING) * truth["foot_speeds"]).sum(-1)
+            + 10.0 * truth["orientation"][:, :2].square().sum(-1)
+            + 0.02 * truth["angular_velocity"][:, :2].square().sum(-1)
+            + 0.5 * truth["linear_velocity"][:, 2].square()
+            + 5.0 * (truth["height"][:, 0] / robot.body.height - 0.9).square()
+            + 0.3 * (truth["joint_positions"] - self._default)[:, ::3].square().sum(-1)
+            + 0.1 * (truth["joint_torques"] / self._torques).square().sum(-1)
+        )
+        return 0.05 * (1 - costs.clamp(max=3.5)) - 4.0 * breached
+
+    def measure(self, truth: Signals) -> Tensor:
+        """The errors in m/s and rad/s, whether it should be walking, and the height of each foot."""
+        error = self._velocity(truth) - truth[VELOCITY.name]
+        feet = truth["foot_heights"]
+        return torch.cat([error[:, :2].norm(dim=-1, keepdim=True), error[:, 2:].abs(), _walking(truth), feet], -1)
+
+    def score(self, measures: Array) -> Score:
+        speed, turn = measures[:, :, 0].mean(0), measures[:, :, 1].mean(0)
+        # Each foot's highest point in each stride, averaged over the strides in which it was told to walk.
+        stride = round(1 / (self.robot.gait.frequency * self.robot.period))
+        strides = measures[: len(measures) // stride * stride].reshape(-1, stride, *measures.shape[1:])
+        walking = strides[..., 2].min(1)
+        lifts = (strides[..., 3:].max(1) * walking[..., None]).sum(0).min(-1) / walking.sum(0).clip(1)
+        metrics = {
+            "velocity_error": Metric(speed),
+            "turn_rate_error": Metric(turn),
+            "foot_lift": Metric(lifts, np.median),
+        }
+        return Score((speed < TOLERANCE) & (turn < TURN_TOLERANCE), metrics)
+
+    def _velocity(self, truth: Signals) -> Tensor:
+        """As `goal_velocity` has it."""
+        linear_b = to_body(self._rotation(truth["orientation"]), truth["linear_velocity"])
+        return torch.cat([linear_b[:, :2], truth["angular_velocity"][:, 2:]], -1)
+
+
+def _walking(signals: Signals) -> Tensor:
+    return (signals[VELOCITY.name].abs().amax(-1, keepdim=True) > STILL).float()

@@ -153,8 +153,7 @@ class Rig:
     @property
     def standing(self) -> bool:
         """Whether the robot has truly come to rest where it parks."""
-        truth = self.truth
-        return all(np.allclose(truth[name], value, atol=1e-3) for name, value in self.robot.standing(truth).items())
+        return self.robot.stands(self.truth)
 
     @property
     def causes(self) -> list[str]:
@@ -230,5 +229,5 @@ class Rig:
         parking |= bool(self.autopilot and self.autopilot.parking)
         self._grounded = parking or (self._grounded and not self.robot.clearance(truth)[0] > 0)
         self.violated |= bool(self.robot.breached(truth, np.array([self._grounded]))[0])
-        shown = (*self.robot.signals, *self.setup.goals)
-        self._history.append(({signal.name: truth[signal.name][0].copy() for signal in shown}, decision))
+        shown = (*(signal.name for signal in (*self.robot.signals, *self.setup.goals)), "position")
+        self._history.append(({name: truth[name][0].copy() for name in shown if name in truth}, decision))

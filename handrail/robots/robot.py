@@ -107,6 +107,10 @@ class Robot(Settings, ABC):
     def standing(self, state: Signals) -> Signals:
         """The state of the robot when it is parked about where `state` is."""
 
+    def stands(self, truth: Signals) -> bool:
+        """Whether one simulated robot has come to rest where it parks. One that lies on contacts needs slack."""
+        return all(np.allclose(truth[name], value, atol=1e-3) for name, value in self.standing(truth).items())
+
     @abstractmethod
     def base(self, like: Array) -> Controller:
         """The classical controller, for arrays of the library and device of `like`."""

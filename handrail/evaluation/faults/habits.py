@@ -20,6 +20,9 @@ class Habits:
     holds_a_goal = True
     """Whether it takes a `goal_position`, and stays there while all is well."""
     pose: tuple[str, ...] = ("position", "linear_velocity")
+    """The signals that say where it is and how fast it moves. If all are lost, the guard must name the first."""
+    pose_row = 11
+    """Their row of the fault matrix: 13 if they come from encoders."""
     inertial: tuple[str, ...] = ("orientation", "angular_velocity")
     ranging: tuple[str, ...] = ()
     """The signals that show its surroundings."""
@@ -27,6 +30,11 @@ class Habits:
     """How a start ends that a fault breaks off."""
     harmless: Collection[str] = ()
     """Patterns for the names of the shared scenarios that do not harm this kind even without the guard."""
+
+    @property
+    def stays_put(self) -> bool:
+        """Whether its policy stays where it is handed over, until it is given a goal."""
+        return self.holds_a_goal
 
     def stage(self, task: Task) -> None:
         """Choose the surroundings, before the world is built."""

@@ -18,15 +18,14 @@ from handrail.safety.phases import Phase
 def scenarios(robot: Robot) -> Iterator[Scenario]:
     backup, names = Guard(robot).backup, [signal.name for signal in robot.signals]
     habits = habits_of(robot)
-    rows = {
-        name: row for row, kind in ((11, habits.pose), (12, habits.inertial), (19, habits.ranging)) for name in kind
-    }
+    kinds = ((habits.pose_row, habits.pose), (12, habits.inertial), (19, habits.ranging))
+    rows = {name: row for row, kind in kinds for name in kind}
     for signal in robot.signals:
         name = signal.name
         row, ending = rows.get(name, 13), Ending.STANDS if name in backup.essential else Ending.PARKS
         lost = partial(Scenario, cause=f"{name}_lost", ending=ending)
         # A policy may well get by on a stale rate. None gets by on NaN, or on a stale place or attitude.
-        vital = not name.endswith("_velocity")
+        vital = not name.endswith(("_velocity", "_velocities"))
         yield lost(row, f"{name}_stale", f"No more {name}", partial(_go_stale, name=name), harms=vital)
         yield lost(row, f"{name}_nan", f"The {name} is NaN", partial(_scale, name=name, factor=np.nan), harms=True)
         if name in backup.freezable:
@@ -45,11 +44,11 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
 
     pose = [name for name in habits.pose if name in names]
     yield Scenario(
-        11,
+        habits.pose_row,
         "state_lost",
         f"No more {' or '.join(pose)}",
         partial(silence, names=pose),
-        "position_lost",
+        f"{habits.pose[0]}_lost",
         Ending.STANDS,
         True,
     )

@@ -74,7 +74,7 @@ def _two_runs(rig: Rig) -> None:
         handed_over = rig.truth["position"].copy()
         rig.run(2.0)
         stayed = np.linalg.norm(rig.truth["position"] - handed_over) < 0.5
-        if habits_of(rig.robot).holds_a_goal:
+        if habits_of(rig.robot).stays_put:
             expect(rig, stayed, "it to stay where it was handed over")
         else:
             expect(rig, not stayed, "it to set off")

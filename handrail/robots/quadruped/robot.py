@@ -22,6 +22,12 @@ JOINTS = 12
 IMU = (Signal("orientation", (4,), QUATERNION, "world"), Signal("angular_velocity", (3,), "rad/s", "body"))
 VELOCITY = Signal("goal_velocity", (3,), "m/s, m/s, rad/s", "body")
 """Forward, to the left, and turning left."""
+OPTIONAL = (
+    Signal("battery", (1,), "share of a full charge"),
+    Signal("temperature", (1,), "°C"),
+    Signal("position", (3,), "m", "world"),
+)
+"""The temperature is the hottest motor's. With a position, in the orientation's frame, the guard keeps to the fence."""
 COMMANDS = (
     Signal("joint_targets", (JOINTS,), "rad", "joints"),
     Signal("joint_stiffness", (JOINTS,), "N m/rad", "joints"),
@@ -60,6 +66,10 @@ class Quadruped(Articulated):
     @property
     def signals(self) -> tuple[Signal, ...]:
         return (*self.encoders, *IMU)
+
+    @property
+    def optional_signals(self) -> tuple[Signal, ...]:
+        return OPTIONAL
 
     @property
     def commands(self) -> tuple[Signal, ...]:

@@ -32,11 +32,11 @@ class Options(CommonOptions):
     seed: int = 0
     guard: Literal["on", "off"] = "on"
     robot: str | None = None
-    """A robot file or a built-in name. By default the one that the policy was trained on."""
+    """A robot file, a model or a built-in name. By default the one that the policy was trained on."""
     control: str | None = None
     """Overrides the robot's `control`; for a quadrotor, body_rates, attitude or motor_speeds."""
     sim: str = "builtin"
-    """The simulator: builtin, rotorpy or carla."""
+    """The simulator: builtin, rotorpy, carla, or warp for MuJoCo Warp on the CPU."""
     host: str | None = None
     """The CARLA server. By default localhost."""
     port: int | None = None
@@ -55,6 +55,8 @@ class Options(CommonOptions):
     """The names of the reference's columns for time, x, y and z."""
     report: Path | None = None
     """Write an HTML report that works offline."""
+    video: Path | None = None
+    """Write the first 20 s of the episodes as an MP4 file."""
     results: Path | None = None
     """Write the results JSON of CARLA's leaderboard."""
 
@@ -74,7 +76,7 @@ def run(options: Options) -> Result:
         subject = replace(subject, reference=str(options.reference), columns=columns)
     evaluator = find_evaluator(subject)
     summary = _by_evaluator(evaluator, subject, options) if evaluator else _by_task(subject, options)
-    for path in filter(None, (options.results, options.report)):
+    for path in filter(None, (options.results, options.report, options.video)):
         print(f"Wrote {path}")
     return Result(summary)
 
@@ -85,6 +87,7 @@ def _refuse_slips(options: Options) -> None:
     require_between("--port", options.port, 1, 65_535)
     for name, path, endings in (
         ("report", options.report, (".html", ".htm")),
+        ("video", options.video, (".mp4",)),
         ("results", options.results, (".json",)),
     ):
         if path and (path.suffix.lower() not in endings or path.is_dir()):
@@ -96,6 +99,8 @@ def _refuse_slips(options: Options) -> None:
 def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options) -> dict[str, Any]:
     from handrail.evaluation.evaluator import Request
 
+    if options.video:
+        raise UserError(f"--video does not apply to the task {subject.task}. --report FILE.html replays its drives")
     given = {field.name: getattr(options, field.name) for field in fields(Request)}
     request = replace(Request(**given), guard=options.guard == "on")
     with progress_bar() as bar:
@@ -112,7 +117,14 @@ def _by_task(subject: "Subject", options: Options) -> dict[str, Any]:
         if getattr(options, name) not in (None, ()):
             raise UserError(f"--{name} does not apply to the task {subject.task}")
     count = options.episodes or (20 if options.sim != "builtin" else 100 if options.reference else 1000)
+    if options.video:
+        from handrail.evaluation.video import graphics, write_video
+
+        with graphics():  # Its absence should not show only after the episodes have run.
+            pass
     episodes, summary = score(subject, count, options.seed, options.guard == "on", options.sim)
+    if options.video:
+        write_video(options.video, subject.robot, episodes)
     if options.report:
         from handrail.evaluation.report import write_report
 

@@ -35,7 +35,7 @@ class Options(CommonOptions):
     steps: int | None = None
     """Steps over all worlds. By default the task's own."""
     robot: str | None = None
-    """A robot file or a built-in name. By default the task's own."""
+    """A robot file, an MJCF or URDF model, or a built-in name. By default the task's own."""
     control: str | None = None
     """Overrides the robot's `control`; for a quadrotor, body_rates, attitude or motor_speeds."""
     config: Path | None = None

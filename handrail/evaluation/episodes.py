@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,6 +39,8 @@ class Episodes:
     """The first few episodes in full."""
     sceneries: Sequence[Array] = ()
     """What stood round each of those, as line segments (lines, 2, 3)."""
+    model: Any = None
+    """The `MjModel` that shows them, if their world has one."""
 
 
 def run_episodes(
@@ -72,6 +75,7 @@ def run_episodes(
         causes=sum((batch.causes for batch in batches), Counter()),
         flights=batches[0].flights,
         sceneries=batches[0].sceneries,
+        model=batches[0].model,
     )
 
 
@@ -85,7 +89,9 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
     rungs, causes = np.zeros((2, steps, task.count), np.uint8)
     recorded, measures = min(RECORDED, task.count), []
     sceneries = [task.scenery(world) for world in range(recorded)]
-    shown = {s.name: np.zeros((steps, recorded, *s.shape), np.float32) for s in (*robot.signals, *task.goals)}
+    truth, named = env.truth(), ("position", *(signal.name for signal in (*robot.signals, *task.goals)))
+    kept = {name: truth[name] for name in named if name in truth} | env.world.snapshot()
+    shown = {name: np.zeros((steps, recorded, *value.shape[1:]), np.float32) for name, value in kept.items()}
     for index in range(steps):
         command, memory = controller.step({name: value.numpy() for name, value in env.sense().items()}, memory)
         step = env.step(torch.from_numpy(command))
@@ -94,8 +100,9 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
         # Parking meets the floor on purpose.
         clearance = nearest.where(step.breached | (step.report.rung < Rung.PARK), clearance) if step.report else nearest
         measures.append(task.measure(step.truth).nan_to_num(LOST, LOST, -LOST))
+        moment = step.truth | env.world.snapshot()
         for name, record in shown.items():
-            record[index] = step.truth[name][:RECORDED]
+            record[index] = moment[name][:RECORDED]
         if step.report:
             rungs[index], causes[index] = step.report.rung, step.report.cause
         advance(task.count / steps)
@@ -121,4 +128,5 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
         causes=Counter({names[cause]: int(n) for cause, n in enumerate(np.bincount(causes[rungs > 0])) if n}),
         flights=flights,
         sceneries=sceneries,
+        model=env.world.shown_model,
     )

@@ -1,6 +1,7 @@
 """What a task needs from a simulator."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,12 @@ class World(nn.Module, ABC):
     """The robot's signals, noisy and late. Views that each step overwrites."""
     truth: Signals
     """The same signals exactly, and what no sensor gives. `hidden` holds what a critic should know, scaled to ±1."""
+    shown_model: Any = None
+    """The `MjModel` that shows it in videos, if it has one."""
+
+    def snapshot(self) -> Signals:
+        """What puts that model into each world's present pose."""
+        return {}
 
     @abstractmethod
     def reset(self, mask: Tensor, start: Signals, draws: Tensor, seeds: Tensor) -> None:

@@ -18,7 +18,7 @@ class Policy(nn.Module):
         super().__init__()
         # Bound methods, so that the task's episode state stays out of this module's weights.
         self._task_integrate, self._task_observe, self._task_command = task.integrate, task.observe, task.act
-        self._inputs, self._history = task.inputs, settings.history
+        self._task_prior, self._inputs, self._history = task.prior, task.inputs, settings.history
 
         blank = {signal.name: torch.zeros(1, *signal.shape, device=task.device) for signal in task.input_signals}
         self.action_size, integral_size = task.action_size, task.error(blank).shape[1]
@@ -43,7 +43,9 @@ class Policy(nn.Module):
         parts = [action, self._task_integrate(integral, signals)]
         if self._history:
             parts.append(features[:, : self._history * self._frame_size])
-        command = self._task_command(action, {name: signals[name] for name in self._inputs})
+        inputs = {name: signals[name] for name in self._inputs}
+        prior = self._task_prior(inputs, integral)
+        command = self._task_command(action if prior is None else action + prior, inputs)
         # One NaN would otherwise stay in the memory for good.
         return command, torch.cat(parts, -1).nan_to_num(0.0, 0.0, 0.0)
 

@@ -10,15 +10,15 @@ from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
 from handrail.formats.training import PolicySettings, PPOSettings, TrainSettings
 from handrail.robots.quadruped.robot import JOINTS, VELOCITY, Quadruped
-from handrail.robots.quadruped.trot import PHASES, STILL
+from handrail.robots.quadruped.trot import PHASES, Stride, walking
 from handrail.robots.rotations import RotationMatrix, to_body
 from handrail.sim.articulated.terrain import start_line
 from handrail.tasks.task import Metric, Score, Task
 
 ORDER_TIME, ORDERS, STANDING_SHARE = 5.0, 4, 0.1
 """s for which each command holds, how many an episode has, and the share of them that say "stand"."""
-REACH = (0.4, 0.7, 0.7)
-"""rad from the default pose that a full action sends the hip, the thigh and the calf."""
+REACH = (0.35, 0.55, 0.6)
+"""rad from the plain trot that a full action sends the hip, the thigh and the calf."""
 TOLERANCE, TURN_TOLERANCE = 0.25, 0.35
 """m/s and rad/s; an episode succeeds if its mean errors are smaller, and the robot does not fall."""
 TOUCHING = 0.01
@@ -56,6 +56,7 @@ class QuadrupedWalk(Task):
         self._rotation, self._phases = RotationMatrix(self._rest), self.tensor(PHASES)
         self._default, self._gains, self._reach = self._rest[:JOINTS], self._rest[JOINTS:], self.tensor(REACH * 4)
         self._torques, self._worlds = self.tensor(robot.per_joint("torque")), torch.arange(count, device=self.device)
+        self._stride = Stride(robot, self._rest)
         self.orders = nn.Buffer(torch.zeros(count, ORDERS, 3, device=self.device))
 
     @property
@@ -63,8 +64,8 @@ class QuadrupedWalk(Task):
         return JOINTS
 
     def reset(self, mask: Tensor, difficulty: Tensor) -> Signals:
-        walking = self.uniform(ORDERS, 1).abs() > STANDING_SHARE
-        orders = walking * (self._middle + self._half * self.uniform(ORDERS, 3))
+        moving = self.uniform(ORDERS, 1).abs() > STANDING_SHARE
+        orders = moving * (self._middle + self._half * self.uniform(ORDERS, 3))
         self.orders.copy_(torch.where(mask[:, None, None], orders, self.orders))
 
         place, half_turn, height = 5 * self.uniform(2), math.pi / 2 * self.uniform(1), self.robot.body.height
@@ -90,16 +91,21 @@ class QuadrupedWalk(Task):
         return phase - phase.floor()
 
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:
-        angle, walking = 2 * math.pi * integral, _walking(signals)
+        angle, moving = 2 * math.pi * integral, walking(signals[VELOCITY.name])
         parts = [
             2 * (signals["joint_positions"] - self._default),
             0.1 * signals["joint_velocities"],
             4 * self._rotation(signals["orientation"])[:, 2, :2],
             0.5 * signals["angular_velocity"],
             2 * signals[VELOCITY.name],
-            walking * torch.cat([angle.sin(), angle.cos(), torch.ones_like(angle)], -1),
+            moving * torch.cat([angle.sin(), angle.cos(), torch.ones_like(angle)], -1),
         ]
         return torch.cat(parts, -1)
+
+    def prior(self, signals: Signals, integral: Tensor) -> Tensor:
+        """A plain trot. Without it, most of the training goes into finding out that feet can be lifted."""
+        velocity = signals[VELOCITY.name]
+        return self._stride(integral, velocity, walking(velocity)) / self._reach
 
     def act(self, action: Tensor, signals: Signals) -> Tensor:
         return torch.cat([self._default + self._reach * action, self._gains + 0.0 * action[:, :1]], -1)
@@ -112,7 +118,9 @@ class QuadrupedWalk(Task):
         robot, velocity, feet = self.robot, self._velocity(truth), truth["foot_heights"]
         error = velocity - truth[VELOCITY.name]
         # The policy's phase and the world's time both begin at zero, so the two keep step.
-        swing = _walking(truth) * (2 * math.pi * robot.gait.frequency * truth["time"] + self._phases).sin().clamp(min=0)
+        swing = walking(truth[VELOCITY.name]) * (
+            2 * math.pi * robot.gait.frequency * truth["time"] + self._phases
+        ).sin().clamp(min=0)
         costs = (
             1.0 * (1 - (-error[:, :2].square().sum(-1) / 0.1).exp())
             + 0.5 * error[:, :2].norm(dim=-1)
@@ -132,15 +140,17 @@ class QuadrupedWalk(Task):
         """The errors in m/s and rad/s, whether it should be walking, and the height of each foot."""
         error = self._velocity(truth) - truth[VELOCITY.name]
         feet = truth["foot_heights"]
-        return torch.cat([error[:, :2].norm(dim=-1, keepdim=True), error[:, 2:].abs(), _walking(truth), feet], -1)
+        return torch.cat(
+            [error[:, :2].norm(dim=-1, keepdim=True), error[:, 2:].abs(), walking(truth[VELOCITY.name]), feet], -1
+        )
 
     def score(self, measures: Array) -> Score:
         speed, turn = measures[:, :, 0].mean(0), measures[:, :, 1].mean(0)
         # Each foot's highest point in each stride, averaged over the strides in which it was told to walk.
         stride = round(1 / (self.robot.gait.frequency * self.robot.period))
         strides = measures[: len(measures) // stride * stride].reshape(-1, stride, *measures.shape[1:])
-        walking = strides[..., 2].min(1)
-        lifts = (strides[..., 3:].max(1) * walking[..., None]).sum(0).min(-1) / walking.sum(0).clip(1)
+        moving = strides[..., 2].min(1)
+        lifts = (strides[..., 3:].max(1) * moving[..., None]).sum(0).min(-1) / moving.sum(0).clip(1)
         metrics = {
             "velocity_error": Metric(speed),
             "turn_rate_error": Metric(turn),
@@ -152,7 +162,3 @@ class QuadrupedWalk(Task):
         """As `goal_velocity` has it."""
         linear_b = to_body(self._rotation(truth["orientation"]), truth["linear_velocity"])
         return torch.cat([linear_b[:, :2], truth["angular_velocity"][:, 2:]], -1)
-
-
-def _walking(signals: Signals) -> Tensor:
-    return (signals[VELOCITY.name].abs().amax(-1, keepdim=True) > STILL).float()

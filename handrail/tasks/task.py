@@ -140,6 +140,10 @@ class Task(nn.Module, ABC):
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:
         """(batch, features) from the `inputs`, scaled to about ±1."""
 
+    def prior(self, signals: Signals, integral: Tensor) -> Tensor | None:
+        """(batch, action_size) what is added to every action, so that the network need only learn to correct it."""
+        return None
+
     def command(self, action: Tensor) -> Tensor:
         """The command for an action between -1 and 1. Zero leaves the nominal robot at rest."""
         return torch.addcmul(self._rest, action, torch.where(action > 0, self._above, self._below))

@@ -16,20 +16,21 @@ GAIN, SPEED = 4.0, 0.4
 """1/s, and the most m/s for each m of the arm's reach."""
 LIFT = 0.08
 """m above the table at which a cube is carried, and above a cube or hole at which the tool travels."""
-PRESS, SPIRAL_GROWTH, SPIRAL_SPEED, WIDEST_SPIRAL = 0.003, 0.0012, 0.015, 0.008
+PRESS, SPIRAL_GROWTH, SPIRAL_SPEED, WIDEST_SPIRAL = 0.0012, 0.003, 0.02, 0.008
 """m: how far into the surface the peg is sent, the spiral's growth in a turn, m/s along it, and its last radius."""
 
 
-def misalignment(pose: Pose, yaw: Array) -> Array:
-    """(batch, 1) a smooth measure of the turn that squares the fingers with a cube. For small ones, it is in rad."""
+def misalignment(pose: Pose, yaw: Array) -> tuple[Array, Array]:
+    """The sine and cosine (batch, 1) of four times the turn that squares the fingers with a cube."""
     xp, x, y = namespace(yaw), pose.rotation[:, :1, 0], pose.rotation[:, 1:2, 0]
-    cosine, sine = x * x - y * y, 2 * x * y
-    return (xp.sin(4 * yaw) * (cosine * cosine - sine * sine) - xp.cos(4 * yaw) * 2 * sine * cosine) / 4
+    twice_cosine, twice_sine = x * x - y * y, 2 * x * y
+    cosine, sine = twice_cosine**2 - twice_sine**2, 2 * twice_sine * twice_cosine
+    return xp.sin(4 * yaw) * cosine - xp.cos(4 * yaw) * sine, xp.cos(4 * yaw) * cosine + xp.sin(4 * yaw) * sine
 
 
 class Scripts:
     memory_size = 4
-    """For a pick, the s spent closing, and whether the cube is down. For a peg, the s spent searching, and its depth."""
+    """For a pick: the s spent closing, and whether the cube is down. For a peg: the s spent searching, and the aim."""
 
     def __init__(self, robot: "Arm", like: Array) -> None:
         self._servo, self._period, self._speed = Servo(robot, like), robot.period, SPEED * robot.reach
@@ -59,14 +60,15 @@ class Scripts:
 
     def _pick(self, pose: Pose, signals: Signals, memory: Array) -> tuple[Array, Array, Array]:
         xp, cube, target = namespace(memory), signals[OBJECT[0].name], signals["goal_position"]
-        handle, turn = cube + GRASP_HEIGHT * self._up, misalignment(pose, signals[OBJECT[1].name])
+        handle, turn = cube + GRASP_HEIGHT * self._up, xp.arctan2(*misalignment(pose, signals[OBJECT[1].name])) / 4
         at_it, lost = (norm(handle - pose.position) < reach for reach in (0.15 * CUBE, 0.75 * CUBE))
         closing = (memory[:, :1] + self._period) * xp.where(memory[:, :1] > 0, lost, at_it)
         holding = closing > 0.75 / self._gripper.speed
         done = (memory[:, 1:2] > 0) | (holding & (norm(target - cube) < 0.2 * CUBE))
         free = done & (signals["gripper_opening"] > 0.75)
 
-        fetch = self._from_above(handle, pose, 0.15 * CUBE, (1.5 - 10 * abs(turn)).clip(0.0, 1.0) + 1.0 * (closing > 0))
+        square = xp.where(closing > 0, 1.0, (1.5 - 10 * abs(turn)).clip(0.0, 1.0))
+        fetch = self._from_above(handle, pose, 0.15 * CUBE, square)
         carry = self._from_above(target + pose.position - cube, pose, 0.1 * CUBE)
         leave = free * self._towards(handle + LIFT * self._up, pose)
         velocity = xp.where(done, leave, xp.where(holding, carry, fetch))
@@ -76,20 +78,17 @@ class Scripts:
 
     def _insert(self, pose: Pose, signals: Signals, memory: Array) -> tuple[Array, Array]:
         """It presses on the surface, and circles outwards until the peg drops. Deflection stands in for force."""
-        xp, mouth = namespace(memory), signals[HOLE.name] + PEG_LENGTH * self._up
-        searched, lead = memory[:, :1], memory[:, 1:]
-        jacobian = self._servo.kinematics.jacobian(pose)[:, :, :3]
-        slip = (jacobian * (signals["last_joint_rates"] - signals["joint_velocities"])[:, :, None]).sum(1)
-        searching = (searched > 0) | (norm(mouth - pose.position) < 0.006)
-        lead = searching * (lead + self._period * slip)
+        xp, mouth, searched = namespace(memory), signals[HOLE.name] + PEG_LENGTH * self._up, memory[:, :1]
         depth = (mouth - pose.position)[:, 2:]
-        inside = depth > 0.006
+        searching, inside = (searched > 0) | (norm(mouth - pose.position) < 0.005), depth > 0.0015
+        aim = self._servo.aim(memory[:, 1:], pose, signals["last_joint_rates"], searching)
+        lead = aim - pose.position
 
         radius = (SPIRAL_GROWTH * SPIRAL_SPEED * searched / math.pi + 1e-12) ** 0.5
         angle = 2 * math.pi * radius / SPIRAL_GROWTH
         spiral = radius.clip(None, WIDEST_SPIRAL) * xp.concatenate([xp.cos(angle), xp.sin(angle), 0 * angle], -1)
-        sideways = xp.where(inside, -GAIN * lead, 2 * GAIN * (mouth + spiral - pose.position - lead)) * self._level
-        downwards = 2 * GAIN * xp.minimum(PRESS + lead[:, 2:], 0.8 * HOLE_DEPTH - depth) * self._up
+        sideways = xp.where(inside, -GAIN * lead, 3 * GAIN * (mouth + spiral - aim)) * self._level
+        downwards = 3 * GAIN * xp.minimum(PRESS * (1 + inside) + lead[:, 2:], 0.8 * HOLE_DEPTH - depth) * self._up
         velocity = xp.where(searching, sideways - downwards, self._from_above(mouth, pose, 0.003))
         rates = self._servo.pointing_down(signals["joint_positions"], pose, velocity, 0.0 * depth)
-        return rates, xp.concatenate([searching * (searched + self._period), lead], -1)
+        return rates, xp.concatenate([searching * (searched + self._period), aim], -1)

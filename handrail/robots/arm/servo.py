@@ -40,6 +40,7 @@ class Servo:
         self._up, self._default = constant([0.0, 0.0, 1.0], like), constant(robot.per_joint("default"), like)
         self.speeds = constant(EFFORT * robot.per_joint("speed"), like)
         self._steps = constant(EFFORT * robot.period * robot.per_joint("acceleration"), like)
+        self._period, self._lag = robot.period, (robot.period + sum(robot.randomisation.delay)) / 2
         inset = KEEP_OFF * robot.limits.joint_allowance
         self._low, self._high = (constant(end, like) for end in (robot.per_joint("range") + [inset, -inset]).T)
         stopping = robot.per_joint("speed") / robot.per_joint("acceleration")
@@ -59,6 +60,15 @@ class Servo:
         spin = LEVELLING_GAIN * cross(self._up[None], pose.rotation[:, :, 2]) + yaw_rate * self._up
         twist = namespace(spin).concatenate([velocity, spin], -1)
         return self.moving(positions, self.kinematics.jacobian(pose), twist)
+
+    def aim(self, before: Array, pose: Pose, rates: Array, touching: Array) -> Array:
+        """(batch, 3) where the tool would be if nothing held it back, after the `rates` of the last period.
+
+        The way from the tool to there is a sense of touch. It is reckoned from `before` only while the tool may be
+        `touching` something, since its errors add up.
+        """
+        velocity = (self.kinematics.jacobian(pose)[:, :, :3] * rates[:, :, None]).sum(1)
+        return namespace(rates).where(touching, before + self._period * velocity, pose.position + self._lag * velocity)
 
     def feasible(self, rates: Array, positions: Array, before: Array) -> Array:
         """Within each joint's range, speed and acceleration, after the rates `before`. The last two keep direction."""

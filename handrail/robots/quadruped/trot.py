@@ -17,8 +17,8 @@ STILL = 0.05
 """Told less than this in m/s and rad/s, it stands."""
 STIFFER, MORE_DAMPED = 2.4, 3.0
 """Times the robot file's gains, which are soft, for a policy that learns to use the give."""
-STRIDE, RAMP_TIME = 1.0, 0.3
-"""Times the stride that the velocity calls for; s in which the legs take up a new velocity."""
+STRIDE, LIFT, STEERING, RAMP_TIME = 1.0, 1.0, 0.0, 0.3
+"""Times the stride and the lift that the gait calls for; the gain on the turn rate's error; s to take up a command."""
 LEVELLING, STEADYING = 0.3, 0.01
 """The share of the trunk's tilt that the legs push against, and the s of its rate that they add."""
 
@@ -31,36 +31,54 @@ def foot_jacobians(robot: "Quadruped") -> Array:
     return np.stack([np.cross([1, 0, 0], leg), np.cross([0, 1, 0], leg), np.cross([0, 1, 0], calf)], -1)
 
 
+class Stride:
+    """Where the legs are sent, as changes (batch, 12) to the default pose."""
+
+    def __init__(self, robot: "Quadruped", like: Array) -> None:
+        self._gait, self._phases = robot.gait, constant(PHASES, like)
+        self.x = constant(np.array([1, 1, -1, -1]) * robot.body.length / 2, like)
+        self.y = constant(np.array([1, -1, 1, -1]) * robot.body.width / 2, like)
+        self._inverses = constant(np.linalg.inv(foot_jacobians(robot)), like)
+
+    def __call__(self, phase: Array, velocity: Array, lift: Array, rise: Array | float = 0.0) -> Array:
+        """`phase` and `lift` (batch, 1) are shares of a turn and of the gait's own. `rise` (batch, 4) is added, in m."""
+        xp, angles = namespace(phase), 2 * math.pi * phase + self._phases
+        forward, left, turning = velocity[:, :1], velocity[:, 1:2], velocity[:, 2:]
+        sweep = -xp.cos(angles) / (4 * self._gait.frequency)
+        up = lift * self._gait.lift * xp.sin(angles).clip(0.0, None) + rise
+        feet = xp.stack([sweep * (forward - turning * self.y), sweep * (left + turning * self.x), up], -1)
+        return (self._inverses * feet[:, :, None]).sum(-1).reshape(-1, 12)
+
+
+def walking(velocity: Array) -> Array:
+    """(batch, 1) 1 if it is told to move, or else 0."""
+    return 0.0 * velocity[:, :1] + (namespace(velocity).amax(abs(velocity), -1)[:, None] > STILL)
+
+
 class Trot:
     memory_size = 5
     """The stride's phase as a share of a turn, how high the feet are lifted as a share, and the velocity."""
 
     def __init__(self, robot: "Quadruped", like: Array) -> None:
-        self._gait, self._period = robot.gait, robot.period
-        x, y = np.array([1, 1, -1, -1]) * robot.body.length / 2, np.array([1, -1, 1, -1]) * robot.body.width / 2
-        self._x, self._y, self._phases = constant(x, like), constant(y, like), constant(PHASES, like)
-        self._inverses = constant(np.linalg.inv(foot_jacobians(robot)), like)
+        self._frequency, self._period, self._stride = robot.gait.frequency, robot.period, Stride(robot, like)
         self._default = constant(robot.per_joint("default"), like)
         stiffness = (STIFFER * robot.per_joint("stiffness")).clip(None, robot.limits.stiffness)
         damping = (MORE_DAMPED * robot.per_joint("damping")).clip(None, robot.limits.damping)
         self._gains = constant([*stiffness, *damping], like)
 
     def step(self, signals: Signals, memory: Array) -> tuple[Array, Array]:
-        xp, gait, wanted = namespace(memory), self._gait, signals.get("goal_velocity", 0.0 * memory[:, 2:])
-        walking = 0.0 * memory[:, :1] + (xp.amax(abs(wanted), -1)[:, None] > STILL)
-        eased = memory[:, 1:] + self._period / RAMP_TIME * (xp.concatenate([walking, wanted], -1) - memory[:, 1:])
-        lift, forward, left, turning = (eased[:, at : at + 1] for at in range(4))
+        xp, stride, wanted = namespace(memory), self._stride, signals.get("goal_velocity", 0.0 * memory[:, 2:])
+        aim = xp.concatenate([walking(wanted), wanted], -1)
+        phase, eased = memory[:, :1], memory[:, 1:] + self._period / RAMP_TIME * (aim - memory[:, 1:])
 
-        phase = 2 * math.pi * memory[:, :1] + self._phases
-        sweep = -STRIDE / (4 * gait.frequency) * xp.cos(phase)
-        qx, qy, qz, qw = (signals["orientation"][:, at : at + 1] for at in range(4))
+        x, y, z, w = (signals["orientation"][:, at : at + 1] for at in range(4))
         rates = signals["angular_velocity"]
-        roll = LEVELLING * 2 * (qy * qz + qw * qx) + STEADYING * rates[:, :1]
-        pitch = LEVELLING * 2 * (qw * qy - qx * qz) + STEADYING * rates[:, 1:2]
-        rise = lift * gait.lift * xp.sin(phase).clip(0.0, None) + roll * self._y - pitch * self._x
-        feet = xp.stack([sweep * (forward - turning * self._y), sweep * (left + turning * self._x), rise], -1)
+        roll = LEVELLING * 2 * (y * z + w * x) + STEADYING * rates[:, :1]
+        pitch = LEVELLING * 2 * (w * y - x * z) + STEADYING * rates[:, 1:2]
+        turning = eased[:, 3:] + STEERING * eased[:, :1] * (eased[:, 3:] - rates[:, 2:])
+        velocity = STRIDE * xp.concatenate([eased[:, 1:3], turning], -1)
+        targets = self._default + stride(phase, velocity, LIFT * eased[:, :1], roll * stride.y - pitch * stride.x)
 
-        targets = self._default + (self._inverses * feet[:, :, None]).sum(-1).reshape(-1, 12)
-        turn = memory[:, :1] + gait.frequency * self._period
-        command = xp.concatenate([targets, self._gains + 0.0 * lift], -1)
-        return command, xp.concatenate([turn - xp.floor(turn), eased], -1)
+        phase = phase + self._frequency * self._period
+        command = xp.concatenate([targets, self._gains + 0.0 * phase], -1)
+        return command, xp.concatenate([phase - xp.floor(phase), eased], -1)

@@ -16,8 +16,10 @@ from handrail.sim.articulated.world import ArticulatedWorld, assign
 
 EXTRAS = (Signal("position", (3,), "m", "world"),)
 """The tool's, by MuJoCo's kinematics and not by the robot file's."""
-SQUEEZE, GRIPPER_LAG = 0.25, 0.03
+SQUEEZE, GRIPPER_LAG = 0.25, 0.07
 """The share of its stroke by which a gripper is held back when it gives its full force; s by which it follows."""
+GRIPPER_INERTIA = 6e-4
+"""s²; each finger's geared inertia over the stiffness. A light finger would pass through a cube in one time step."""
 
 
 class ArmWorld(ArticulatedWorld):
@@ -36,8 +38,10 @@ class ArmWorld(ArticulatedWorld):
         spec = bare_scene(robot, self.motors)
         hand = _mount(spec, robot)
         _add_site(spec, robot)
+        if gripper.joint:
+            _gear_fingers(spec, self.motors[-1])
         props.add_to(spec, hand)
-        self.props = props
+        self.props, self.grip = props, props.grip
         self.build(spec, props.longest_step, (*EXTRAS, *props.signals))
         self.pushed, self._followers = hand.id, _followers(self.model, gripper.joint)
         self._require_same_kinematics()
@@ -117,6 +121,12 @@ def _mount(spec: Any, robot: Arm) -> Any:
         for geom in first.geoms:
             geom.contype = 0
     return hand
+
+
+def _gear_fingers(spec: Any, motor: Motor) -> None:
+    pairs = [{each.name1, each.name2} for each in spec.equalities if each.type == mujoco.mjtEq.mjEQ_JOINT]
+    for name in {motor.joint}.union(*(pair for pair in pairs if motor.joint in pair)) - {""}:
+        spec.joint(name).armature = max(spec.joint(name).armature, GRIPPER_INERTIA * motor.stiffness)
 
 
 def _add_site(spec: Any, robot: Arm) -> None:

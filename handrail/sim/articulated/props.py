@@ -22,6 +22,8 @@ class Props:
 
     longest_step = 0.01
     """s of a time step at which its contacts still hold."""
+    grip = 1.0
+    """The share of the robot file's friction that its surfaces have."""
     signals: tuple[Signal, ...] = ()
     """What it adds to the world's truth."""
 
@@ -51,7 +53,7 @@ class Cube(Props):
         cube.add_freejoint()
         shape = {"type": BOX, "size": (CUBE / 2,) * 3, "mass": self.mass, "rgba": (0.85, 0.15, 0.1, 1)}
         # A grip presses far harder than the cube's weight, for which MuJoCo's contacts are tuned.
-        add_shape(cube, contype=PROP, priority=1, solimp=(0.99, 0.999, 0.001, 0.5, 2), **shape)
+        add_shape(cube, contype=PROP, priority=1, solimp=(0.98, 0.99, 0.001, 0.5, 2), **shape)
 
     def place(self, world: ArticulatedWorld, mask: Tensor, start: Signals, positions: Tensor) -> None:
         half = start["object_yaw"] / 2
@@ -73,7 +75,8 @@ class Cube(Props):
 class Socket(Props):
     """A peg in the tool, and a block with a hole of twelve sides and no chamfer. Its mouth starts at `hole_position`."""
 
-    longest_step, sides, wall = 0.005, 12, 0.03
+    longest_step, sides, wall = 0.008, 12, 0.03
+    grip = 0.4  # Metal on metal, where the robot file has rubber pads in mind.
     signals = (Signal("hole_position", (3,), "m", "world"), Signal("contact_force", (1,), "N"))
 
     def add_to(self, spec: Any, tool: Any) -> None:
@@ -86,7 +89,7 @@ class Socket(Props):
 
         block = spec.worldbody.add_body(name="handrail_socket", mocap=True)
         out, half = (HOLE_WIDTH + self.wall) / 2, (HOLE_WIDTH / 2 + self.wall) * math.tan(math.pi / self.sides)
-        hard = {"priority": 1, "solref": (0.01, 1), "solimp": (0.95, 0.99, 0.0005, 0.5, 2), "conaffinity": ANYTHING}
+        hard = {"priority": 1, "solref": (0.016, 1), "solimp": (0.99, 0.999, 0.0005, 0.5, 2), "conaffinity": ANYTHING}
         for angle in (2 * math.pi * side / self.sides for side in range(self.sides)):
             middle = (out * math.cos(angle), out * math.sin(angle), -HOLE_DEPTH / 2)
             turn, size = (math.cos(angle / 2), 0, 0, math.sin(angle / 2)), (self.wall / 2, half, HOLE_DEPTH / 2)

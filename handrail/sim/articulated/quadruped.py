@@ -14,7 +14,8 @@ from handrail.sim.articulated.terrain import Terrain
 from handrail.sim.articulated.world import COMMON_DRAWS, ArticulatedWorld, assign
 from handrail.sim.models.feet import foot_of
 
-LONGEST_STEP = 0.005
+TIME_STEP = 0.005
+"""s, unless the model asks for a longer one. MuJoCo's default of 0.002 s costs time and changes little."""
 EXTRAS = (
     Signal("position", (3,), "m", "world"),
     Signal("linear_velocity", (3,), "m/s", "world"),
@@ -37,7 +38,7 @@ class QuadrupedWorld(ArticulatedWorld):
         trunk, radii = _floating_trunk(spec, robot), _mark_feet(spec, robot)
         self.terrain = Terrain(robot.ground.roughness, device)
         self.terrain.add_to(spec)
-        self.build(spec, LONGEST_STEP, EXTRAS)
+        self.build(spec, max(spec.option.timestep, TIME_STEP), EXTRAS)
         free = self.model.joint(int(self.model.body(trunk.id).jntadr[0]))
         self.pushed, self._pose, self._twist = trunk.id, int(free.qposadr[0]), int(free.dofadr[0])
         self._radii, self._off = self.tensor(radii), self.tensor(robot.off_command)

@@ -51,7 +51,7 @@ def add_floor(spec: Any, **shape: Any) -> Any:
     material = spec.add_material(name="handrail_floor", texuniform=True, texrepeat=(1 / SQUARE,) * 2)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "handrail_floor"
     spec.worldbody.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, pos=(0, 0, 4), dir=(-0.3, 0.3, -1))
-    plane = {"type": mujoco.mjtGeom.mjGEOM_PLANE, "size": (0, 0, 1)}
+    plane = {"type": mujoco.mjtGeom.mjGEOM_PLANE, "size": (0, 0, 5)}
     return add_shape(spec.worldbody, material="handrail_floor", rgba=(1, 1, 1, 1), **(plane | shape))
 
 

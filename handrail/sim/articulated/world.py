@@ -31,6 +31,8 @@ class ArticulatedWorld(World, ABC):
 
     warp: ClassVar[bool] = False
     """Whether to use MuJoCo Warp even on the CPU."""
+    grip = 1.0
+    """The share of the robot file's friction that this scene has."""
     model: Any
     """The nominal `MjModel`."""
 
@@ -45,7 +47,7 @@ class ArticulatedWorld(World, ABC):
         robot = self.robot
         self.substeps = math.ceil(robot.period / longest_step - 1e-9)
         self.substep = spec.option.timestep = robot.period / self.substeps
-        self.model = model = compiled(spec, robot)
+        self.model = self.shown_model = model = compiled(spec, robot)
         joints = [model.joint(motor.joint) for motor in self.motors]
         self._joints, self._places, self._dofs = (
             torch.tensor([int(np.ravel(getattr(joint, key))[0]) for joint in joints], device=self.device)
@@ -159,7 +161,7 @@ class ArticulatedWorld(World, ABC):
         assign(fields["body_gravcomp"], mask, nominal["body_gravcomp"] / heavier)  # It knows only the nominal mass.
         shift = self.robot.randomisation.centre_of_mass * self.drawn[:, len(RANGES) : len(RANGES) + 3]
         assign(fields["body_ipos"][:, self._heaviest], mask, nominal["body_ipos"][:, self._heaviest] + shift)
-        assign(fields["geom_friction"][:, :, 0], mask, self.varied("friction"))
+        assign(fields["geom_friction"][:, :, 0], mask, self.grip * self.varied("friction"))
         assign(fields["jnt_actfrcrange"], mask, nominal["jnt_actfrcrange"] * self.varied("strength")[:, :, None])
         self.set_gains(nominal["actuator_gainprm"][:, :, 0], -nominal["actuator_biasprm"][:, :, 2], mask)
 
@@ -195,6 +197,10 @@ class ArticulatedWorld(World, ABC):
         fresh = self.robot.randomisation.push * shorten(self.dice.normal(2, first=126), 1.0)
         self.push.copy_(torch.where(striking, self.push, fresh))
         self.physics.fields["xfrc_applied"][:, self.pushed, :2] = striking * self.push
+
+    def snapshot(self) -> Signals:
+        fields = self.physics.fields
+        return {"model_positions": fields["qpos"], "model_fixtures": fields["mocap_pos"].flatten(1)}
 
     def motor_states(self) -> tuple[Tensor, Tensor]:
         """(count, motors) the true positions and velocities."""

@@ -3,6 +3,7 @@
      knees and the trunk collide, and only with the ground. -->
 <mujoco model="go2">
   <compiler angle="radian"/>
+  <option timestep="0.01"/>
   <default>
     <joint axis="0 1 0" armature="0.01" damping="0.1" frictionloss="0.2"/>
     <geom contype="0" conaffinity="0" rgba="0.72 0.74 0.8 1"/>

@@ -155,7 +155,8 @@ class GuardLoop:
         self._now = now
         decision = self._decide(now) if self._decided < self._answers.number else None
         signals = self._admit(now) | split(self._sent, self._echoes)
-        restart = self._arming.phase is not Phase.ACTIVE or self._verdict.rung >= Rung.HOLD
+        held = self._verdict.rung >= Rung.HOLD and not self.judge.winding_down
+        restart = self._arming.phase is not Phase.ACTIVE or held
         return Output(Observation(self._answers.ask(now), restart, signals), decision)
 
     def _answer(self, event: events.Answer) -> Output:
@@ -216,6 +217,7 @@ class GuardLoop:
         if self._operator.released(now):
             alarms.add("deadman_released")
         if phase is Phase.MANUAL:
+            judge.skip_wind_down()  # Nobody can tell a manual command to halt.
             ruling = judge.check(self._operator.command, seconds(0), alarms)
         else:
             ruling = judge.check(self._answers.command, self._answers.age(now), alarms)

@@ -45,6 +45,14 @@ class Judge:
     def at_rest(self) -> bool:
         return self.sighted and self.guard.backup.at_rest(self.state)
 
+    @property
+    def winding_down(self) -> bool:
+        """Whether, on HOLD or PARK, the policy still has the robot."""
+        return bool(self._memory.get("grace", 0) > 0)
+
+    def skip_wind_down(self) -> None:
+        self._clear(self._memory.keys() & {"grace"})
+
     def admit(self, signals: Signals, ages: Signals) -> Signals:
         self._memory, admitted = self.admit_function(self._memory, signals, ages)
         return admitted

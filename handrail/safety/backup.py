@@ -33,7 +33,14 @@ class Backup(ABC, Generic[Estimate]):
     """The parts of the command that a sound policy may keep at an end of their range, as a car does its brake."""
     unrollable: ClassVar[bool] = False
     """Whether its arrays are tiny and it keeps to the operations of `unroll`, which is then faster for one robot."""
+    failsafe_parks: ClassVar[bool] = True
+    """Whether the robot's own watchdog parks it under control. If not, a simulated one only cuts the power."""
+    urgent: ClassVar[tuple[str, ...]] = ()
+    """Those of `faults` that do not wait for `wind_down`."""
 
+    wind_down: float = 0.0
+    """s for which a healthy policy keeps the robot on HOLD or PARK, while `govern` tells it to halt.
+    Until then, the backup is given the rung that it would have without the fault."""
     without: Mapping[str, Rung]
     """The rung to fall to when each signal is lost, the robot's `sensors` included."""
     freezable: Mapping[str, tuple[str, ...]]
@@ -44,6 +51,14 @@ class Backup(ABC, Generic[Estimate]):
     @abstractmethod
     def admit(self, goal: Signals) -> tuple[Signals, Array]:
         """The goal moved to where it can safely be reached, and (batch, 1) whether it is acceptable at all."""
+
+    def govern(self, memory: Memory, state: Signals, ages: Signals, goal: Signals) -> tuple[Memory, Signals]:
+        """Changes to the memory, and what the policy is told of the admitted goal. Only with a `wind_down`.
+
+        It may run several times in a period, so it must not read what it changes. `memory["halting"]` is set during a
+        stop and a hand-over.
+        """
+        return {}, goal
 
     @abstractmethod
     def estimate(self, memory: Memory, state: Signals, ages: Signals) -> Estimate:

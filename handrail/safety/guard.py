@@ -13,6 +13,7 @@ from handrail.formats import plugins
 from handrail.formats.arrays import NUMPY, Array, constant, indices, namespace
 from handrail.formats.signals import Signal, Signals
 from handrail.robots.robot import Robot
+from handrail.safety import wind_down
 from handrail.safety.backup import Backup, Memory
 from handrail.safety.faults import ALARMS, PARKED, fault_table
 from handrail.safety.ladder import Ladder, Rung
@@ -56,6 +57,9 @@ class Guard:
         table = fault_table(robot, self.backup)
         self._ladder = Ladder(table, period, like)
         self.faults = {name: table[name] for name in self._ladder.names}
+        self._wind_down = (
+            wind_down.WindDown(self.backup, self._ladder.names, period, like) if self.backup.wind_down else None
+        )
         self._doubters = {
             signal.name: columns
             for signal in self.screen.signals
@@ -75,6 +79,7 @@ class Guard:
             **{f"good_{signal.name}": signal.size for signal in self._goals},
             **dict.fromkeys(("goal_invalid", "backup_failed", "held", "dwell", "blend", "cause"), 1),
             "counters": len(self.faults),
+            **(wind_down.MEMORY if self._wind_down else {}),
             **self.backup.memory,
         }
         return {name: constant(np.zeros((count, size)), self._like) for name, size in sizes.items()}
@@ -94,7 +99,11 @@ class Guard:
             for name in names:
                 memory[f"good_{name}"] = xp.where(good, goal[name], memory[f"good_{name}"])
             memory["goal_invalid"] = xp.ones_like(memory["goal_invalid"]) * ~good
-        return memory, {**signals, **self.screen.state(memory), **self._goal(memory)}
+        state, goal = self.screen.state(memory), self._goal(memory)
+        if self._wind_down:
+            changes, goal = self.backup.govern(memory, state, self.screen.ages(memory), goal)
+            memory |= changes
+        return memory, {**signals, **state, **goal}
 
     def check(
         self, memory: Memory, command: Array, age: Array | None = None, alarms: Array | None = None
@@ -125,6 +134,10 @@ class Guard:
         }
         present = xp.concatenate([flags[name] for name in self.faults], -1)
         counters, rung, cause = self._ladder.step(memory["counters"], present)
+        due, due_cause = rung, cause
+        if self._wind_down:
+            grace, waits = self._wind_down.step(memory, rung, present | self._ladder.latched(counters))
+            memory, rung = {**memory, **grace}, rung * ~waits
         own, holding = backup.command(estimate, rung, self._goal(memory)), rung > 0
 
         # Limit and blend first, so that the command that is checked is the command that is sent.
@@ -147,7 +160,7 @@ class Guard:
         rung = xp.where(~holding & (engaged | clipped | blending), float(Rung.FILTER), rung)
 
         sent = xp.where(holding, own, xp.where(engaged, backup.correct(estimate, candidate, own), candidate))
-        sound = sane(sent)
+        sound = sane(sent) & sane(own) if self._wind_down else sane(sent)
         sent, faded = xp.where(sound, sent, self._rest), (memory["blend"] - 1).clip(0.0, None)
         memory = {
             **memory,
@@ -156,11 +169,13 @@ class Guard:
             **backup.remember(estimate, sent, rung),
             "counters": counters,
             "backup_failed": xp.where(sound, memory["backup_failed"], 1.0),
-            "held": (memory["held"] + 1) * (holding & ~flags["starting"]),
+            "held": (memory["held"] + 1) * ((due > 0) & ~flags["starting"]),
             "dwell": dwell,
             "blend": xp.where(holding, self._blend_periods, xp.where(engaged, memory["blend"], faded)),
             "cause": xp.where(holding, self._hand_over, cause),
         }
+        if self._wind_down:
+            rung, cause = xp.where(waits, due, rung), xp.where(waits, due_cause, cause)
         return memory, sent, Report(indices(rung[:, 0]), indices(cause[:, 0]), margins, present)
 
     def _goal(self, memory: Memory) -> Signals:

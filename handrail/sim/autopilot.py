@@ -16,7 +16,7 @@ PATIENCE, LEAST_PERIODS = 0.1, 2
 
 
 class Autopilot:
-    """It flies a guard of its own, on the robot's own measurements."""
+    """It flies a guard of its own, on the robot's own measurements. On legs it only damps the joints."""
 
     def __init__(self, robot: Robot) -> None:
         self._judge, self._off = Judge(replace(robot, sensors=()), ()), np.array([robot.off_command], np.float32)
@@ -45,7 +45,7 @@ class Autopilot:
         ruling = self._judge.check(self._command, seconds(0), ["stop_requested"])
         if ruling.verdict.rung is Rung.CUT:
             self.hear(self._off)
-        return ruling.command
+        return ruling.command if self._judge.guard.backup.failsafe_parks else self._off
 
     @property
     def parking(self) -> bool:

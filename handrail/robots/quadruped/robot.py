@@ -12,7 +12,7 @@ from handrail.formats.signals import QUATERNION, Signal, Signals
 from handrail.robots.articulated.description import Joint, Randomisation
 from handrail.robots.articulated.robot import Articulated
 from handrail.robots.quadruped.description import LEGS, Body, Gait, Ground, Noise
-from handrail.robots.quadruped.limits import Limits
+from handrail.robots.quadruped.limits import Fence, Limits
 from handrail.robots.quadruped.reckless import RecklessWalker
 from handrail.robots.quadruped.trot import Trot
 from handrail.robots.robot import CommandRange, Controller
@@ -36,6 +36,8 @@ COMMANDS = (
 """Each motor gives stiffness × (target - position) - damping × velocity."""
 OVERREACH = 1.0
 """rad past the end of its range that a target may lie. Walking policies aim there on purpose, to get torque."""
+LOW, STILL = 0.45, 0.1
+"""Under this share of its height the trunk is down, and under this many heights a second it is at rest."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,7 @@ class Quadruped(Articulated):
     gait: Gait = setting(Gait(), "the velocities that it may be told, and the stride that training asks for")
     ground: Ground = setting(Ground())
     limits: Limits = setting(Limits(), "what the guard allows a policy")
+    fence: Fence = setting(Fence(), "where the trunk must stay. It is off unless `sensors` names position")
     randomisation: Randomisation = setting(
         Randomisation(mass=Range(0.9, 1.2), centre_of_mass=0.03, push=40.0), "[low, high], drawn for each episode"
     )
@@ -59,6 +62,8 @@ class Quadruped(Articulated):
         for name, values in (("joints", self.joints), ("body.crouch", self.body.crouch)):
             if len(values) != JOINTS:
                 raise UserError(f"{name}: a quadruped has {JOINTS}, not {len(values)}")
+        if np.allclose(self.body.crouch, self.per_joint("default"), atol=0.05):
+            raise UserError("body.crouch must differ from the joints' default pose, in which the robot stands")
         for key in ("stiffness", "damping"):
             if (most := self.per_joint(key).max()) > getattr(self.limits, key):
                 raise UserError(f"limits.{key} must be at least the joints' own, {most:g}")
@@ -101,6 +106,11 @@ class Quadruped(Articulated):
             "joint_velocities": np.zeros((len(heading), JOINTS), heading.dtype),
         }
 
+    def stands(self, truth: Signals) -> bool:
+        """It lies still, with its trunk down. Damping leaves the legs wherever they come to rest."""
+        down = truth["height"][0, 0] < LOW * self.body.height and self.clearance(truth)[0] > 0
+        return bool(down and norm(truth["linear_velocity"]) < STILL * self.body.height)
+
     def base(self, like: Array) -> Controller:
         return Trot(self, like)
 
@@ -115,10 +125,15 @@ class Quadruped(Articulated):
 
     def breached(self, truth: Signals, parking: Array) -> Array:
         """It has fallen if it is tilted past the limit, or is down on its belly when it should stand."""
-        return ~((self.clearance(truth) > 0) & (parking | (truth["height"][:, 0] > 0.45 * self.body.height)))
+        return ~((self.clearance(truth) > 0) & (parking | (truth["height"][:, 0] > LOW * self.body.height)))
 
     def boundary(self) -> Array:
-        return np.array([[[-1.0, 0, 0], [1, 0, 0]], [[0, -1, 0], [0, 1, 0]]])
+        """Without a fence, a cross marks the origin."""
+        if "position" not in self.sensors:
+            return np.array([[[-1.0, 0, 0], [1, 0, 0]], [[0, -1, 0], [0, 1, 0]]])
+        (west, east), (south, north) = self.fence.x, self.fence.y
+        corners = np.array([[west, south, 0], [east, south, 0], [east, north, 0], [west, north, 0]])
+        return np.stack([corners, np.roll(corners, 1, 0)], 1)
 
     def figure(self, truth: Signals) -> Array:
         body, angles = self.body, truth["joint_positions"].reshape(-1, 4, 3)

@@ -1,0 +1,83 @@
+"""The backup's own motion: it stands up, catches a walking robot, stands, crouches and goes limp.
+
+It moves the targets of the motors' position loops along straight lines, and does not balance.
+"""
+
+import numpy as np
+
+from handrail.formats.arrays import Array, constant, namespace
+from handrail.robots.quadruped.robot import JOINTS, Quadruped
+from handrail.safety.backup import Memory
+from handrail.safety.ladder import Rung
+from handrail.safety.quadruped.legs import Legs
+
+MEMORY = {"stance": 3 * JOINTS, "known": 1, "walked": 1, "rising": 1, "caught": 1, "stood": 1, "limp": 1}
+"""The command to go on from, and whether there is one; whether a policy has had the robot; the stage of standing up;
+s since the backup took the legs; s at the top of the rise; and how far it has settled since it went limp, to 1."""
+TUCKING, LIFTING = 1.0, 2.0
+"""The stages of standing up. Legs that lie anyhow are first drawn into the crouch."""
+CATCH_TIME, CATCH_RATE, FIRMING_TIME = 0.6, 4.0, 0.1
+"""For this long (s) after a policy, the targets go to the default pose at this rate (rad/s), so that swinging feet
+come down and nothing locks in mid-stride. The gains follow with this time constant (s)."""
+SETTLE_TIME, SINK_TIME = 0.5, 2.5
+"""s of damping after which it has come to rest: from the crouch, and from anywhere."""
+THERE = 1e-3
+"""rad within which the targets have arrived."""
+
+
+class Stance:
+    def __init__(self, robot: Quadruped, like: Array) -> None:
+        limits, default, self._period = robot.limits, robot.per_joint("default"), robot.period
+        stiffness = (limits.stand_stiffness * robot.per_joint("stiffness")).clip(None, limits.stiffness)
+        damping = (limits.stand_damping * robot.per_joint("damping")).clip(None, limits.damping)
+        self._gains, self._off = constant([*stiffness, *damping], like), constant(robot.off_command, like)
+        self._default, self._crouch = constant(default, like), constant(robot.body.crouch, like)
+        self._reach = constant(robot.per_joint("torque") / stiffness, like)
+        self._slow_step = float(np.abs(robot.body.crouch - default).max()) * robot.period / limits.rise_time
+
+    def command(self, legs: Legs, rung: Array) -> Array:
+        return namespace(rung).where(self.limp(legs, rung), self._off, self._next(legs, rung))
+
+    def limp(self, legs: Legs, rung: Array) -> Array:
+        """(batch, 1) whether it only damps."""
+        down = (legs.memory["limp"] > 0) | _at(legs.memory["stance"], self._crouch)
+        return (rung >= Rung.BLIND) | ((rung == Rung.PARK) & down & ~self._catching(legs.memory))
+
+    def remember(self, legs: Legs, sent: Array, rung: Array) -> Memory:
+        xp, memory, positions = namespace(sent), legs.memory, legs.state["joint_positions"]
+        limp, own = self.limp(legs, rung), self._next(legs, rung)
+        # During a hand-over the stance goes its own way. If it followed the blend, it would feed back on itself.
+        led = (rung < Rung.HOLD) & (memory["blend"] == 0)
+        # A policy's target may lie far off, where the stance's gains would ask for more torque than there is.
+        near = sent[:, :JOINTS].clip(positions - self._reach, positions + self._reach)
+        followed = xp.concatenate([xp.where(limp, positions, near), sent[:, JOINTS:]], -1)
+        rising, one = memory["rising"], xp.ones_like(rung)
+        return {
+            "stance": xp.where(led | limp, followed, own),
+            "known": one,
+            "walked": xp.where(rung < Rung.HOLD, one, memory["walked"]),
+            "rising": xp.where((rising == TUCKING) & _at(own, self._crouch), LIFTING, rising),
+            "caught": (rung >= Rung.HOLD) * (memory["caught"] + self._period),
+            "stood": ((rising == LIFTING) & _at(own, self._default)) * (memory["stood"] + self._period),
+            "limp": limp * (memory["limp"] + self._period / xp.where(rung == Rung.PARK, SETTLE_TIME * one, SINK_TIME)),
+        }
+
+    def _catching(self, memory: Memory) -> Array:
+        return (memory["walked"] > 0) & (memory["caught"] < CATCH_TIME)
+
+    def _next(self, legs: Legs, rung: Array) -> Array:
+        xp, memory = namespace(rung), legs.memory
+        pose = xp.where(memory["known"] > 0, memory["stance"][:, :JOINTS], legs.state["joint_positions"])
+        quick = (rung < Rung.HOLD) | self._catching(memory)
+        lowering = ~quick & ((rung >= Rung.PARK) | (memory["rising"] == TUCKING))
+        # A rise that a fault has broken off goes no further.
+        upright = quick | (memory["walked"] > 0) | (memory["rising"] == LIFTING)
+        way = xp.where(lowering, self._crouch, xp.where(upright, self._default, pose)) - pose
+        step = xp.where(quick, CATCH_RATE * self._period * xp.ones_like(rung), self._slow_step)
+        pose = pose + way * step / xp.maximum(xp.amax(abs(way), -1)[:, None], step)
+        gains = memory["stance"][:, JOINTS:]
+        return xp.concatenate([pose, gains + self._period / FIRMING_TIME * (self._gains - gains)], -1)
+
+
+def _at(command: Array, pose: Array) -> Array:
+    return (abs(command[:, :JOINTS] - pose) < THERE).all(-1)[:, None]

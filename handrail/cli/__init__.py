@@ -21,13 +21,26 @@ COMMANDS = {
     "tasks": "list the tasks, zoo policies and built-in robots",
     "init": "write a commented robot file to edit",
     "train": "train a policy and export it as one ONNX file",
+    "import": "wrap a walking policy that was trained elsewhere as a policy file",
     "eval": "score a policy in closed loop",
+    "view": "watch a policy live, in a window",
     "stress": "inject every fault of the matrix, and find the margins for delay, mass and noise",
     "inspect": "say what a policy file, robot file, scenario, map or log holds",
     "launch": "run a policy in ROS 2 nodes, behind the guard",
     "replay": "run a log through the policy and the guard again, and explain what happened",
 }
-OUTSIDE_ROBOT_HALF = {"torch", "warp", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2", "safetensors"}
+OUTSIDE_ROBOT_HALF = {
+    "torch",
+    "warp",
+    "mujoco",
+    "av",
+    "scipy",
+    "onnx",
+    "onnxscript",
+    "matplotlib",
+    "jinja2",
+    "safetensors",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -11,24 +11,17 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from handrail.formats import metadata
-from handrail.formats.errors import RunError, UserError
 from handrail.formats.files import write_atomically
-from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata, Probes
+from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata
 from handrail.formats.signals import Signal, Signals, split
+from handrail.policies.onnx_file import OPSET, ExportError, probes_of, sealed
 from handrail.policies.policy import Policy
-from handrail.real.policy_file import PolicyFile, agrees
+from handrail.real.policy_file import agrees
 from handrail.robots.robot_file import robot_as_data
 from handrail.tasks.env import Env
 from handrail.tasks.task import Task
 
-OPSET, IR_VERSION = 18, 9
-"""What onnxruntime 1.18, the oldest that the robot half allows, can load."""
 TRIAL_WORLDS, TRIAL_STEPS = 8, 200
-
-
-class ExportError(RunError):
-    """The file cannot be made, or would not behave like the trained policy."""
 
 
 class _Exported(nn.Module):
@@ -50,14 +43,13 @@ def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any],
     """Write `path`, unless the check fails. `policy` and `task` are on the CPU, with `TRIAL_WORLDS` worlds."""
     module = _Exported(policy, task).eval()
     trial = list(_trial(module, task))
-    probes = [trial[TRIAL_STEPS // 4], trial[-1]]
     described = PolicyMetadata(
         robot=task.robot.name,
         task=task_name,
         period_s=task.robot.period,
         inputs=module.inputs,
         outputs=module.outputs,
-        probes=Probes(inputs=_listed([pair[0] for pair in probes]), outputs=_listed([pair[1] for pair in probes])),
+        probes=probes_of(trial[TRIAL_STEPS // 4], trial[-1]),
         trained_on=robot_as_data(task.robot),
         training=training,
     )
@@ -68,12 +60,7 @@ def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any],
         model = _to_onnx(module, [torch.from_numpy(value) for value in trial[0][0].values()])
     except torch.onnx.OnnxExporterError as error:
         raise ExportError(f"torch cannot write the policy as ONNX: {error.__cause__ or error}") from None
-    model.metadata_props.add(key=metadata.KEY, value=described.to_json())
-    content = model.SerializeToString()
-    try:
-        exported = PolicyFile(path, content)
-    except UserError as error:
-        raise ExportError(f"the file would be refused on loading: {error}") from None
+    content, exported = sealed(model, described, path)
     for step, (inputs, expected) in enumerate(trial):
         found = exported.run(inputs)
         if wrong := [name for name in expected if not agrees(found[name], expected[name])]:
@@ -101,10 +88,6 @@ def _trial(module: _Exported, task: Task) -> Iterator[tuple[Signals, Signals]]:
         memory = outputs[-1].masked_fill(ended[:, None], 0.0)
 
 
-def _listed(batches: list[Signals]) -> dict[str, Any]:
-    return {name: np.concatenate([batch[name] for batch in batches]).tolist() for name in batches[0]}
-
-
 def _to_onnx(module: _Exported, example: list[Tensor]) -> onnx.ModelProto:
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -122,12 +105,4 @@ def _to_onnx(module: _Exported, example: list[Tensor]) -> onnx.ModelProto:
         )
     if program is None:
         raise ExportError("torch produced no model")
-    model = program.model_proto
-    model.ir_version = IR_VERSION
-    # The exporter leaves stack traces, with this machine's paths, on every part.
-    graph = model.graph
-    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
-    for part in parts:
-        del part.metadata_props[:]
-        part.doc_string = ""
-    return model
+    return program.model_proto

@@ -48,7 +48,10 @@ class PolicyFile:
         if self._session.get_providers()[0] != chosen:  # onnxruntime falls back on the CPU with only a warning.
             raise UserError(f"--provider {provider}: onnxruntime could not start it. Are its libraries installed?")
         if metadata.KEY not in stored:
-            raise UserError(f"{source}: an ONNX file, but no Handrail policy: it lacks the metadata {metadata.KEY!r}")
+            raise UserError(
+                f"{source}: an ONNX file, but no Handrail policy: it lacks the metadata {metadata.KEY!r}. "
+                "`handrail import` wraps a network that was trained elsewhere"
+            )
         try:
             self.metadata = PolicyMetadata.from_json(stored[metadata.KEY])
             self._output_names = [signal.name for signal in self.metadata.outputs]

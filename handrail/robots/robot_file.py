@@ -1,5 +1,6 @@
 """Reading and writing robot files."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -10,23 +11,61 @@ from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, as_data, as_yaml, parse
 from handrail.formats.yaml_file import read_yaml
+from handrail.roads.xml_file import inside, root_tag
 from handrail.robots.robot import Robot
 
 FORMAT = 1
+BUILTIN = "builtin:"
+"""Before the name of a model that comes with Handrail."""
+MODEL_SUFFIXES, MODEL_TAGS = (".urdf", ".mjcf", ".xacro"), ("robot", "mujoco")
 
 
 def load_robot(source: str | Path) -> Robot:
-    """A built-in robot by name, or the robot in a YAML file."""
+    """A built-in robot by name, the robot in a YAML file, or the one that a URDF or MJCF file describes."""
     builtin, path = plugins.registered("robots"), Path(source)
     if isinstance(source, str) and source.lower() in builtin:
         return plugins.load("robots", source.lower())
     if not path.suffix and not path.exists():
         raise UserError(f"{unknown('robot', str(source), builtin)}, or the path of a robot file")
-    data = read_yaml(path, ["format", "kind", *(spec.name for spec in fields(Robot))])
+    if is_model(path) or path.suffix.lower() == ".xml":
+        data = model_reader(path).derive(str(path.resolve()), {})
+        with inside(path):
+            return robot_from_data({"name": path.stem, **data})
+    data = read_yaml(path, ["format", "kind", "model", *(spec.name for spec in fields(Robot))])
+    with inside(path):
+        return robot_from_data({"name": path.stem, **_completed(data, path.resolve().parent)})
+
+
+def is_model(path: Path) -> bool:
+    """Whether it is meant as a URDF or MJCF file, however broken. A pipe is not looked into, which would drain it."""
+    return path.suffix.lower() in MODEL_SUFFIXES or (os.path.isfile(path) and root_tag(path) in MODEL_TAGS)  # noqa: PTH113
+
+
+def model_reader(model: str | Path) -> Any:
+    """`handrail.sim.models.reader`, which the robot half may not have."""
     try:
-        return robot_from_data({"name": path.stem, **data})
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
+        return plugins.load("readers", "model")
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{model}: reading a model needs {error.name}, which is not installed here. Run `handrail init` on it where "
+            "you train, with Python 3.11 or later, and bring the robot file that it writes. That one needs no model"
+        ) from None
+
+
+def _completed(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """With an absolute path to its model, and all that it leaves to be derived from that."""
+    model = data.get("model")
+    if not isinstance(model, str) or not model.strip():
+        return data
+    require_format(data.get("format", FORMAT), FORMAT)
+    if not (model := model.strip()).startswith(BUILTIN):
+        model = os.path.normpath(folder / os.path.expanduser(model))  # noqa: PTH111 (never raises)
+    is_whole = (
+        isinstance(data.get("joints"), list)
+        and "kind" in data
+        and ("spheres" in data or "crouch" in data.get("body", ()))
+    )
+    return data | {"model": model} if is_whole else model_reader(model).derive(model, data)
 
 
 def robot_from_data(data: Mapping[str, Any]) -> Robot:

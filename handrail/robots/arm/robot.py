@@ -22,6 +22,8 @@ from handrail.robots.robot import CommandRange, Controller
 MOST_SPHERES, MOST_BOXES = 200, 32
 OVERSPEED = 1.2
 """A joint that moves this many times its `speed` has broken the limit. A position loop overshoots by less."""
+REST_SPEED = 0.05
+"""rad/s under which a joint is at rest. A held arm still trembles, and gives way a little to a push."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,11 @@ class Arm(Articulated):
         return (*self.encoders, *[Signal("gripper_opening", (1,), "share of the stroke")] * bool(self.gripper.joint))
 
     @property
+    def optional_signals(self) -> tuple[Signal, ...]:
+        """That of the hottest drive."""
+        return (Signal("temperature", (1,), "°C"),)
+
+    @property
     def commands(self) -> tuple[Signal, ...]:
         """A gripper that is told to close on something goes on squeezing it, also at a rate of zero."""
         rates = Signal("joint_rates", (len(self.joints),), "rad/s", "joints")
@@ -91,6 +98,9 @@ class Arm(Articulated):
     def standing(self, state: Signals) -> Signals:
         still = {signal.name: state[signal.name] for signal in self.signals}
         return still | {"joint_velocities": np.zeros_like(state["joint_velocities"])}
+
+    def stands(self, truth: Signals) -> bool:
+        return bool(abs(truth["joint_velocities"]).max() < REST_SPEED)
 
     def base(self, like: Array) -> Controller:
         return Scripts(self, like)

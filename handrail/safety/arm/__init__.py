@@ -1,0 +1,1 @@
+"""The guard of an arm: it stops along its path, and holds."""

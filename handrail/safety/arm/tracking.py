@@ -1,0 +1,89 @@
+"""Where the rates that were sent are taking the arm, and whether its encoders agree."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from handrail.formats.arrays import Array, constant, namespace
+from handrail.formats.signals import Signals
+from handrail.robots.arm.robot import Arm
+from handrail.safety.arm.rates import excess
+from handrail.safety.backup import Memory
+
+FORGETTING = 4.0
+"""s over which a following error fades, so that the driver's clock and the guard's need not agree for ever."""
+
+
+class Motion(NamedTuple):
+    """Each is (batch, joints), unless it says otherwise."""
+
+    committed: Array
+    """rad at which the joints would end if every command from now on were zero."""
+    sent: Array
+    """(batch, periods, joints) the latest rates, newest first."""
+    reading: Array
+    """rad, as last measured."""
+    unseen: Array
+    """rad of `committed` that this reading does not bear out."""
+    lead: Array
+    """rad by which the set-points are ahead of the joints."""
+    tolerance: Array
+    """rad of `lead` that mean nothing."""
+    jumped: Array
+    """(batch, 1)."""
+    slip: Array
+    """rad/s by which the measured velocities fall short of the latest rates."""
+    memory: Memory
+
+    @property
+    def rates(self) -> Array:
+        return self.sent[:, 0]
+
+
+class Tracker:
+    def __init__(self, robot: Arm, like: Array) -> None:
+        joints, delay = len(robot.joints), robot.randomisation.delay
+        self._period, self._following_error = robot.period, robot.limits.following_error
+        self._delay = (delay.low + delay.high) / 2
+        self.doubt = (delay.high - delay.low) / 2 + robot.limits.lag
+        """s by which the joints may be earlier or later than expected."""
+        # A lost signal's age stops half a period short of the time-out.
+        self._oldest = (robot.timeouts.state_periods - 0.75) * robot.period
+        self._depth = math.ceil((self._oldest + self._delay) / robot.period) + 1
+        self._places, self._speeds = constant(np.arange(self._depth), like), constant(robot.per_joint("speed"), like)
+        self.memory = {"known": 1, "sent": self._depth * joints, **dict.fromkeys(("course", "reading", "lead"), joints)}
+
+    def estimate(self, memory: Memory, state: Signals, ages: Signals) -> Motion:
+        xp, reading, velocities = namespace(memory["known"]), state["joint_positions"], state["joint_velocities"]
+        known, age = memory["known"] > 0, ages["joint_positions"]
+        # A guard that has just begun, or has missed periods, takes the arm to have been told what it is doing.
+        found = (ages["joint_velocities"] < self._oldest) * velocities / excess(velocities, self._speeds)
+        sent = xp.where(known[:, None], memory["sent"].reshape(len(known), self._depth, -1), found[:, None])
+        measured = reading + self._under_way(sent, age + self._delay)
+        expected = xp.where(known, memory["course"], measured)
+
+        tolerance = self._following_error + (self.doubt + self._period) * xp.amax(abs(sent), 1)
+        # A reading that repeats may come from a slow, coarse or frozen sensor. The commands then know better.
+        news = (age < self._oldest) & (reading != memory["reading"]).any(-1)[:, None]
+        jumped = (age < self._oldest) & (abs(expected - measured) > tolerance).any(-1)[:, None]
+        committed = xp.where(news & ~jumped, measured, expected)
+        lead = known * memory["lead"] * (1 - self._period / FORGETTING) + expected - committed
+        slip = sent[:, 0] - velocities
+        return Motion(committed, sent, reading, committed - measured, lead, tolerance, jumped, slip, memory)
+
+    def remember(self, motion: Motion, rates: Array) -> Memory:
+        xp = namespace(rates)
+        return {
+            "known": xp.ones_like(rates[:, :1]),
+            "sent": xp.concatenate([rates[:, None], motion.sent[:, :-1]], 1).reshape(len(rates), -1),
+            "course": motion.committed + self._period * rates,
+            "reading": motion.reading,
+            "lead": motion.lead,
+        }
+
+    def _under_way(self, sent: Array, back: Array) -> Array:
+        """rad that the joints had yet to go `back` s ago. Each rate swells over one period and fades over the next."""
+        past_its_peak = (back / self._period - self._places).clip(-1.0, 1.0)
+        shares = 0.5 + past_its_peak * (1 - abs(past_its_peak) / 2)
+        return self._period * (shares[:, :, None] * sent).sum(1)

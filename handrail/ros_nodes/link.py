@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from rclpy.clock import Clock, ClockType
 from rclpy.qos import DurabilityPolicy, QoSCompatibility, QoSProfile, ReliabilityPolicy, qos_check_compatible
 
 from handrail.formats.errors import UserError
@@ -14,13 +15,15 @@ from handrail.real.drivers.driver import Qos
 BEST_EFFORT = Qos()
 MOST_PENDING = 8
 """Calls to one service that may await their response. Older ones are forgotten."""
+LONGEST_REST = 4_000_000
+"""ns. Some kernels count a thread's time in steps of 10 ms."""
 
 
 class RosLink:
-    """With `mute`, no publisher or client is even created."""
+    """With `mute`, no publisher, client or timer is even created."""
 
     def __init__(self, node: Any, on_report: Callable[[str, Signals, int | None], None], mute: bool) -> None:
-        self._node, self._on_report, self._mute = node, on_report, mute
+        self._node, self._on_report, self.mute = node, on_report, mute
         self._subscriptions: list[Any] = []
         self._publishers: list[Any] = []
         self._clients: list[Any] = []
@@ -37,19 +40,20 @@ class RosLink:
         name = self._resolve(topic)
         subscription = self._node.create_subscription(kind, name, self.shield(callback), _profile(qos), raw=qos.raw)
         self._subscriptions.append(subscription)
-        self._most_publishers[name] = 1
+        if not qos.shared:
+            self._most_publishers[name] = 1
 
     def publisher(self, kind: Any, topic: str, qos: Qos = BEST_EFFORT, shared: bool = False) -> Callable[[Any], None]:
         name = self._resolve(topic)
         if not shared:
-            self._most_publishers[name] = 0 if self._mute else 1
-        if self._mute:
+            self._most_publishers[name] = 0 if self.mute else 1
+        if self.mute:
             return lambda message: None
         self._publishers.append(self._node.create_publisher(kind, name, _profile(qos)))
         return self._publishers[-1].publish
 
     def client(self, kind: Any, service: str) -> Callable[..., None]:
-        if self._mute:
+        if self.mute:
             return lambda request, on_response=None: None
         client, pending = self._node.create_client(kind, self._resolve(service)), []
         self._clients.append(client)
@@ -62,6 +66,20 @@ class RosLink:
                 client.remove_pending_request(pending.pop(0))
 
         return call
+
+    def every(self, period: float, callback: Callable[[], None]) -> None:
+        """After each call it rests for as long as the call computed, so the guard keeps half of the thread at least."""
+        shielded, rested_at = self.shield(callback), 0
+
+        def call() -> None:
+            nonlocal rested_at
+            if time.monotonic_ns() >= rested_at:
+                began = time.thread_time_ns()
+                shielded()
+                rested_at = time.monotonic_ns() + min(time.thread_time_ns() - began, LONGEST_REST)
+
+        if not self.mute:
+            self._node.create_timer(period, call, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def report(self, topic: str, signals: Signals, stamp: int | None = None) -> None:
         self._on_report(topic, signals, stamp)

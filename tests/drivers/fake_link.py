@@ -14,7 +14,7 @@ PERIOD = 10_000_000
 
 class FakeLink:
     def __init__(self):
-        self.now = 0
+        self.now, self.mute, self.timers, self.waiting = 0, False, [], {}
         self.callbacks, self.kinds, self.qos, self.shared = {}, {}, {}, set()
         self.sent = defaultdict(list)
         self.signals, self.stamps = {}, {}
@@ -35,7 +35,14 @@ class FakeLink:
         return self.sent[topic].append
 
     def client(self, kind, service):
-        return self.sent[service].append
+        def call(request, on_response=None):
+            self.sent[service].append(request)
+            self.waiting[service] = on_response
+
+        return call
+
+    def every(self, period, callback):
+        self.timers.append((period, callback))
 
     def report(self, topic, signals, stamp=None):
         for name, values in signals.items():

@@ -18,10 +18,15 @@ class Qos(NamedTuple):
     depth: int = 1
     raw: bool = False
     """Whether the callback gets the message's CDR bytes, for one that may be too long to unpack in a period."""
+    shared: bool = False
+    """Whether a topic that is subscribed to may have several publishers."""
 
 
 class Link(Protocol):
-    """A driver's only way to the robot. Under `--shadow` its publishers and clients do nothing."""
+    """A driver's only way to the robot. Under `--shadow` its publishers, clients and timers do nothing."""
+
+    mute: bool
+    """Whether this is such a run."""
 
     def interface(self, name: str) -> Any:
         """The class of a message or service, such as `nav_msgs/msg/Odometry`. A `UserError` if it is not built."""
@@ -29,10 +34,16 @@ class Link(Protocol):
     def subscribe(self, kind: Any, topic: str, callback: Callable[[Any], None], qos: Qos = ...) -> None: ...
 
     def publisher(self, kind: Any, topic: str, qos: Qos = ..., shared: bool = False) -> Callable[[Any], None]:
-        """Unless the topic is `shared`, another publisher on it is a fault. Having no subscriber stops arming."""
+        """Unless the topic is `shared`, another publisher on it is a fault. Having no subscriber stops arming.
+
+        What it returns takes a message, or its CDR bytes.
+        """
 
     def client(self, kind: Any, service: str) -> Callable[..., None]:
         """`call(request, on_response=None)`, which never blocks. An absent service stops arming."""
+
+    def every(self, period: float, callback: Callable[[], None]) -> None:
+        """Call back every `period` s, for a robot that runs faster than the guard. Calls may be late, or left out."""
 
     def report(self, topic: str, signals: Signals, stamp: int | None = None) -> None:
         """Give the guard measurements in SI units and ROS frames; NaN for any that the robot flags as bad.

@@ -1,0 +1,1 @@
+"""An arm behind a forward position controller of ros2_control."""

@@ -41,7 +41,7 @@ class Stride:
         self._inverses = constant(np.linalg.inv(foot_jacobians(robot)), like)
 
     def __call__(self, phase: Array, velocity: Array, lift: Array, rise: Array | float = 0.0) -> Array:
-        """`phase` and `lift` (batch, 1) are shares of a turn and of the gait's own. `rise` (batch, 4) is added, in m."""
+        """`phase` and `lift` (batch, 1) are shares of a turn and of the gait's. `rise` (batch, 4) m is added."""
         xp, angles = namespace(phase), 2 * math.pi * phase + self._phases
         forward, left, turning = velocity[:, :1], velocity[:, 1:2], velocity[:, 2:]
         sweep = -xp.cos(angles) / (4 * self._gait.frequency)

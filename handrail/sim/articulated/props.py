@@ -73,7 +73,7 @@ class Cube(Props):
 
 
 class Socket(Props):
-    """A peg in the tool, and a block with a hole of twelve sides and no chamfer. Its mouth starts at `hole_position`."""
+    """A peg in the tool, and a block with a hole of twelve sides and no chamfer. Its mouth is at `hole_position`."""
 
     longest_step, sides, wall = 0.008, 12, 0.03
     grip = 0.4  # Metal on metal, where the robot file has rubber pads in mind.

@@ -51,9 +51,9 @@ class WarpPhysics(Physics):
     @contextmanager
     def _scope(self) -> Iterator[None]:
         """On torch's stream, which keeps the two libraries' work in order."""
-        with wp.ScopedDevice(wp.device_from_torch(self._device)):
-            with wp.ScopedStream(stream_for(self._device) if self._device.type == "cuda" else None, sync_enter=False):
-                yield
+        stream = stream_for(self._device) if self._device.type == "cuda" else None
+        with wp.ScopedDevice(wp.device_from_torch(self._device)), wp.ScopedStream(stream, sync_enter=False):
+            yield
 
 
 def _tensor(array: Any, device: torch.device) -> Tensor:

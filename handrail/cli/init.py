@@ -10,9 +10,13 @@ from handrail.cli.common import CommonOptions, Result
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
 from handrail.formats.files import write_atomically
-from handrail.real.drivers.choice import choose_driver
+from handrail.real.drivers.choice import choose_driver, settings_of
+from handrail.real.logs.summary import printable
+from handrail.robots.articulated.robot import Articulated
 from handrail.robots.robot import Robot
-from handrail.robots.robot_file import robot_file_text
+from handrail.robots.robot_file import BUILTIN, load_with_guesses, robot_file_text
+
+MOST_STEPS_UP = 2
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Options(CommonOptions):
     """Write a commented robot file, to edit and then pass as --robot."""
 
     robot: tyro.conf.Positional[str]
-    """The built-in robot to start from; `handrail tasks` lists them."""
+    """What to start from: a built-in robot (`handrail tasks` lists them), a URDF or MJCF file, or a robot file."""
     out: Path | None = None
     """Where to write it. By default ROBOT.yaml."""
     driver: str | None = None
@@ -28,13 +32,25 @@ class Options(CommonOptions):
 
 
 def run(options: Options) -> Result:
-    robot = plugins.load("robots", options.robot.lower())
+    robot, guesses = load_with_guesses(options.robot)
+    guesses = [printable(guess) for guess in guesses]
     path = options.out or Path(f"{robot.name}.yaml")
     if os.path.lexists(path):
         raise UserError(f"{path} already exists. Choose another name with --out")
-    write_atomically(path, (_with_driver(robot, options.driver) if options.driver else robot_file_text(robot)).encode())
-    print(f"Wrote {path}. Edit it, check it with `handrail inspect`, and pass it as --robot.")
-    return Result({"robot_file": str(path)})
+    if isinstance(robot, Articulated) and not robot.model.startswith(BUILTIN):
+        robot = replace(robot, model=_seen_from(path.resolve().parent, Path(robot.model)))
+    title, rest = (_with_driver(robot, options.driver) if options.driver else robot_file_text(robot)).split("\n", 1)
+    checks = ["Check these guesses before a real robot moves:", *(f"- {guess}" for guess in guesses)] * bool(guesses)
+    write_atomically(path, "\n".join([title, *(f"# {line}" for line in checks), rest]).encode())
+    print(f"Wrote {path}. Edit it, check it with `handrail inspect`, and pass it as --robot.", *checks, sep="\n")
+    return Result({"robot_file": str(path)} | ({"guesses": guesses} if guesses else {}))
+
+
+def _seen_from(folder: Path, model: Path) -> str:
+    """A relative path if the two are near enough to be moved together."""
+    relative = Path(os.path.relpath(model, folder))
+    far = relative.parts.count("..") > min(MOST_STEPS_UP, len(folder.parts) - 2)
+    return str(model if far else relative)
 
 
 def _with_driver(robot: Robot, name: str) -> str:
@@ -44,5 +60,7 @@ def _with_driver(robot: Robot, name: str) -> str:
     ]
     if controls and robot.control not in controls:
         robot = replace(robot, control=controls[0])
-    choice = choose_driver(name, replace(robot, sensors=driver.sensors))
-    return robot_file_text(choice.robot, {name: choice.settings})
+    choice = choose_driver(name, replace(robot, sensors=tuple(dict.fromkeys((*robot.sensors, *driver.sensors)))))
+    return robot_file_text(
+        choice.robot, {other: settings_of(other, robot) for other in robot.drivers} | {name: choice.settings}
+    )

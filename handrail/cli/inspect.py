@@ -1,5 +1,6 @@
 """`handrail inspect`"""
 
+import os
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table
+from handrail.cli.inspect_model import inspect_model
 from handrail.cli.inspect_roads import inspect_roads, inspect_track
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
@@ -15,24 +17,30 @@ from handrail.formats.metadata import FORMAT
 from handrail.formats.settings import as_data
 from handrail.real.drivers.choice import settings_of
 from handrail.roads.loading import looks_like_roads
-from handrail.robots.robot_file import load_robot, robot_as_data, robot_file_text
+from handrail.robots.robot_file import is_model, leaves_to_model, load_robot, robot_as_data, robot_file_text, stated
 
 
 @dataclass(frozen=True)
 class Options(CommonOptions):
-    """Say what a policy file, a robot file, a scenario, a map or a log holds, or what is wrong with it."""
+    """Say what a policy file, a robot file, a model, a scenario, a map or a log holds, and its faults."""
 
     path: tyro.conf.Positional[str]
-    """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a log (.mcap), a scenario (CommonRoad .xml, or
-    .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, or a race track (.csv)."""
+    """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a model (URDF or MJCF), a log (.mcap), a scenario
+    (CommonRoad .xml, or .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, or a race
+    track (.csv)."""
     maps: Path | None = None
     """The folder with the maps that a route file or a scenario names."""
 
 
 def run(options: Options) -> Result:
-    if options.path.lower() not in plugins.registered("robots") and looks_like_roads(Path(options.path)):
+    is_builtin = options.path.lower() in plugins.registered("robots")
+    if not is_builtin and is_model(Path(options.path)):
+        return inspect_model(Path(options.path))
+    if not is_builtin and looks_like_roads(Path(options.path)):
         return inspect_roads(Path(options.path), options.maps)
-    if Path(options.path).suffix.lower() in (".yaml", ".yml") or options.path.lower() in plugins.registered("robots"):
+    if Path(options.path).suffix.lower() in (".yaml", ".yml") or is_builtin:
+        if not is_builtin and os.path.isfile(options.path) and leaves_to_model(stated(Path(options.path))):  # noqa: PTH113
+            return inspect_model(Path(options.path))
         robot = load_robot(options.path)
         try:
             drivers = {name: settings_of(name, robot) for name in robot.drivers}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -22,23 +23,48 @@ MODEL_SUFFIXES, MODEL_TAGS = (".urdf", ".mjcf", ".xacro"), ("robot", "mujoco")
 
 def load_robot(source: str | Path) -> Robot:
     """A built-in robot by name, the robot in a YAML file, or the one that a URDF or MJCF file describes."""
+    return load_with_guesses(source)[0]
+
+
+def load_with_guesses(source: str | Path) -> tuple[Robot, list[str]]:
+    """Also says which figures neither the robot file nor its model gave."""
     builtin, path = plugins.registered("robots"), Path(source)
     if isinstance(source, str) and source.lower() in builtin:
-        return plugins.load("robots", source.lower())
+        return plugins.load("robots", source.lower()), []
     if not path.suffix and not path.exists():
         raise UserError(f"{unknown('robot', str(source), builtin)}, or the path of a robot file")
-    if is_model(path) or path.suffix.lower() == ".xml":
-        data = model_reader(path).derive(str(path.resolve()), {})
-        with inside(path):
-            return robot_from_data({"name": path.stem, **data})
-    data = read_yaml(path, ["format", "kind", "model", *(spec.name for spec in fields(Robot))])
+    data, guesses = stated(path), []
+    if leaves_to_model(data):
+        # The reader's errors name the model already.
+        with nullcontext() if data["model"] == str(path.resolve()) else inside(path):
+            data, guesses = model_reader(data["model"]).derive(data)
     with inside(path):
-        return robot_from_data({"name": path.stem, **_completed(data, path.resolve().parent)})
+        return robot_from_data(data), guesses
+
+
+def stated(path: Path) -> dict[str, Any]:
+    """What a robot file says itself, with an absolute path to its model. A model says only that it is one."""
+    if is_model(path) or path.suffix.lower() == ".xml":
+        return {"name": path.stem, "model": str(path.resolve())}
+    data = {"name": path.stem} | read_yaml(path, ["format", "kind", "model", *(spec.name for spec in fields(Robot))])
+    with inside(path):
+        require_format(data.get("format", FORMAT), FORMAT)
+    if isinstance(model := data.get("model"), str) and model and not model.startswith(BUILTIN):
+        data["model"] = os.path.normpath(path.resolve().parent / os.path.expanduser(model))  # noqa: PTH111
+    return data
+
+
+def leaves_to_model(data: Mapping[str, Any]) -> bool:
+    """Whether a robot file is a short one. A whole one, as `handrail init` writes, loads without its model."""
+    has_shape = "spheres" in data or "crouch" in data.get("body", ())
+    is_whole = "kind" in data and isinstance(data.get("joints"), list) and has_shape
+    return isinstance(data.get("model"), str) and bool(data["model"]) and not is_whole
 
 
 def is_model(path: Path) -> bool:
     """Whether it is meant as a URDF or MJCF file, however broken. A pipe is not looked into, which would drain it."""
-    return path.suffix.lower() in MODEL_SUFFIXES or (os.path.isfile(path) and root_tag(path) in MODEL_TAGS)  # noqa: PTH113
+    is_file = os.path.isfile(path)  # noqa: PTH113 (unlike `Path.is_file`, it never raises)
+    return path.suffix.lower() in MODEL_SUFFIXES or (is_file and root_tag(path) in MODEL_TAGS)
 
 
 def model_reader(model: str | Path) -> Any:
@@ -47,25 +73,9 @@ def model_reader(model: str | Path) -> Any:
         return plugins.load("readers", "model")
     except ModuleNotFoundError as error:
         raise UserError(
-            f"{model}: reading a model needs {error.name}, which is not installed here. Run `handrail init` on it where "
-            "you train, with Python 3.11 or later, and bring the robot file that it writes. That one needs no model"
+            f"{model}: reading a model needs {error.name}, which is not installed here. Run `handrail init` on it "
+            "where you train, and bring the robot file that it writes. That file loads without the model"
         ) from None
-
-
-def _completed(data: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """With an absolute path to its model, and all that it leaves to be derived from that."""
-    model = data.get("model")
-    if not isinstance(model, str) or not model.strip():
-        return data
-    require_format(data.get("format", FORMAT), FORMAT)
-    if not (model := model.strip()).startswith(BUILTIN):
-        model = os.path.normpath(folder / os.path.expanduser(model))  # noqa: PTH111 (never raises)
-    is_whole = (
-        isinstance(data.get("joints"), list)
-        and "kind" in data
-        and ("spheres" in data or "crouch" in data.get("body", ()))
-    )
-    return data | {"model": model} if is_whole else model_reader(model).derive(model, data)
 
 
 def robot_from_data(data: Mapping[str, Any]) -> Robot:

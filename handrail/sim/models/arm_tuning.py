@@ -21,7 +21,7 @@ RUN_UP, SPARE = 0.25, 0.5
 BANDWIDTH, LAG, SAG = 70.0, 0.03, 0.0005
 """rad/s of each position loop; s of damping over stiffness; m by which each joint's friction may hold the tool back."""
 STEP = 0.01
-"""s; the world's. Its implicit damping adds damping × this to a joint's inertia, and is stable while `LAG` is longer."""
+"""s; the world's. Being implicit, it adds damping × this to a joint's inertia, and is stable under a longer `LAG`."""
 
 
 def default_pose(arm: Arm, table: float, keyframe: Array | None) -> Array:
@@ -34,12 +34,18 @@ def default_pose(arm: Arm, table: float, keyframe: Array | None) -> Array:
     middle = np.where((low + 2 * inset < 0) & (high - 2 * inset > 0), 0.0, (low + high) / 2)
     target = np.array([*arm.joints[0].origin[:2], table]) + reach * np.array([AHEAD, 0, ABOVE])
 
+    bounds = (low + inset, high - inset)
+    tried = np.random.default_rng(0).uniform(*bounds, (1000, len(low)))
+    tried = (middle + (tried - middle) * np.linspace(0.3, 1, len(tried))[:, None]).clip(*bounds)
+    # No pose lifts a shoulder that sits low.
+    room = np.minimum(ROOM * reach, (kinematics.gaps(kinematics.pose(tried))[:, 0].max(0) + arm.site.table - table) / 2)
+
     def misses(poses: Array) -> Array:
         pose = kinematics.pose(poses)
-        gaps = kinematics.gaps(pose) + arm.site.table - table
+        gaps = kinematics.gaps(pose)[:, 0] + arm.site.table - table
         dexterity = np.linalg.svd(kinematics.jacobian(pose)[:, :, :3], compute_uv=False)[:, -1:] / reach
         parts = (
-            10 * (ROOM - gaps.min((1, 2))[:, None] / reach).clip(0),
+            10 * (room - gaps).max(1, keepdims=True).clip(0) / reach,
             10 * (LEAST_DEXTERITY - dexterity).clip(0),
             2 * (pose.position - target) / reach,
             (pose.rotation[:, :, 2] + [0, 0, 1]) * (2.0 if len(low) > 5 else 0.2),
@@ -51,9 +57,6 @@ def default_pose(arm: Arm, table: float, keyframe: Array | None) -> Array:
     inside = keyframe is not None and ((low + inset / 2 < keyframe) & (keyframe < high - inset / 2)).all()
     if keyframe is not None and inside and (misses(keyframe[None])[0, :2] < [10 * ROOM / 2, 1e-9]).all():
         return keyframe
-    bounds = (low + inset, high - inset)
-    tried = np.random.default_rng(0).uniform(*bounds, (1000, len(low)))
-    tried = (middle + (tried - middle) * np.linspace(0.3, 1, len(tried))[:, None]).clip(*bounds)
 
     def slopes(pose: Array) -> Array:
         near = misses(pose + 1e-6 * np.eye(len(pose) + 1, len(pose)))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from handrail.formats.errors import UserError, unknown
 from handrail.sim.models.arms import derive_arm
-from handrail.sim.models.findings import NOTE, OUTCOMES, REPAIRED, STOPS, Finding, Findings
+from handrail.sim.models.findings import GUESSED, NOTE, OUTCOMES, REPAIRED, STOPS, Finding, Findings
 from handrail.sim.models.legs import derive_quadruped, find_legs
 from handrail.sim.models.loading import read_source
 from handrail.sim.models.mechanism import Mechanism
@@ -23,11 +23,12 @@ class Reading(NamedTuple):
     """The gravest first."""
 
 
-def read(model: str, given: Mapping[str, Any]) -> Reading:
-    """`given` is what a robot file says besides. Raises only for a file that is no model at all."""
-    source, wishes = read_source(model), Wishes(given)
+def read(given: Mapping[str, Any]) -> Reading:
+    """`given` is a robot file with at least its `model`. Raises for a file that is no model at all."""
+    wishes = Wishes(given)
     if wishes.kind and wishes.kind not in KINDS:
         raise unknown("kind with a model", wishes.kind, KINDS)
+    source = read_source(given["model"])
     findings, summary, data = Findings(source.findings), dict[str, Any](format=source.format), None
     if source.model is not None:
         mechanism = Mechanism(source)
@@ -42,15 +43,16 @@ def read(model: str, given: Mapping[str, Any]) -> Reading:
             rule = f"it follows {mechanism.names[leader]}, times {factor:g} plus {offset:g}"
             findings.add(NOTE, f"joint {mechanism.names[follower]}", rule)
         try:
-            data = wishes.over({"kind": kind, **KINDS[kind](mechanism, wishes, findings)}) | {"model": model}
+            data = wishes.over({"kind": kind, **KINDS[kind](mechanism, wishes, findings)})
         except UserError as error:
             findings.append(Finding(STOPS, "", str(error)))
     findings.sort(key=lambda finding: OUTCOMES.index(finding.outcome))
     return Reading(summary, None if findings.stopping else data, findings)
 
 
-def derive(model: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    reading = read(model, given)
-    reading.findings.require_usable(model)
+def derive(given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """A whole robot file, and what in it is guessed."""
+    reading = read(given)
+    reading.findings.require_usable(given["model"])
     assert reading.data is not None
-    return reading.data
+    return reading.data, [str(finding) for finding in reading.findings if finding.outcome == GUESSED]

@@ -1,64 +1,13 @@
-"""A few spheres that cover an arm's links. MuJoCo collides with a mesh's convex hull, so that is what they cover."""
+"""A few spheres that cover an arm's links."""
 
-import itertools
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
-import mujoco
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from handrail.formats.arrays import Array
+from handrail.sim.models.surfaces import DIRECTIONS, Patches
 
-BUDGET, MOST_A_LINK, FITTED_POINTS = 36, 14, 400
-SIDES = 24
-"""Of the prism round a cylinder."""
-_KINDS = mujoco.mjtGeom
-_HEIGHTS, _TURNS = np.linspace(-1, 1, 200), np.pi * (3 - 5**0.5) * np.arange(200)
-DIRECTIONS = np.stack([*(np.sqrt(1 - _HEIGHTS**2) * [np.cos(_TURNS), np.sin(_TURNS)]), _HEIGHTS], -1)
-"""(200, 3) spread evenly, on a Fibonacci spiral."""
-
-
-class Patches(NamedTuple):
-    """A surface as small triangles, each grown by a radius. A sphere that holds a patch's corners holds all of it."""
-
-    corners: Array
-    """(patches, 3, 3) m."""
-    radii: Array
-
-
-def surface(model: Any, geom: int, fineness: float) -> Patches:
-    """In the geom's frame, with no edge longer than `fineness` m."""
-    kind, size = _KINDS(int(model.geom_type[geom])), model.geom_size[geom]
-    if kind in (_KINDS.mjGEOM_SPHERE, _KINDS.mjGEOM_CAPSULE):
-        steps = 1 if kind == _KINDS.mjGEOM_SPHERE else int(np.ceil(2 * size[1] / fineness))
-        along = np.linspace(-1, 1, steps + 1)[:, None] * [0, 0, size[1] * (kind == _KINDS.mjGEOM_CAPSULE)]
-        return Patches(np.stack([along[:-1], along[1:], along[1:]], 1), np.full(steps, size[0]))
-    if kind == _KINDS.mjGEOM_MESH:
-        mesh = model.geom_dataid[geom]
-        points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype(float)
-    elif kind == _KINDS.mjGEOM_CYLINDER:
-        turns, out = 2 * np.pi * np.arange(SIDES) / SIDES, size[0] / np.cos(np.pi / SIDES)
-        points = np.array([(out * np.cos(at), out * np.sin(at), z) for at in turns for z in (-size[1], size[1])])
-    elif kind == _KINDS.mjGEOM_ELLIPSOID:
-        points = DIRECTIONS * size / -ConvexHull(DIRECTIONS).equations[:, 3].max()
-    else:
-        middle, half = model.geom_aabb[geom].reshape(2, 3)
-        points = middle + half * np.array(list(itertools.product((-1, 1), repeat=3)))
-    corners = _divided(points[ConvexHull(points, qhull_options="QJ").simplices], fineness)
-    return Patches(corners, np.zeros(len(corners)))
-
-
-def _divided(triangles: Array, longest: float) -> Array:
-    done = []
-    while len(triangles):
-        edges = np.linalg.norm(triangles - np.roll(triangles, -1, 1), axis=2)
-        long = edges.max(1) > longest
-        done.append(triangles[~long])
-        order = (edges[long].argmax(1)[:, None] + np.arange(3)) % 3
-        a, b, c = np.take_along_axis(triangles[long], order[:, :, None], 1).swapaxes(0, 1)
-        triangles = np.concatenate([np.stack([end, (a + b) / 2, c], 1) for end in (a, b)])
-    return np.concatenate(done)
+BUDGET, MOST_A_PART, FITTED_POINTS = 40, 12, 400
 
 
 def _distances(points: Array, centres: Array) -> Array:
@@ -68,7 +17,7 @@ def _distances(points: Array, centres: Array) -> Array:
 
 
 class Cover:
-    """One link's spheres, as their number grows."""
+    """One part's spheres, as their number grows."""
 
     def __init__(self, patches: Patches) -> None:
         self._patches, points = patches, patches.corners[:, 0]
@@ -81,7 +30,7 @@ class Cover:
         self._points, self._radii = points[kept], patches.radii[kept]
         self._extents = (self._points @ DIRECTIONS.T + self._radii[:, None]).max(0)
         self.tried, self.overhang = 0, np.inf
-        """The most spheres tried; m by which the best ones stand out from the link's hull."""
+        """The most spheres tried; m by which the best ones stand out from the part's hull."""
         self.try_one_more()
 
     def try_one_more(self) -> None:
@@ -112,22 +61,17 @@ class Cover:
     def spheres(self) -> list[tuple[Array, float]]:
         """Centres and radii in tenths of a mm, with each patch wholly inside one of them."""
         centres, (corners, radii) = self.centres.round(4), self._patches
-        needed = np.max([_distances(corners[:, at], centres) for at in range(3)], 0) + radii[:, None]
-        owners = (needed - self._fitted).argmin(1)
-        return [(centres[at], float(np.ceil(1e4 * needed[owners == at, at].max()) / 1e4)) for at in np.unique(owners)]
+        owners = (_distances(corners.mean(1), centres) - self._fitted).argmin(1)
+        needed = np.linalg.norm(corners - centres[owners, None], axis=2).max(1) + radii
+        return [(centres[at], float(np.ceil(1e4 * needed[owners == at].max()) / 1e4)) for at in np.unique(owners)]
 
 
-def cover(links: Mapping[int, Patches], enough: float) -> dict[int, list[tuple[Array, float]]]:
-    """Each further sphere goes where the fit is worst, until all overhang by less than `enough` m.
-
-    The last link counts double, since it works nearest to the table.
-    """
-    covers, last = {joint: Cover(patches) for joint, patches in links.items()}, max(links)
-    while sum(len(each.centres) for each in covers.values()) < BUDGET:
-        needs = {
-            joint: each.overhang * (1 + (joint == last)) * (each.tried < MOST_A_LINK) for joint, each in covers.items()
-        }
-        if needs[worst := max(needs, key=lambda joint: needs[joint])] < enough:
+def cover(parts: Sequence[Patches], weights: Sequence[float], enough: float) -> list[list[tuple[Array, float]]]:
+    """Each further sphere goes where the overhang, times its part's weight, is worst, down to `enough` m."""
+    covers = [Cover(patches) for patches in parts]
+    while sum(len(each.centres) for each in covers) < BUDGET:
+        needs = np.multiply(weights, [each.overhang * (each.tried < MOST_A_PART) for each in covers])
+        if needs.max() < enough:
             break
-        covers[worst].try_one_more()
-    return {joint: each.spheres() for joint, each in covers.items()}
+        covers[int(needs.argmax())].try_one_more()
+    return [each.spheres() for each in covers]

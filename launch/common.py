@@ -13,7 +13,7 @@ PARK_SECONDS = "3600"
 
 ARGUMENTS = {
     "policy": "a policy file, or zoo:TASK",
-    "driver": "px4, mavros, crazyswarm2, ackermann, autoware, twist or your own",
+    "driver": "px4, mavros, crazyswarm2, ackermann, autoware, twist, ros2_control, unitree or your own",
     "robot": "a robot file; a simulation may leave it to the policy",
     "namespace": "of the nodes and their topics",
     "shadow": "run everything, but send nothing to the robot",
@@ -22,6 +22,7 @@ ARGUMENTS = {
     "seed": "picks the simulated robot and its start",
     "disarmed": "start parked and disarmed, as a real robot does",
     "sim_time": "follow /clock",
+    "velocity": "what a simulated walking robot is told, as FORWARD,LEFT,TURN in m/s and rad/s",
 }
 """Fields of `Launch`."""
 FLAG = {"true": True, "false": False, "True": True, "False": False}

@@ -75,7 +75,9 @@ def test_the_ament_index_finds_the_launch_files_and_the_executables(prefix, monk
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(prefix))
     share, executables = Path(get_package_share_directory("handrail")), Path(get_package_prefix("handrail"), "lib")
     assert (share / "package.xml").is_file()
-    assert {file.name for file in share.glob("launch/*.py")} == {"common.py", "robot.launch.py", "sim.launch.py"}
+    launches = {f"{name}.launch.py" for name in ("robot", "sim", "arm", "go2")}
+    controllers = {"franka_controllers.yaml", "so101_controllers.yaml"}
+    assert {file.name for file in share.glob("launch/*.*")} == {"common.py", *launches, *controllers}
     assert (
         tuple(sorted(file.name for file in executables.glob("handrail/*") if os.access(file, os.X_OK))) == EXECUTABLES
     )
@@ -152,6 +154,8 @@ REAL = {"policy": HOVER, "driver": "px4", "robot": "my robot.yaml"}
             Launch(HOVER, "sim", "iris", "a/b", seed=7, disarmed=True),
         ),
         ("robot.launch.py", {**REAL, "shadow": "false"}, Launch(**REAL)),
+        ("arm.launch.py", {"policy": HOVER, "robot": "arm.yaml"}, Launch(HOVER, "ros2_control", "arm.yaml")),
+        ("go2.launch.py", {"policy": HOVER, "robot": "go2.yaml"}, Launch(HOVER, "unitree", "go2.yaml")),
         (
             "robot.launch.py",
             {**REAL, "shadow": "True", "log": "a.mcap", "provider": "cuda", "sim_time": "true"},

@@ -1,5 +1,6 @@
 """`handrail launch`"""
 
+import math
 import os
 import time
 from contextlib import suppress
@@ -25,8 +26,7 @@ if TYPE_CHECKING:
     from handrail.ros_nodes.watcher import Watcher
 
 LINE_SECONDS, PREFLIGHT_SECONDS = 0.5, 3.0
-GAUGES = (("speed", "speed", 0, "m/s", 1), ("height", "position", 2, "m", 10))
-"""Label, signal, place in it, unit, and a bar's cells for each unit. A simulation shows the first that it has."""
+ARM_GOALS = ("goal_position", "goal_hole_position")
 LONGEST_BAR = 40
 
 
@@ -37,8 +37,8 @@ class Options(CommonOptions):
     policy: tyro.conf.Positional[str]
     """A policy file, or zoo:TASK."""
     driver: str
-    """px4, mavros, crazyswarm2, ackermann, autoware, twist, or your own. `sim` starts a simulated robot that arms
-    itself, and keeps DDS local."""
+    """px4, mavros, crazyswarm2, ackermann, autoware, twist, ros2_control, unitree, or your own. `sim` starts a
+    simulated robot that arms itself, and keeps DDS local."""
     robot: str | None = None
     """A robot file or a built-in name. A simulation defaults to the one that the policy was trained on."""
     shadow: bool = False
@@ -59,6 +59,8 @@ class Options(CommonOptions):
     """With `sim`: follow /clock."""
     seed: int = 0
     """With `sim`: picks the robot, its start and its goal."""
+    velocity: tuple[float, float, float] | None = None
+    """With `sim`: tell a walking robot this, in m/s forward, m/s to the left and rad/s, in place of random commands."""
 
 
 def run(options: Options) -> Result:
@@ -72,6 +74,8 @@ def run(options: Options) -> Result:
     choose_driver(options.driver, robot)
     if simulated and task not in plugins.registered("tasks"):
         raise unknown("task", task, plugins.registered("tasks"))
+    velocity = ",".join(map(str, options.velocity or ()))
+    graph.check_velocity(velocity, policy, simulated)
     if find_spec("rclpy") is None:
         raise UserError("launch needs ROS 2: source your installation, or on Linux x86-64 try `make ros-demo`")
     if simulated and find_spec("warp") is None:
@@ -86,9 +90,8 @@ def run(options: Options) -> Result:
         robot_file = Path(folder, "robot.yaml")
         robot_file.write_text(robot_file_text(robot), encoding="utf-8")
         same = {name: getattr(options, name) for name in ("shadow", "provider", "seed", "disarmed", "sim_time")}
-        launch = graph.Launch(
-            options.policy, options.driver, str(robot_file), namespace, log=str(options.log or ""), **same
-        )
+        same |= {"log": str(options.log or ""), "velocity": velocity}
+        launch = graph.Launch(options.policy, options.driver, str(robot_file), namespace, **same)
         result = fly(launch, robot, Plan(options.duration, options.kill_policy_after), _Timeline(launch))
 
     with suppress(OSError):
@@ -129,6 +132,11 @@ def _summarise(result: dict[str, Any]) -> None:
             [part, *(" ".join(f"{x:.3f}" for x in shadow[key][part]) for key in figures)] for part in shadow["mean"]
         ]
         print_table(("Command", *map(str.title, figures)), rows)
+    if (walk := result.get("walk")) and walk["velocity"]:
+        print(
+            f"Under the policy it got {walk['distance']:.2f} m in {walk['seconds']:.1f} s, at a mean of "
+            "{:.2f} m/s forward, {:.2f} m/s to the left and {:.2f} rad/s.".format(*walk["velocity"])
+        )
     if result["problem"]:
         print(f"The run went wrong: {result['problem']}.")
     if result["violation"] is not None:
@@ -181,8 +189,17 @@ class _Timeline:
 
 
 def _gauge(watcher: "Watcher") -> str:
-    for label, signal, place, unit, cells in GAUGES:
-        if signal in watcher.truth:
-            value = watcher.truth[signal][0, place]
-            return f"{label} {value:5.2f} {unit}  {'#' * round(min(LONGEST_BAR, max(0, cells * value)))}"
-    return ""
+    truth = watcher.truth
+    if (velocity := watcher.walk.velocity) is not None:
+        return _bar("forward", velocity[0], "m/s", 20)
+    if "speed" in truth:
+        return _bar("speed", truth["speed"][0, 0], "m/s", 1)
+    if "joint_positions" in truth and (goals := [name for name in ARM_GOALS if name in truth]):
+        moved = truth.get("object_position", truth["position"])
+        return _bar("to goal", 100 * math.dist(moved[0], truth[goals[0]][0]), "cm", 1)
+    return _bar("height", truth["position"][0, 2], "m", 10) if "position" in truth else ""
+
+
+def _bar(label: str, value: float, unit: str, cells: int) -> str:
+    """`cells` of the bar make one unit."""
+    return f"{label} {value:5.2f} {unit}  {'#' * round(min(LONGEST_BAR, max(0, cells * value)))}"

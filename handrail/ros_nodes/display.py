@@ -22,6 +22,7 @@ from handrail.safety.phases import ARMED
 
 GREEN, AMBER, RED, GREY = (0.2, 0.75, 0.3), (1.0, 0.7, 0.0), (0.9, 0.15, 0.15), (0.6, 0.6, 0.6)
 LABEL_OFFSET = (0.0, 0.0, 0.4)
+THINGS = {"goal_object_position": "object", "goal_hole_position": "hole"}
 COLOURS = {DiagnosticStatus.OK: GREEN, DiagnosticStatus.WARN: AMBER, DiagnosticStatus.ERROR: RED}
 
 
@@ -49,7 +50,7 @@ class Display:
         if not self._markers.get_subscription_count():
             return
         colour = COLOURS[_level(decision, details)]
-        figure = self._robot.figure(signals).reshape(-1, 3)
+        figure = self._figure(signals)
         scale = max(1.0, float(np.ptp(figure, axis=0).max()))  # A car is looked at from further away than a drone.
         layers = [("limits", GREY, 0.02, self._robot.boundary()), ("robot", colour, 0.03, figure)]
         layers += [(name, _rgb(name), 0.02, lines) for name, lines in surroundings(self._robot, signals).items()]
@@ -66,7 +67,16 @@ class Display:
             markers.append(
                 self._marker("goal", Marker.SPHERE_LIST, GREY, 0.1, points=_points(signals["goal_position"]))
             )
+        for name in signals.keys() & THINGS.keys():
+            markers.append(self._marker(THINGS[name], Marker.SPHERE_LIST, AMBER, 0.04, points=_points(signals[name])))
         self._markers.publish(MarkerArray(markers=markers))
+
+    def _figure(self, signals: Signals) -> Array:
+        """(points, 3). A robot that moves about, and does not know where it is, is stood on the origin."""
+        if "position" in signals or "orientation" not in signals:
+            return self._robot.figure(signals).reshape(-1, 3)
+        points = self._robot.figure(signals | {"position": np.zeros((1, 3))}).reshape(-1, 3)
+        return points - (0.0, 0.0, points[:, 2].min())
 
     def _marker(self, name: str, kind: int, colour: tuple[float, float, float], size: float, **fields: Any) -> Marker:
         marker = Marker(ns=name, type=kind, color=ColorRGBA(r=colour[0], g=colour[1], b=colour[2], a=1.0), **fields)

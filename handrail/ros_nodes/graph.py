@@ -9,7 +9,7 @@ from typing import NamedTuple
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
 from handrail.real.policy_file import PolicyFile
-from handrail.ros_nodes.parameters import spell_goals
+from handrail.ros_nodes.parameters import parse_velocity, spell_goals, steered
 
 
 class Launch(NamedTuple):
@@ -27,6 +27,8 @@ class Launch(NamedTuple):
     disarmed: bool = False
     """Start the simulated robot parked and disarmed, as a real one starts."""
     sim_time: bool = False
+    velocity: str = ""
+    """What a simulation tells a walking robot, in place of its task's commands: `FORWARD,LEFT,TURN`."""
 
 
 class NodeSpec(NamedTuple):
@@ -40,6 +42,7 @@ def nodes(launch: Launch) -> list[NodeSpec]:
     plugins.load("drivers", launch.driver)
     if not (robot := launch.robot or (policy.metadata.robot if simulated else "")):
         raise UserError(f"the {launch.driver} driver needs a robot file: the fence and the limits are yours to set")
+    check_velocity(launch.velocity, policy, simulated)
     parameters: dict[str, dict[str, str | int]] = {
         "policy": {"robot": robot, "policy": launch.policy, "provider": launch.provider},
         "guard": {
@@ -59,12 +62,18 @@ def nodes(launch: Launch) -> list[NodeSpec]:
             "task": policy.metadata.task,
             "seed": launch.seed,
             "parked": launch.disarmed,
+            "velocity": launch.velocity,
         }
         parameters = {"sim": {**world, "use_sim_time": launch.sim_time}, **parameters}
     environment = loopback() if simulated else {}
     return [
         NodeSpec(name, _command(name, launch.namespace, values), environment) for name, values in parameters.items()
     ]
+
+
+def check_velocity(velocity: str, policy: PolicyFile, simulated: bool) -> None:
+    if parse_velocity(velocity) and not (simulated and steered([goal.name for goal in policy.goals])):
+        raise UserError("velocity is for a simulation of a policy that walks. A real robot is steered through cmd_vel")
 
 
 def _command(name: str, namespace: str, parameters: dict[str, str | int]) -> list[str]:

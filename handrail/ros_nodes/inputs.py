@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import Bool, Float64MultiArray, String
 from std_srvs.srv import Trigger
@@ -14,6 +13,7 @@ from handrail.formats.signals import Signals
 from handrail.real import events, wire
 from handrail.real.events import Event, Output, Reply, Setup
 from handrail.ros_nodes import messages
+from handrail.ros_nodes.goal_topics import GoalTopic, goal_topics
 from handrail.ros_nodes.messages import LATCHED, NEWEST, RECENT, unpack
 from handrail.ros_nodes.raw import RawUnpacker
 
@@ -25,7 +25,8 @@ class Inputs:
         node.create_subscription(Float64MultiArray, messages.ACTION, self._on_action, NEWEST, raw=True)
         node.create_subscription(String, messages.POLICY_INFO, self._on_policy_info, LATCHED)
         node.create_subscription(Float64MultiArray, messages.GOAL, self._on_goal, NEWEST)
-        node.create_subscription(PoseStamped, messages.GOAL_POSE, self._on_goal_pose, NEWEST)
+        for topic in goal_topics([goal.name for goal in setup.goals]):
+            node.create_subscription(topic.kind, topic.name, partial(self._on_stock_goal, topic), NEWEST)
         node.create_subscription(Float64MultiArray, messages.MANUAL, self._on_manual, NEWEST)
         node.create_subscription(Bool, messages.DEADMAN, self._on_deadman, RECENT)
         node.create_subscription(Float64MultiArray, messages.SENSORS, self._on_sensors, RECENT)
@@ -50,12 +51,12 @@ class Inputs:
         if goal := self._only([goal.name for goal in self._setup.goals], messages.GOAL, message):
             self._handle(events.Goal(self._now(), goal))
 
-    def _on_goal_pose(self, message: PoseStamped) -> None:
-        point, frame = message.pose.position, self._setup.robot.frame
-        if message.header.frame_id in ("", frame):
-            self._handle(events.Goal(self._now(), {"goal_position": np.array([[point.x, point.y, point.z]])}))
+    def _on_stock_goal(self, topic: GoalTopic, message: Any) -> None:
+        frame = self._setup.robot.frame
+        if isinstance(message, PoseStamped) and message.header.frame_id not in ("", frame):
+            self._ignore(topic.name, f"its frame is {message.header.frame_id[:80]!r}, not {frame!r}")
         else:
-            self._ignore(messages.GOAL_POSE, f"its frame is {message.header.frame_id[:80]!r}, not {frame!r}")
+            self._handle(events.Goal(self._now(), topic.signals(message)))
 
     def _on_manual(self, message: Float64MultiArray) -> None:
         self._handle(events.Manual(self._now(), wire.command_in(unpack(message), self._setup.robot.commands)))

@@ -153,6 +153,7 @@ def fly(launch: Launch, robot: Robot, plan: Plan, show: Callable[[Watcher], None
         "preflight": watcher.status.get("preflight", "").splitlines() if launch.shadow or not watcher.events else [],
         "log": watcher.status.get("log"),
         "log_dropped": int(watcher.status.get("log_dropped", 0)),
+        **({} if watcher.walk.velocity is None else {"walk": watcher.walk.as_data()}),
         **({"shadow": watcher.shadow.as_data()} if launch.shadow else {}),
     }
 

@@ -9,6 +9,7 @@ from handrail.real import wire
 
 OBSERVATION, ACTION, POLICY_INFO = "observation", "action", "policy/info"
 GOAL, GOAL_POSE, MANUAL, DEADMAN, SENSORS = "goal", "goal_pose", "manual", "deadman", "sensors"
+OBJECT_POSE, HOLE_POSE, CMD_VEL, CMD_VEL_STAMPED = "object_pose", "hole_pose", "cmd_vel", "cmd_vel_stamped"
 SIM_TRUTH, SHADOW_COMMAND, MARKERS, DIAGNOSTICS = "sim/truth", "shadow/command", "markers", "/diagnostics"
 
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

@@ -7,6 +7,7 @@ end, as a route does, the next one begins.
 import time
 from typing import Any
 
+import numpy as np
 import torch
 from std_msgs.msg import Float64MultiArray
 
@@ -14,7 +15,9 @@ from handrail.real.drivers import sim
 from handrail.real.wire import command_in
 from handrail.robots.robot_file import load_robot
 from handrail.ros_nodes import messages
+from handrail.ros_nodes.goal_topics import PERCEIVED, goal_topics
 from handrail.ros_nodes.messages import EVERY, NEWEST, pack, unpack
+from handrail.ros_nodes.parameters import VELOCITY, parse_velocity
 from handrail.ros_nodes.shell import Shell, run
 from handrail.sim.autopilot import Autopilot
 from handrail.tasks.env import Env, Purpose, seeded_generator
@@ -33,8 +36,11 @@ class SimNode(Shell):
         self._robot, self._parked = load_robot(self.parameter("robot", "")), self.parameter("parked", False)
         generator = seeded_generator(Purpose.EVALUATION, self.parameter("seed", 0))
         self._env = Env(find_task(self.parameter("task", ""))(self._robot, 1, generator))
-        self._commanded_at, self._time, self._sets_goal = -LINGER_SECONDS, 0, True
-        self._episode = 0
+        self._commanded_at, self._time, self._episode = -LINGER_SECONDS, 0, 0
+        velocity, goals = parse_velocity(self.parameter("velocity", "")), [goal.name for goal in self._env.task.goals]
+        self._fixed, self._goal_topics = {VELOCITY: np.array([velocity])} if velocity else {}, goal_topics(goals)
+        # A parked robot is not told where to go: as on a real one, it stays where the policy is handed it.
+        self._own_goals = {name for name in goals if not self._parked or name in (*PERCEIVED, *self._fixed)}
         self._begin()
 
         self._state = node.create_publisher(Float64MultiArray, sim.STATE, NEWEST)
@@ -53,9 +59,13 @@ class SimNode(Shell):
         self._autopilot, self._moving, self._over = Autopilot(self._robot), self._parked, False
 
     def _give_way(self) -> None:
-        """For good, once anybody else sets goals."""
-        publishers = sum(self.node.count_publishers(topic) for topic in (messages.GOAL, messages.GOAL_POSE))
-        self._sets_goal &= publishers <= 1
+        """For good, once anybody else sets goals. It goes on saying where things are until somebody else does."""
+        if self.node.count_publishers(messages.GOAL) > 1:
+            self._own_goals.clear()
+        for topic in self._goal_topics:
+            if self.node.count_publishers(topic.name):
+                perceives = topic.goals[0] in PERCEIVED
+                self._own_goals -= set(topic.goals) if perceives else self._own_goals.difference(PERCEIVED)
 
     def _on_command(self, message: Float64MultiArray) -> None:
         if (command := command_in(unpack(message), self._robot.commands)).size:
@@ -88,12 +98,12 @@ class SimNode(Shell):
         """Half a period after the state, so as not to compete with the command that answers it."""
         env = self._env
         self._aside.cancel()
-        # A parked robot gets no goal from here: as on a real one, it stays where the policy is handed it.
-        if self._sets_goal and not self._parked:
-            self._goal.publish(pack({name: value.numpy() for name, value in env.task.goal(env.steps).items()}))
+        if self._own_goals:
+            goal = {name: value.numpy() for name, value in env.task.goal(env.steps).items()} | self._fixed
+            self._goal.publish(pack({name: value for name, value in goal.items() if name in self._own_goals}))
         if self._moving:
             truth = {name: value.numpy() for name, value in env.truth().items() if name != "hidden"}
-            self._truth.publish(pack(truth | {sim.FAILSAFE: self._autopilot.failsafe}))
+            self._truth.publish(pack(truth | self._fixed | {sim.FAILSAFE: self._autopilot.failsafe}))
 
     def _measured(self) -> dict[str, Any]:
         return {name: value.numpy() for name, value in self._env.world.measured.items()}

@@ -20,6 +20,7 @@ from handrail.robots.robot import Robot
 from handrail.ros_nodes import messages
 from handrail.ros_nodes.graph import absolute, loopback
 from handrail.ros_nodes.shell import make_executor
+from handrail.ros_nodes.walk import Walk
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import ARMED, Phase
 
@@ -42,7 +43,7 @@ class Watcher:
         """Each change since it was first armed."""
         self.truth: Signals = {}
         self.violated = False
-        self.shadow = Tally(robot)
+        self.shadow, self.walk = Tally(robot), Walk()
         node.create_subscription(DiagnosticArray, messages.DIAGNOSTICS, self._on_diagnostics, messages.EVERY)
         node.create_subscription(Float64MultiArray, messages.SIM_TRUTH, self._on_truth, messages.EVERY)
         node.create_subscription(Float64MultiArray, messages.SHADOW_COMMAND, self.shadow.add, messages.RECENT)
@@ -73,6 +74,7 @@ class Watcher:
         # A robot that has parked stays on its floor until it has left it, whichever message comes first.
         self._grounded = not flying or (self._grounded and not self._robot.clearance(self.truth)[0] > 0)
         self.violated |= bool(self._robot.breached(self.truth, np.array([self._grounded]))[0])
+        self.walk.add(self.truth, flying and Rung[self.status["rung"]] < Rung.HOLD)
 
 
 class Tally:

@@ -8,7 +8,7 @@ from typing import Any
 from handrail.real.events import SECOND, Decision
 from handrail.real.logs.reader import Log
 from handrail.real.logs.story import Incident, Story, standing
-from handrail.real.logs.traces import part_names
+from handrail.real.logs.traces import joint_names, part_names
 from handrail.safety.causes import explain
 
 
@@ -121,7 +121,8 @@ def _decision(decision: Decision) -> dict[str, Any]:
 
 
 def _commands(story: Story) -> Iterator[dict[str, Any]]:
-    parts = [(signal, name) for signal in story.setup.robot.commands for name in part_names(signal)]
+    robot = story.setup.robot
+    parts = [(signal, name) for signal in robot.commands for name in part_names(signal, joint_names(robot))]
     for at, (signal, name) in enumerate(parts if story.steered else ()):
         figures = {"least": story.low[at], "mean": story.total[at] / story.steered, "most": story.high[at]}
         yield {

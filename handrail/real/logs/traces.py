@@ -12,8 +12,10 @@ from handrail.formats.signals import Signal, Signals
 from handrail.real.events import Measured, Setup
 from handrail.real.logs.reader import Record
 from handrail.real.logs.story import IDLE, Incident, standing
+from handrail.robots.articulated.robot import Articulated
+from handrail.robots.robot import Robot
 
-MOST_SPANS, MOST_CURVES, MOST_PARTS = 900, 80, 12
+MOST_SPANS, MOST_CURVES, MOST_PARTS = 900, 100, 12
 BEFORE, AFTER = 2.0, 3.0
 """s around the worst incident that its close-up shows."""
 MOST_RECENT = 10_000
@@ -75,6 +77,7 @@ class Traces:
     def __init__(self, setup: Setup) -> None:
         robot = self._robot = setup.robot
         self._signals = {signal.name: signal for signal in (*robot.signals, *robot.optional_signals)}
+        self._joints = joint_names(robot)
         self.whole = Window(robot.period)
         self.close_up: Window | None = None
         self.snapshot = Snapshot(0.0, {}, [])
@@ -109,33 +112,39 @@ class Traces:
         if isinstance(record.event, Measured):
             for name, values in record.event.signals.items():
                 if name in self._signals:
-                    yield from _parts("", [self._signals[name]], values)
+                    yield from _parts("", [self._signals[name]], values, self._joints)
         if decision := record.output.decision:
             yield STANDING, standing(decision), 1.0
             if decision.phase not in IDLE:
-                yield from _parts("command: ", self._robot.commands, decision.command)
+                yield from _parts("command: ", self._robot.commands, decision.command, self._joints)
                 yield from (("margins", name, margin) for name, margin in decision.margins.items())
 
 
-def part_names(signal: Signal) -> Sequence[str]:
+def joint_names(robot: Robot) -> Sequence[str]:
+    return robot.joint_names if isinstance(robot, Articulated) else ()
+
+
+def part_names(signal: Signal, joints: Sequence[str] = ()) -> Sequence[str]:
+    if signal.frame == "joints" and signal.size == len(joints):
+        return joints
     if signal.size in (1, 3) or signal.unit.endswith("xyzw"):
         return "xyzw"[: signal.size] if signal.size > 1 else [""]
     words = signal.unit.split()
     return words if len(words) == signal.size else [str(number) for number in range(signal.size)]
 
 
-def _parts(prefix: str, layout: Sequence[Signal], array: Array) -> Iterator[Sample]:
+def _parts(prefix: str, layout: Sequence[Signal], array: Array, joints: Sequence[str]) -> Iterator[Sample]:
     if array.size == sum(signal.size for signal in layout):
         values = array.ravel().tolist()
         for signal in layout:
-            yield from _curves(f"{prefix}{signal.name}", signal, values[: signal.size])
+            yield from _curves(f"{prefix}{signal.name}", signal, values[: signal.size], joints)
             del values[: signal.size]
 
 
-def _curves(title: str, signal: Signal, values: list[float]) -> Iterator[Sample]:
+def _curves(title: str, signal: Signal, values: list[float], joints: Sequence[str]) -> Iterator[Sample]:
     """A table gets no chart, since its rows change places. Any other long signal gets its least and greatest part."""
     if signal.size <= MOST_PARTS:
-        names = part_names(signal)
+        names = part_names(signal, joints)
         chart = title if names == signal.unit.split() else f"{title} ({signal.unit})"
         yield from ((chart, name, value) for name, value in zip(names, values, strict=True))
     elif not signal.unit.startswith("rows of"):

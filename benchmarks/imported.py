@@ -1,0 +1,52 @@
+"""Two published Go2 policies, imported, walk the maker's model through the ROS 2 nodes, in real time.
+
+`scripts/on-loopback python benchmarks/imported.py`, on an idle computer. HANDRAIL_DATA names the folder that holds
+policies/go2/{robot_lab,himloco}, each with rl_sar's config.yaml and an ONNX file, and robots/go2/go2.xml.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness import ROOT, Benchmark, handrail
+
+DATA = Path(os.environ.get("HANDRAIL_DATA", ROOT.parent / "shared" / "data"))
+MODEL = DATA / "robots" / "go2" / "go2.xml"
+TOLD, SECONDS, SEEDS, TOLERANCE = 0.7, 12, range(3), 0.15
+REFERENCES = {"robot_lab": 0.65, "himloco": 0.62}
+"""m/s that each made in plain MuJoCo, without randomisation or a guard."""
+
+
+def walk(name, seed):
+    source = DATA / "policies" / "go2" / name
+    with TemporaryDirectory() as folder:
+        policy, log = Path(folder, "policy.onnx"), Path(folder, "walk.mcap")
+        network = next(source.glob("*.onnx"))
+        handrail("import", network, "--config", source / "config.yaml", "--robot", "go2", "--out", policy)
+        words = ["launch", policy, "--driver", "sim", "--robot", MODEL, "--velocity", TOLD, 0, 0, "--duration", SECONDS]
+        words += ["--seed", seed, "--log", log, "--json"]
+        # A fall gives the status 1, and is a result.
+        done = subprocess.run(
+            [sys.executable, "-m", "handrail", *map(str, words)], capture_output=True, text=True, check=False
+        )
+    result = json.loads(done.stdout or "{}")
+    if "walk" not in result:
+        sys.exit(f"{name} never walked:\n{done.stderr}")
+    return {key: result[key] for key in ("walk", "violation", "problem", "parked")}
+
+
+if not MODEL.is_file():
+    sys.exit(f"{MODEL} is absent. HANDRAIL_DATA names the folder of public data")
+bench = Benchmark("imported")
+for name, reference in REFERENCES.items():
+    bench.row(f"{name}: m/s in plain MuJoCo, told {TOLD}", reference)
+    for seed in SEEDS:
+        label, result = f"{name}, seed {seed}", bench.part(f"{name} {seed}", walk, name, seed)
+        bench.row(f"{label}: true m/s forward", (result["walk"]["velocity"] or [0])[0], least=reference - TOLERANCE)
+        bench.row(f"{label}: m from the start", result["walk"]["distance"])
+        bench.row(f"{label}: fell", result["violation"], most=0)
+        bench.row(f"{label}: {result['problem'] or 'faults'}", bool(result["problem"]), most=0)
+bench.finish()

@@ -90,7 +90,7 @@ class Kinematics:
     def centres(self, pose: Pose) -> Array:
         """(batch, 3, spheres) where the robot's spheres are."""
         rows = pose.frames[:, :, :3].swapaxes(1, 2).reshape(-1, len(self._centres))
-        return (rows @ self._centres).reshape(len(pose.frames), 3, -1)
+        return (rows @ self._centres).reshape(-1, 3, self._centres.shape[1])
 
     def gaps(self, pose: Pose) -> Array:
         """(batch, 1 + boxes, spheres) m from each sphere to the table, and to each box. Negative inside."""

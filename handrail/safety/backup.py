@@ -29,6 +29,8 @@ class Backup(ABC, Generic[Estimate]):
     """Those of them that hold measurements to a prediction. They are cleared when periods have been missed."""
     trims: ClassVar[bool] = False
     """Whether `correct` only trims a command. The cause is then the limit that is short now, not the first that was."""
+    dwells: ClassVar[bool] = True
+    """Whether the backup stays engaged for a while after a margin was short. If not, only for that period."""
     may_saturate: ClassVar[tuple[str, ...]] = ()
     """The parts of the command that a sound policy may keep at an end of their range, as a car does its brake."""
     unrollable: ClassVar[bool] = False

@@ -51,7 +51,8 @@ class Guard:
         self._goals, self._like = tuple(goals), like
         timeouts, period = robot.timeouts, robot.period
         self._command_timeout = (timeouts.command_periods - 0.5) * period
-        self._dwell_periods, self._park_periods = round(DWELL / period), round(timeouts.park / period)
+        self._dwell_periods = round(DWELL / period) if self.backup.dwells else 1
+        self._park_periods = round(timeouts.park / period)
         self._blend_periods = max(1, round(timeouts.hand_over / period))
 
         table = fault_table(robot, self.backup)

@@ -8,7 +8,7 @@ import numpy as np
 from handrail.evaluation.faults.scenario import expect
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import NUMPY, Array
-from handrail.real.events import Answer, Goal, Measured
+from handrail.real.events import Answer, Goal, Measured, Observation
 from handrail.real.policy_loop import PolicyLoop
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import Phase
@@ -51,6 +51,13 @@ def sensing(name: str, value: Callable[[Rig], Array]) -> dict[str, Any]:
         rig.sources.append(lambda: Measured(rig.now, {name: np.array(value(rig))}, "sensors"))
 
     return {"changes": {"sensors": [name]}, "prepare": prepare}
+
+
+def overhear(rig: Rig) -> list[Observation]:
+    """From now on, the list grows by each observation that the policy is given."""
+    seen: list[Observation] = []
+    rig.listeners.append(lambda event, output: seen.extend([output.observation] if output.observation else []))
+    return seen
 
 
 def go_to(rig: Rig, goal: Array) -> None:

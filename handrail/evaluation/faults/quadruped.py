@@ -5,20 +5,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 
-from handrail.evaluation.faults import moves
+from handrail.evaluation.faults import quadruped_fence
 from handrail.evaluation.faults.habits import Habits
-from handrail.evaluation.faults.moves import change_command, change_signals, grant, read, sensing
+from handrail.evaluation.faults.moves import change_command, change_signals, grant, overhear, read, sensing
+from handrail.evaluation.faults.quadruped_fence import walk
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
 from handrail.evaluation.margins import Hardship
 from handrail.evaluation.rig import Rig
-from handrail.formats.arrays import NUMPY, Array
-from handrail.formats.signals import Signals
-from handrail.real.events import Goal, Measured, Observation
+from handrail.formats.arrays import Array
+from handrail.real.events import Measured
 from handrail.robots.quadruped.robot import JOINTS, VELOCITY
-from handrail.robots.rotations import RotationMatrix
 from handrail.safety.ladder import Rung
+from handrail.safety.quadruped.legs import parts
 
 NOT_APPLICABLE = {
     16: "a quadruped has no second source of its position",
@@ -30,10 +29,19 @@ class QuadrupedHabits(Habits):
     holds_a_goal, stays_put = False, True
     pose, pose_row = ("joint_positions", "joint_velocities"), 13
     # Left with its last command, a quadruped often just stands. Whether it falls depends on where in its stride it was.
-    harmless = ("*",)
+    harmless = (
+        *("policy_nan", "policy_infinite", "policy_wrong_length", "policy_killed", "policy_late", "policy_hangs"),
+        *("policy_frozen", "policy_flickers_*", "memory_poisoned", "backlog", "link_lost", "guard_*"),
+        *("joint_*", "orientation_*", "angular_velocity_*", "state_*", "pose_frozen"),
+    )
+
+    def stage(self, task: Any) -> None:
+        """It walks ahead at half its top speed. How often a stop from full speed ends upright is for a benchmark."""
+        velocity = task.tensor([[0.5 * task.robot.gait.forward.high, 0, 0]])
+        task.goal = lambda step: {VELOCITY.name: velocity}
 
     def set_off(self, rig: Rig) -> None:
-        walk(rig, 0.5)
+        """It is always on its way."""
 
     def too_large(self, rig: Rig, command: Array) -> Array:
         """The damping, far below zero. A target that is far off breaks the torque limit as well."""
@@ -69,16 +77,110 @@ def hardships(robot: Any) -> list[Hardship]:
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:
-    yield from ()
+    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
+    refuses = partial(Scenario, ending=Ending.REFUSES)
+    battery, heat = sensing("battery", lambda rig: [0.9]), sensing("temperature", lambda rig: [25.0])
+    low_battery, hot = partial(read, name="battery", value=0.0), partial(read, name="temperature", value=201.0)
 
-
-def walk(rig: Rig, share: float) -> None:
-    """Straight ahead, at this share of the gait's top speed."""
-    robot: Any = rig.robot
-    velocity = np.array([[share * robot.gait.forward.high, 0, 0]], np.float32)
-    rig.alter(Goal, lambda event: event._replace(signals={VELOCITY.name: velocity}))
+    yield carries_on(2, "target_jumps", "One knee's target leaps to its far end", _leap, "torque")
+    yield carries_on(8, "goal_too_fast", "It is told ten times the speed of its gait", _hasten, None)
+    # The shared one leads the base controller on with a position goal, which a quadruped does not have.
+    story = "The policy's gains are too low to carry it"
+    yield parks(10, "policy_leans", story, _slacken, "leaning_on_guard", harms=True)
+    yield refuses(15, "frame_upside_down", "The orientation is north, east, down", _turn_over, "level")
+    yield refuses(15, "quaternion_wxyz", "The quaternion has w first", _w_first, "wxyz")
+    yield Scenario(17, "knocked_over", "A blow throws it on its side", _knock, "fallen", Ending.DROPS)
+    yield parks(31, "stop_halts_first", "Stop is pressed at full speed", _halt, "stop_requested")
+    yield parks(35, "goal_nan", "The velocity that it is told is NaN", partial(walk, share=np.nan), "goal_invalid")
+    yield parks(43, "motors_fade", "The motors lose most of their torque", _fade, "sagging")
+    yield carries_on(44, "bumped", "It is bumped from the side, which the guard leaves to the policy", _bump, None)
+    yield parks(45, "battery_low", "The battery runs down", low_battery, "battery_low", **battery)
+    sag = partial(low_battery, periods=round(0.5 / robot.period))
+    yield carries_on(45, "battery_sags", "The battery sags for a moment", sag, None, **battery)
+    yield refuses(45, "battery_low_before_arming", "The battery is low at rest", low_battery, "battery_low", **battery)
+    yield parks(45, "overheating", "A motor overheats", hot, "overheated", **heat)
+    yield from quadruped_fence.scenarios(robot)
 
 
 def _height(rig: Rig) -> float:
     robot: Any = rig.robot
     return float(rig.truth["height"].item() / robot.body.height)
+
+
+def _physics(rig: Rig) -> Any:
+    """MuJoCo's fields. Writing to them changes the robot."""
+    world: Any = rig.env.world
+    return world.physics.fields
+
+
+def _leap(rig: Rig) -> None:
+    robot: Any = rig.robot
+    seen, knee = overhear(rig), np.arange(3 * JOINTS) == 2
+    change_command(rig, lambda command: np.where(knee, robot.command_range.high, command), periods=1)
+    rig.step()
+    (targets, stiffness, damping), state = parts(rig.decision.command), seen[-1].signals
+    implied = stiffness * (targets - state["joint_positions"]) - damping * state["joint_velocities"]
+    most = 1.001 * robot.limits.torque * robot.per_joint("torque")
+    expect(rig, (abs(implied) <= most).all(), "no torque past the limit")
+
+
+def _hasten(rig: Rig) -> None:
+    robot: Any = rig.robot
+    seen = overhear(rig)
+    walk(rig, 10.0)
+    rig.run(robot.limits.ramp_time + rig.moment)
+    speeds = np.array([observation.signals[VELOCITY.name][0, 0] for observation in seen])
+    expect(rig, np.isclose(speeds.max(), robot.gait.forward.high), "the policy to be told its top speed")
+
+
+def _slacken(rig: Rig) -> None:
+    change_command(rig, lambda command: command * np.repeat([1, 0.02, 0.02], JOINTS))
+
+
+def _turn_over(rig: Rig) -> None:
+    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
+
+
+def _w_first(rig: Rig) -> None:
+    _turn_over(rig)
+    rig.sources.append(lambda: Measured(rig.now, {"acceleration": np.array([[0, 0, 9.81]])}, "imu"))
+
+
+def _knock(rig: Rig) -> None:
+    for _ in range(rig.periods(2.0)):
+        if rig.robot.clearance(rig.env.world.measured)[0] < 0:
+            break
+        _physics(rig)["qvel"][0, 3] = 8.0
+        rig.step()
+    rig.step()
+    expect(rig, np.allclose(rig.decision.command, rig.robot.off_command), "damping in the period in which it is seen")
+
+
+def _halt(rig: Rig) -> None:
+    robot: Any = rig.robot
+    walk(rig, 1.0)
+    rig.run(1.0)
+    grant(rig, "stop")
+    seen = overhear(rig)
+    rig.run(robot.limits.stop_time)
+    expect(rig, not any(observation.restart for observation in seen), "the policy to keep its memory")
+    expect(rig, not seen[-1].signals[VELOCITY.name].any(), "the policy to be told to stand")
+    speed = np.linalg.norm(rig.truth["linear_velocity"][0, :2])
+    expect(rig, speed < 0.5 * robot.gait.forward.high, "it to have slowed down before the backup takes over")
+
+
+def _fade(rig: Rig) -> None:
+    """Standing, since a walker whose legs fail may well fall over. How low it sinks is not the guard's doing."""
+    walk(rig, 0.0)
+    rig.run(1.0)
+    for _ in range(rig.periods(20.0)):
+        if rig.decision.rung >= Rung.PARK:
+            break
+        _physics(rig)["jnt_actfrcrange"][:] *= 1 - rig.robot.period / 2
+        rig.step()
+    rig.violated &= rig.robot.clearance(rig.truth)[0] <= 0
+
+
+def _bump(rig: Rig) -> None:
+    robot: Any = rig.robot
+    _physics(rig)["qvel"][0, 1] += 0.5 * robot.gait.sideways

@@ -12,9 +12,9 @@ class Limits(Settings):
     stiffness: float = setting(100.0, "N m/rad; the most that a policy may ask of a joint", above=0, most=1e5)
     damping: float = setting(6.0, "N m s/rad; the most that a policy may ask of a joint", above=0, most=1e4)
     limp_damping: float = setting(3.0, "N m s/rad with the power off, so that it sinks softly", above=0, most=1e4)
-    torque: float = setting(1.0, "the share of each joint's torque that a command may imply", least=0.1, most=1)
+    torque: float = setting(1.0, "times each joint's torque; the most that a command may imply", least=0.1, most=10)
     effort: float = setting(
-        0.7, "the share of their torque, averaged over the joints, past which a command is refused", least=0.1, most=10
+        1.5, "times their torque, averaged over the joints, past which a command is refused", least=0.1, most=10
     )
     stand_stiffness: float = setting(2.4, "times each joint's own, when the backup stands", least=0.5, most=20)
     stand_damping: float = setting(5.0, "times each joint's own, when the backup stands", least=0.5, most=50)

@@ -13,8 +13,8 @@ from handrail.safety.ladder import Rung
 from handrail.safety.quadruped import governor, stance, symptoms
 from handrail.safety.quadruped.legs import Joints, Legs
 
-REFUSING = {"height": 0.15, "support": 0.0, "effort": 0.2}
-"""The limits at which the backup stands in the policy's place, and the margin that the policy needs to get back."""
+REFUSING = ("height", "support", "effort")
+"""The limits at which the backup stands in the policy's place. At the others it only trims."""
 STEADY_TIME, RISEN = 0.3, 0.4
 """It has stood up once its targets have been at the top for this long (s), with its legs folded less than this."""
 LYING, STILL_RATE, STILL_SPIN, LEVEL = 0.7, 2.0, 0.5, 0.35
@@ -22,12 +22,13 @@ LYING, STILL_RATE, STILL_SPIN, LEVEL = 0.7, 2.0, 0.5, 0.35
 
 
 class QuadrupedBackup(Backup[Legs]):
-    limits = MappingProxyType({"fence": 0.0, "torque": 0.0, **REFUSING})
+    limits = MappingProxyType(dict.fromkeys(("fence", "torque", *REFUSING), 0.0))
     lifetimes = MappingProxyType(symptoms.LIFETIMES)
     essential = ()
     memory = MappingProxyType({**governor.MEMORY, **stance.MEMORY, **symptoms.MEMORY, "folded": 1})
     foresight = ("placed",)
     trims = True
+    dwells = False
     may_saturate = ("joint_stiffness", "joint_damping")
     urgent = ("sagging", "fence_crossed")
     failsafe_parks = False
@@ -76,7 +77,7 @@ class QuadrupedBackup(Backup[Legs]):
 
     def correct(self, estimate: Legs, command: Array, own: Array) -> Array:
         xp, margins = namespace(command), self._joints.margins(estimate, command)
-        sound = xp.concatenate([margins[name] > needed for name, needed in REFUSING.items()], -1).all(-1)[:, None]
+        sound = xp.concatenate([margins[name] > 0 for name in REFUSING], -1).all(-1)[:, None]
         return xp.where(sound, self._joints.soften(estimate, command), own)
 
     def parked(self, estimate: Legs) -> Array:

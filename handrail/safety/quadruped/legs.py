@@ -10,7 +10,7 @@ from handrail.safety.backup import Memory
 LEAST_STIFFNESS = 0.25
 """The share of the robot file's stiffness, over all joints, under which a command would let the trunk drop."""
 LOWEST = 0.6
-"""How far the legs may fold under a policy."""
+"""How far the legs may fold under a policy that is not pushing them back, as one that has stumbled does."""
 
 
 class Legs(NamedTuple):
@@ -54,10 +54,10 @@ class Joints:
 
     def margins(self, legs: Legs, command: Array) -> Signals:
         """Each (batch, 1), as a share."""
-        loads = self.loads(legs, command)
+        xp, loads, (targets, stiffness, _) = namespace(command), self.loads(legs, command), parts(command)
         return {
-            "torque": self._share - namespace(loads).amax(loads, -1)[:, None],
-            "height": LOWEST - legs.folded,
-            "support": parts(command)[1].sum(-1)[:, None] / self._stiffness - LEAST_STIFFNESS,
+            "torque": self._share - xp.amax(loads, -1)[:, None],
+            "height": xp.maximum(LOWEST - legs.folded, legs.folded - self.folded(targets)),
+            "support": stiffness.sum(-1)[:, None] / self._stiffness - LEAST_STIFFNESS,
             "effort": self._effort - loads.mean(-1)[:, None],
         }

@@ -19,7 +19,7 @@ TUCKING, LIFTING = 1.0, 2.0
 CATCH_TIME, CATCH_RATE, FIRMING_TIME = 0.6, 4.0, 0.1
 """For this long (s) after a policy, the targets go to the default pose at this rate (rad/s), so that swinging feet
 come down and nothing locks in mid-stride. The gains follow with this time constant (s)."""
-SETTLE_TIME, SINK_TIME = 0.5, 2.5
+SETTLE_TIME, SINK_TIME = 1.0, 3.0
 """s of damping after which it has come to rest: from the crouch, and from anywhere."""
 THERE = 1e-3
 """rad within which the targets have arrived."""

@@ -14,8 +14,8 @@ MEMORY = {"targets": JOINTS, "stir": 1, "borne": 1, "place": 2, "place_age": 1, 
 """The targets last sent, and the rad/s of the fastest; whether it has stood tall under a policy; the last position."""
 LIFETIMES = {"battery": 3.0, "temperature": 3.0, "position": 0.25}
 """s after which each optional signal is stale."""
-TALL, SUNK = 0.5, 0.75
-"""A robot whose legs were folded less than the first has given way once they are folded more than the second."""
+TALL, SUNK, SAG_TIME = 0.5, 0.7, 0.2
+"""Legs that were folded less than the first have given way once they are more than the second for this long (s)."""
 LASTING = 1.0
 """s for which the battery must be low or a motor hot. A burst of torque makes a battery sag."""
 JUMP = 0.3
@@ -48,7 +48,7 @@ class Symptoms:
         }
         self.faults = {
             **{name: fault for sensor in robot.sensors for name, fault in by_sensor[sensor].items()},
-            "sagging": Fault(Rung.PARK),
+            "sagging": Fault(Rung.PARK, SAG_TIME, waits=True),
             "fallen": Fault(Rung.CUT),
         }
 

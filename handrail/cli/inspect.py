@@ -25,9 +25,9 @@ class Options(CommonOptions):
     """Say what a policy file, a robot file, a model, a scenario, a map or a log holds, and its faults."""
 
     path: tyro.conf.Positional[str]
-    """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a model (URDF or MJCF), a log (.mcap), a scenario
-    (CommonRoad .xml, or .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, or a race
-    track (.csv)."""
+    """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a model (URDF or MJCF), a log (.mcap), a
+    scenario (CommonRoad .xml, or .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, or
+    a race track (.csv)."""
     maps: Path | None = None
     """The folder with the maps that a route file or a scenario names."""
 

@@ -4,23 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from handrail.formats.arrays import Array
+from handrail.formats.arrays import NUMPY, Array
 from handrail.formats.settings import parse
 from handrail.robots.arm.description import Site
 from handrail.robots.arm.kinematics import transform
+from handrail.robots.arm.limits import Limits
 from handrail.robots.arm.robot import Arm
 from handrail.robots.articulated.description import Randomisation
-from handrail.sim.models.arm_tuning import default_pose, has_placeholders, motors
+from handrail.sim.models.arm_motors import motors
+from handrail.sim.models.arm_pose import default_pose
 from handrail.sim.models.chain import Chain
-from handrail.sim.models.findings import GUESSED, Findings
+from handrail.sim.models.findings import GUESSED, STOPS, Findings
 from handrail.sim.models.links import link_surface
 from handrail.sim.models.mechanism import Mechanism, roughly, rounded, xyzw
 from handrail.sim.models.spheres import cover
 from handrail.sim.models.surfaces import Patches
 from handrail.sim.models.wishes import Wishes
 
-OVERHANG, TIPS, STUBBY = 0.008, 0.025, 0.3
-"""As shares of the arm's length: a fit that is good enough, the fingertips, and a link that only spins."""
+OVERHANG, TIPS, STUBBY, LOW = 0.008, 0.025, 0.3, 0.15
+"""As shares of the arm's length: a good fit, the fingertips, a first link's radius, and a shoulder's height."""
 GRIP = 20.0
 """N at the fingers, where the model gives no force."""
 
@@ -39,6 +41,7 @@ def derive_arm(mechanism: Mechanism, wishes: Wishes, findings: Findings) -> dict
     length = max(0.1, sum(float(np.linalg.norm(entry["origin"])) for entry in entries[1:]))
     links = [link_surface(mechanism, chain, at, length, findings) for at in range(len(joints))]
     tool = chain.tool(links[-1].corners[:, 0])
+    links = _without_turret(entries, links, site.table, length)
     spheres = _spheres(entries, links, None if chain.gripper is None else tool[1][:, 2], length)
     data = {"joints": entries, "tool": {"origin": rounded(tool[0]), "rotation": xyzw(tool[1])}, "spheres": spheres}
 
@@ -46,9 +49,12 @@ def derive_arm(mechanism: Mechanism, wishes: Wishes, findings: Findings) -> dict
     pose = default_pose(draft, site.table, mechanism.keyframe(joints))
     for entry, default, motor in zip(entries, pose, motors(mechanism, joints, draft, wishes, findings), strict=True):
         entry |= {"default": float(default) + 0.0, **motor}
+    kinematics = draft.kinematics(NUMPY)
+    if kinematics.gaps(kinematics.pose(pose[None])).min() + draft.site.table < site.table:
+        findings.add(STOPS, "", f"no pose keeps the arm above a table at {site.table:g} m. Set `site.table` lower")
     if chain.gripper is not None:
         closed, opened = chain.stroke(tool)
-        force = None if has_placeholders(mechanism, joints) else mechanism.torque(chain.gripper)
+        force = mechanism.ratings(chain.gripper)[1]
         lever = 1.0 if mechanism.slides(chain.gripper) else 0.15 * draft.reach
         data["gripper"] = {"joint": mechanism.names[chain.gripper], "closed": closed, "open": opened}
         data["gripper"] |= {"force": min(force or roughly(GRIP * lever), 1e4)}
@@ -98,23 +104,39 @@ def _spheres(
     entries: list[dict[str, Any]], links: list[Patches], out: Array | None, length: float
 ) -> list[dict[str, Any]]:
     """`out` is where the fingers point. Their tips work closest to the table, and then the rest of the hand."""
-    parts = [(entry["name"], link, 1.0) for entry, link in zip(entries, links, strict=True)]
-    name, hand, _ = parts.pop()
+    hand = links[-1]
     depths = np.zeros(len(hand.radii)) if out is None else hand.corners.mean(1) @ out + hand.radii
     tips = (depths > depths.max() - TIPS * length) & (out is not None)
-    parts += [(name, hand.where(these), weight) for these, weight in ((~tips, 2.0), (tips, 5.0)) if these.any()]
-    if len(entries) > 1 and _only_spins(entries[0], links[0], length):
-        del parts[0]
-    names, patches, weights = zip(*parts, strict=True)
+    names = [entry["name"] for entry in entries]
+    parts = [(name, link, 1.0) for name, link in zip(names[:-1], links[:-1], strict=True)]
+    parts += [(names[-1], hand.where(~tips), 2.0), (names[-1], hand.where(tips), 5.0)]
+    owners, patches, weights = zip(*(part for part in parts if len(part[1].radii)), strict=True)
     return [
         {"joint": joint, "centre": rounded(centre), "radius": radius}
-        for joint, spheres in zip(names, cover(patches, weights, OVERHANG * length), strict=True)
+        for joint, spheres in zip(owners, cover(patches, weights, OVERHANG * length), strict=True)
         for centre, radius in spheres
     ]
 
 
-def _only_spins(first: dict[str, Any], link: Patches, length: float) -> bool:
-    """Such a link goes nowhere, and often sits so low that spheres round it would touch the table."""
-    upright = abs(transform(first["origin"], first["rotation"])[2, :3] @ first["axis"]) > 0.9999
-    swing = np.linalg.norm(np.cross(link.corners[:, 0], first["axis"]), axis=1) + link.radii
-    return bool(upright and not first["slides"] and swing.max() < STUBBY * length)
+def _without_turret(entries: list[dict[str, Any]], links: list[Patches], table: float, length: float) -> list[Patches]:
+    """A stubby first link only spins on the base, and so does the hub of a low shoulder, as on a UR5.
+
+    They go nowhere, and spheres round them would touch the table.
+    """
+    first, *others = entries
+    base = transform(first["origin"], first["rotation"])
+    if not others or first["slides"] or abs(base[2, :3] @ first["axis"]) < 0.9999:
+        return links
+    if _swing(links[0], first["axis"]).max() > STUBBY * length:
+        return links
+    second, kept = others[0], [links[0].where(slice(0)), *links[1:]]
+    shoulder = base @ transform(second["origin"], second["rotation"])
+    is_level = not second["slides"] and abs(shoulder[2, :3] @ second["axis"]) < 0.01
+    if len(others) > 1 and is_level and (height := shoulder[2, 3] - table) < LOW * length:
+        kept[1] = links[1].where(_swing(links[1], second["axis"]) > height - Limits().allowance)
+    return kept
+
+
+def _swing(link: Patches, axis: list[float]) -> Array:
+    """(patches,) m from its joint's axis, at most."""
+    return np.linalg.norm(np.cross(link.corners, axis), axis=2).max(1) + link.radii

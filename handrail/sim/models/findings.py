@@ -25,6 +25,11 @@ class Findings(list[Finding]):
         if (finding := Finding(outcome, place, text)) not in self:
             self.append(finding)
 
+    def add_lacking(self, key: str, joints: str, are_all: bool) -> None:
+        if joints:
+            which = "every joint" if are_all else joints
+            self.add(GUESSED, "", f"the {key} of {which}: the model gives none, or only a placeholder")
+
     @property
     def stopping(self) -> list[Finding]:
         return [finding for finding in self if finding.outcome == STOPS]

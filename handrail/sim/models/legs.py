@@ -108,11 +108,11 @@ def derive_quadruped(mechanism: Mechanism, wishes: Wishes, findings: Findings) -
         for at, joint in enumerate(leg.joints):
             name = mechanism.names[joint]
             standing[at] = wishes.number(name, "default", standing[at])
-            speed = mechanism.speeds.get(name, 0.0)
+            speed, torque = mechanism.ratings(joint)
             entries.append(
                 {"name": name, "range": list(mechanism.ends(joint)), "default": float(standing[at]) + 0.0}
-                | {"speed": speed if 0 < speed <= 1e3 else roughly(GO2.joints[0].speed / pace)}
-                | {"torque": mechanism.torque(joint) or roughly(GO2.joints[at].torque * weight * size)}
+                | {"speed": speed or roughly(GO2.joints[0].speed / pace)}
+                | {"torque": torque or roughly(GO2.joints[at].torque * weight * size)}
                 | {"stiffness": stiffness, "damping": roughly(GO2.joints[0].damping * firmer * pace)}
             )
         crouch += rounded(leg.reaching(CROUCHING, standing))
@@ -180,12 +180,10 @@ def _check(mechanism: Mechanism, legs: list[Leg], findings: Findings) -> None:
         )
     if loose := [joint for joint in mechanism.joints if joint not in joints]:
         findings.add(NOTE, "", f"not part of a leg, and so left without a motor: {mechanism.listed(loose)}")
-    lacking = {
-        "range": [joint for joint in joints if not model.jnt_limited[joint]],
-        "speed": [joint for joint in joints if not 0 < mechanism.speeds.get(mechanism.names[joint], 0) <= 1e3],
-        "torque": [joint for joint in joints if not mechanism.torque(joint)],
-    }
-    for key, these in lacking.items():
-        if these:
-            which = "every joint" if these == joints else mechanism.listed(these)
-            findings.add(GUESSED, "", f"the {key} of {which}: the model gives none")
+    for key, known in (
+        ("range", lambda joint: model.jnt_limited[joint]),
+        ("speed", lambda joint: mechanism.ratings(joint)[0]),
+        ("torque", lambda joint: mechanism.ratings(joint)[1]),
+    ):
+        lacking = [joint for joint in joints if not known(joint)]
+        findings.add_lacking(key, mechanism.listed(lacking), lacking == joints)

@@ -14,7 +14,7 @@ from handrail.roads.xml_file import read_xml
 from handrail.robots.robot_file import BUILTIN
 from handrail.sim.models.findings import STOPS, Findings
 from handrail.sim.models.mjcf import SIZE_LIMIT, gather
-from handrail.sim.models.repairs import complaint, mend_files, mend_inertias, name_everything
+from handrail.sim.models.repairs import complaint, find_files, mend_inertias, name_everything, try_meshes
 from handrail.sim.models.urdf import as_mjcf
 
 _COMMENT, _MACRO = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL), re.compile(r"<xacro:|\$\{|\$\((?:find|arg) ")
@@ -66,12 +66,13 @@ def _read(path: Path, _version: tuple[int, int]) -> Source:
     try:
         spec = mujoco.MjSpec.from_string(tostring(root, encoding="unicode"))
         name_everything(spec, findings)
-        mend_files(spec, path.parent, findings)
+        written = {mesh.get("name", ""): mesh.get("file", "") for mesh in root.findall("asset/mesh")}
+        find_files(spec, written, path.parent, findings)
         mend_inertias(spec, findings)
         try:
             return Source(kind, spec, spec.compile(), speeds, findings)
         except ValueError:
-            mend_files(spec, path.parent, findings, trial=True)
+            try_meshes(spec, findings)
             mend_inertias(spec, findings)
             return Source(kind, spec, spec.compile(), speeds, findings)
     except ValueError as error:

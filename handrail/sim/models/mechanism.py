@@ -27,7 +27,7 @@ class Mechanism:
 
     def __init__(self, source: Source) -> None:
         self.model = model = source.model
-        self.data, self.format, self.speeds = mujoco.MjData(model), source.format, source.speeds
+        self.data, self._speeds = mujoco.MjData(model), source.speeds
         self.joints = [joint for joint in range(model.njnt) if model.jnt_type[joint] != FREE]
         self.names = [model.joint(joint).name for joint in range(model.njnt)]
         self.links = [model.body(body).name for body in range(model.nbody)]
@@ -70,8 +70,14 @@ class Mechanism:
         low, high = self.model.jnt_range[joint] if self.model.jnt_limited[joint] else (-math.pi, math.pi)
         return float(low), float(high)
 
-    def torque(self, joint: int) -> float | None:
-        """The tightest of the limits on the joint and on its actuators, if there is any."""
+    def ratings(self, joint: int) -> tuple[float, float]:
+        """The most speed and torque, each 0 if unknown. CAD exporters write one round number for all of them."""
+        speed, torque = self._speeds.get(self.names[joint], 0.0), self._torque(joint)
+        is_placeholder = speed == torque and set(self._speeds.values()) == {speed}
+        return (0.0, 0.0) if is_placeholder else (speed * (0 < speed < 1e3), torque)
+
+    def _torque(self, joint: int) -> float:
+        """The tightest of the limits on the joint and on its actuators."""
         model, total = self.model, 0.0
         for at in np.flatnonzero(self._direct & (model.actuator_trnid[:, 0] == joint)):
             most = abs(model.actuator_forcerange[at]).min() if model.actuator_forcelimited[at] else math.inf
@@ -80,7 +86,7 @@ class Mechanism:
             total += most * abs(model.actuator_gear[at, 0])
         own = abs(model.jnt_actfrcrange[joint]).min() if model.jnt_actfrclimited[joint] else math.inf
         most = min(own, total or math.inf)
-        return float(f"{most:.12g}") if 0 < most <= 1e5 else None
+        return float(f"{most:.12g}") if 0 < most <= 1e5 else 0.0
 
     def pose(self, positions: Mapping[int, float]) -> Any:
         """`MjData` with these joints placed, those tied to them following, and the others as modelled."""

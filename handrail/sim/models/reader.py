@@ -46,6 +46,8 @@ def read(given: Mapping[str, Any]) -> Reading:
             data = wishes.over({"kind": kind, **KINDS[kind](mechanism, wishes, findings)})
         except UserError as error:
             findings.append(Finding(STOPS, "", str(error)))
+    if findings.stopping:  # Guesses about what is left of a broken model would mislead.
+        findings = Findings(finding for finding in findings if finding.outcome != GUESSED)
     findings.sort(key=lambda finding: OUTCOMES.index(finding.outcome))
     return Reading(summary, None if findings.stopping else data, findings)
 

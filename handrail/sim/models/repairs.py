@@ -1,6 +1,7 @@
 """What keeps a model from compiling: each fault is reported, and then mended or taken out of the way."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,35 +61,45 @@ def _has_mass(body: Any) -> bool:
     return own or any(_has_mass(child) for child in body.bodies if not child.joints)
 
 
-def mend_files(spec: Any, folder: Path, findings: Findings, trial: bool = False) -> None:
-    """With `trial`, each mesh is also compiled alone, which finds the damaged ones but takes time."""
+def find_files(spec: Any, written: Mapping[str, str], folder: Path, findings: Findings) -> None:
+    """`written` has each mesh's file as the model spells it. MuJoCo takes `package://` for a path, and tidies it."""
     for mesh in [mesh for mesh in spec.meshes if mesh.file]:
-        name = mesh.file
-        if not (fault := _trial(mesh) if trial else _locate(mesh, folder)):
-            continue
-        for geom in [geom for geom in spec.geoms if geom.meshname == mesh.name]:
-            place = f"link {geom.parent.name}"
-            if geom.contype or geom.conaffinity:
-                findings.add(STOPS, place, f"the collision mesh {name} {fault}")
-            else:
-                findings.add(REPAIRED, place, f"the visual mesh {name} {fault}. It is left out")
-            spec.delete(geom)
-        spec.delete(mesh)
+        name = written.get(mesh.name, mesh.file)
+        if fault := _locate(mesh, name, folder):
+            _leave_out(spec, mesh, f"{name} {fault}", findings)
     for texture in [texture for texture in spec.textures if texture.file and not find_file(texture.file, [folder])]:
         findings.add(REPAIRED, "", f"the texture {texture.file} is absent. Plain grey stands in")
         texture.file, texture.builtin, texture.width, texture.height = "", mujoco.mjtBuiltin.mjBUILTIN_FLAT, 1, 1
         texture.gridsize = (1, 1)
 
 
-def _locate(mesh: Any, folder: Path) -> str:
+def try_meshes(spec: Any, findings: Findings) -> None:
+    """Compiles each one alone, which finds all that are damaged, but takes time."""
+    for mesh in [mesh for mesh in spec.meshes if mesh.file]:
+        name = mesh.file
+        if fault := _trial(mesh):
+            _leave_out(spec, mesh, f"{name} {fault}", findings)
+
+
+def _leave_out(spec: Any, mesh: Any, fault: str, findings: Findings) -> None:
+    for geom in [geom for geom in spec.geoms if geom.meshname == mesh.name]:
+        if geom.contype or geom.conaffinity:
+            findings.add(STOPS, f"link {geom.parent.name}", f"the collision mesh {fault}")
+        else:
+            findings.add(REPAIRED, f"link {geom.parent.name}", f"the visual mesh {fault}. It is left out")
+        spec.delete(geom)
+    spec.delete(mesh)
+
+
+def _locate(mesh: Any, name: str, folder: Path) -> str:
     """Points the mesh at a file that MuJoCo reads, or says why there is none."""
-    stem, _, suffix = mesh.file.rpartition(".")
+    stem, _, suffix = name.rpartition(".")
     # Makers often ship the same shape in two formats.
-    names = [mesh.file] if f".{suffix.lower()}" in READABLE else [stem + end for end in (".stl", ".STL", ".obj")]
-    if not (path := next(filter(None, (find_file(name, [folder]) for name in names)), None)):
-        if find_file(mesh.file, [folder]):
-            return "is in a format that MuJoCo does not read (STL or OBJ of the same name, beside it, would be used)"
-        return "is absent" + " (source the workspace that has its package)" * mesh.file.startswith("package:")
+    names = [name] if f".{suffix.lower()}" in READABLE else [stem + end for end in (".stl", ".STL", ".obj")]
+    if not (path := next(filter(None, (find_file(each, [folder]) for each in names)), None)):
+        if find_file(name, [folder]):
+            return "is neither STL nor OBJ, and has no such twin of the same name beside it"
+        return "is absent" + " (is its workspace sourced?)" * name.startswith("package:")
     if path.stat().st_size > MESH_LIMIT:
         return f"is larger than the limit of {MESH_LIMIT // MEGABYTE} MB"
     mesh.file = str(path)

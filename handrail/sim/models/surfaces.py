@@ -24,7 +24,7 @@ class Patches(NamedTuple):
     """(patches, 3, 3) m."""
     radii: Array
 
-    def where(self, chosen: Array) -> "Patches":
+    def where(self, chosen: Array | slice) -> "Patches":
         return Patches(self.corners[chosen], self.radii[chosen])
 
 

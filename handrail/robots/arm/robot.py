@@ -96,8 +96,7 @@ class Arm(Articulated):
         return CommandRange(tuple(-speed for speed in high), (0.0,) * len(high), high)
 
     def standing(self, state: Signals) -> Signals:
-        still = {signal.name: state[signal.name] for signal in self.signals}
-        return still | {"joint_velocities": np.zeros_like(state["joint_velocities"])}
+        return state | {"joint_velocities": np.zeros_like(state["joint_velocities"])}
 
     def stands(self, truth: Signals) -> bool:
         return bool(abs(truth["joint_velocities"]).max() < REST_SPEED)

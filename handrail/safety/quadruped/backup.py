@@ -32,6 +32,7 @@ class QuadrupedBackup(Backup[Legs]):
     may_saturate = ("joint_stiffness", "joint_damping")
     urgent = ("sagging", "fence_crossed")
     failsafe_parks = False
+    unrollable = True
 
     def __init__(self, robot: Quadruped, like: Array) -> None:
         self._joints, self._stance = Joints(robot, like), stance.Stance(robot, like)

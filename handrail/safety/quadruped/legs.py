@@ -59,5 +59,5 @@ class Joints:
             "torque": self._share - xp.amax(loads, -1)[:, None],
             "height": xp.maximum(LOWEST - legs.folded, legs.folded - self.folded(targets)),
             "support": stiffness.sum(-1)[:, None] / self._stiffness - LEAST_STIFFNESS,
-            "effort": self._effort - loads.mean(-1)[:, None],
+            "effort": self._effort - loads.sum(-1)[:, None] / JOINTS,
         }

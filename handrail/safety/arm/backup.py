@@ -14,8 +14,8 @@ from handrail.safety.arm.tracking import Motion, Tracker
 from handrail.safety.backup import Backup, Memory
 from handrail.safety.ladder import NEVER, Fault, Rung
 
-SHARES = (0.15, 0.5, 1.0)
-"""Of the way from the backup's rates to the policy's. The largest that leaves a margin is sent."""
+SHARES = (0.15, 0.5)
+"""Of the way from the backup's rates to a command that was refused. The largest that leaves a margin is sent."""
 STRAY = 0.002
 """s. A joint may be out of step with the others by what it travels in this time."""
 SETTLING = 0.5
@@ -23,7 +23,7 @@ SETTLING = 0.5
 SURE_ANGLE, SURE_SPEED = 0.02, 0.15
 """rad and rad/s that even a hobby servo's encoder would show."""
 START_SPEED, START_RAMP, START_GAIN, ARRIVED = 0.15, 1.0, 3.0, 0.02
-"""The way to the default pose: the share of each joint's speed, the s to reach it, 1/s, and the rad at which it ends."""
+"""The way to the default pose: the share of each joint's speed, s to reach it, 1/s, and the rad at which it ends."""
 HOT_TIME = 1.0
 """s for which the temperature must be over its parking level."""
 
@@ -34,6 +34,7 @@ class ArmBackup(Backup[Motion]):
     essential = ()
     foresight = ("known",)
     may_saturate = ("gripper_rate",)
+    dwells = False
 
     def __init__(self, robot: Arm, like: Array) -> None:
         self._robot, self._joints, self._period = robot, len(robot.joints), robot.period

@@ -26,7 +26,8 @@ class Workspace:
         if {TARGET.name, OBJECT[0].name} <= goal.keys():
             # Until goals come, the tool's place stands in for the target and NaN for the cube. No cube belongs there.
             cube = goal[OBJECT[0].name]
-            goal = {**goal, TARGET.name: namespace(cube).where(cube == cube, goal[TARGET.name], cube)}  # noqa: PLR0124
+            xp = namespace(cube)
+            goal = {**goal, TARGET.name: xp.where(xp.isnan(cube), cube, goal[TARGET.name])}
         return goal, acceptable
 
     def _holds(self, point: Array) -> Array:

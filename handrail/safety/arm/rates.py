@@ -1,4 +1,4 @@
-"""Joint rates within an arm's speed and acceleration limits. They are scaled as a vector, which keeps their direction."""
+"""Joint rates within an arm's speed and acceleration limits. They are scaled as a vector, to keep the direction."""
 
 from handrail.formats.arrays import Array, constant, namespace
 from handrail.robots.arm.robot import Arm

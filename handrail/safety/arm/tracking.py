@@ -11,8 +11,9 @@ from handrail.robots.arm.robot import Arm
 from handrail.safety.arm.rates import excess
 from handrail.safety.backup import Memory
 
-FORGETTING = 4.0
-"""s over which a following error fades, so that the driver's clock and the guard's need not agree for ever."""
+FADING_TIME, FADING_TRAVEL = 4.0, 0.4
+"""s, and rad of a joint's commands, over which its following error fades. A driver's clock is not quite the guard's,
+and it gives up a little of its set-point whenever a joint is at full torque."""
 
 
 class Motion(NamedTuple):
@@ -66,9 +67,10 @@ class Tracker:
         tolerance = self._following_error + (self.doubt + self._period) * xp.amax(abs(sent), 1)
         # A reading that repeats may come from a slow, coarse or frozen sensor. The commands then know better.
         news = (age < self._oldest) & (reading != memory["reading"]).any(-1)[:, None]
-        jumped = (age < self._oldest) & (abs(expected - measured) > tolerance).any(-1)[:, None]
+        jumped = news & (abs(expected - measured) > tolerance).any(-1)[:, None]
         committed = xp.where(news & ~jumped, measured, expected)
-        lead = known * memory["lead"] * (1 - self._period / FORGETTING) + expected - committed
+        kept = xp.exp(-self._period * (1 / FADING_TIME + abs(sent[:, 0]) / FADING_TRAVEL))
+        lead = known * kept * memory["lead"] + expected - committed
         slip = sent[:, 0] - velocities
         return Motion(committed, sent, reading, committed - measured, lead, tolerance, jumped, slip, memory)
 

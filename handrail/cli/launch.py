@@ -195,7 +195,7 @@ def _gauge(watcher: "Watcher") -> str:
     if "speed" in truth:
         return _bar("speed", truth["speed"][0, 0], "m/s", 1)
     if "joint_positions" in truth and (goals := [name for name in ARM_GOALS if name in truth]):
-        moved = truth.get("object_position", truth["position"])
+        moved = truth["object_position" if "object_position" in truth else "position"]
         return _bar("to goal", 100 * math.dist(moved[0], truth[goals[0]][0]), "cm", 1)
     return _bar("height", truth["position"][0, 2], "m", 10) if "position" in truth else ""
 

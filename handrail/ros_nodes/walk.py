@@ -42,7 +42,8 @@ class Walk:
         """`counts` is whether the policy has the robot."""
         if "foot_heights" not in truth:
             return
-        now = _Moment(truth["time"].item(), *truth["position"][0, :2], heading(truth["orientation"][0]))
+        place = truth["position"][0]
+        now = _Moment(truth["time"].item(), place[0], place[1], heading(truth["orientation"][0]))
         last, self._last = self._last, now
         if last is None or not now.time > last.time or not np.isfinite([now, last]).all():
             return

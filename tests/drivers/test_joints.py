@@ -9,6 +9,7 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import helpers
 import numpy as np
 import pytest
 import yaml
@@ -72,14 +73,15 @@ def lab(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
 
     @contextmanager
-    def open_lab(robot, driver, section, shadow=False, **changes):
+    def open_lab(robot, driver, section, shadow=False, policy=None, **changes):
         prefix = f"/{(space := namespace())}/robot"
         file = robot_file(tmp_path, robot, drivers={driver: {"prefix": prefix, **section}}, **changes)
-        policy = write_blank_policy(tmp_path / "blank.onnx", load_robot(robot), *TASKS[robot])
+        modules = {} if policy else {"policy": "stand_ins.base_policy"}
+        policy = policy or write_blank_policy(tmp_path / "blank.onnx", load_robot(robot), *TASKS[robot])
         launch = Launch(policy, driver, file, space, shadow, log=str(tmp_path / "run.mcap"))
         process = subprocess.Popen([sys.executable, "-m", "stand_ins.joints", robot, prefix])
         try:
-            with console(launch, policy="stand_ins.base_policy") as operator:
+            with console(launch, **modules) as operator:
                 yield Lab(operator, prefix)
         finally:
             process.kill()
@@ -97,10 +99,11 @@ def drawn(console):
     return names
 
 
-def test_an_arm_reaches_a_goal_pose_and_stands_when_the_guard_is_killed(lab):
+@pytest.mark.parametrize("rate", [50, helpers.long(1000)])
+def test_an_arm_reaches_a_goal_pose_and_stands_when_the_guard_is_killed(rate, lab):
     from geometry_msgs.msg import Point, Pose, PoseStamped
 
-    with lab("panda", "ros2_control", {"rate": 50, "lag": 0.5}) as bench:
+    with lab("panda", "ros2_control", {"rate": rate, "lag": 0.5}) as bench:
         console, truth, markers = bench.console, bench.truth, drawn(bench.console)
         goals = console.node.create_publisher(PoseStamped, "goal_pose", 1)
 
@@ -115,7 +118,7 @@ def test_an_arm_reaches_a_goal_pose_and_stands_when_the_guard_is_killed(lab):
         assert truth["largest_step"] < 0.2 and markers >= {"robot", "limits", "goal"}
 
 
-def test_a_go2_stands_up_follows_cmd_vel_and_sinks_at_the_remotes_stop_keys(lab):
+def test_a_go2_stands_up_steps_at_cmd_vel_and_sinks_at_the_remotes_stop_keys(lab):
     from geometry_msgs.msg import Twist, Vector3
 
     with lab("go2", "unitree", {"rate": 50}, sensors=["battery", "temperature"]) as bench:
@@ -124,7 +127,11 @@ def test_a_go2_stands_up_follows_cmd_vel_and_sinks_at_the_remotes_stop_keys(lab)
         assert truth["position"][2] < 0.15
         bench.arm()
         assert truth["position"][2] > 0.22
-        console.wait(lambda: truth["position"][0] > 0.3, lambda: stick.publish(Twist(linear=Vector3(x=0.5))))
+        seen = console.listen("observation")
+        console.wait(
+            lambda: seen and seen[-1]["goal_velocity"][0, 0] == 0.5 and truth["fastest"] > 3,
+            lambda: stick.publish(Twist(linear=Vector3(x=0.5))),
+        )
         bench.order("press_l2_and_b")
         console.reach(phase="YIELDED", cause="control_lost")
         console.wait(lambda: truth["position"][2] < 0.15)
@@ -146,6 +153,26 @@ def test_sport_mode_stops_arming_and_a_go2_lies_down_when_its_policy_is_killed(l
     found = handrail.json("replay", "run.mcap", status=1)  # The classical controller made the policy's steps.
     assert found["guard"]["compared"] > 20 and found["guard"]["different"] == 0
     assert "■</b> RR_calf_joint" in Path("run.html").read_text()
+
+
+@pytest.mark.long
+@pytest.mark.public_data
+def test_an_imported_policy_walks_the_go2_through_its_driver_and_lies_down(lab, handrail, public_data):
+    from geometry_msgs.msg import Twist, Vector3
+
+    source = public_data / "policies" / "go2" / "himloco"
+    handrail.json(
+        "import", source / "himloco.onnx", "--config", source / "config.yaml", "--robot", "go2", "--out", "p.onnx"
+    )
+    with lab("go2", "unitree", {"rate": 100}, policy="p.onnx") as bench:
+        console, truth = bench.console, bench.truth
+        stick = console.node.create_publisher(Twist, "cmd_vel", 1)
+        bench.arm()
+        console.wait(lambda: truth["position"][0] > 2, lambda: stick.publish(Twist(linear=Vector3(x=0.7))))
+        assert abs(truth["position"][1]) < 1 and truth["position"][2] > 0.2
+        console.insist("stop")
+        console.reach(phase="DISARMED", cause="parked")
+    assert handrail.json("replay", "run.mcap")["verdict"] == "agrees"
 
 
 @pytest.mark.long

@@ -109,12 +109,14 @@ def test_every_ending_brakes_along_the_path_within_the_limits_and_holds(order):
     assert bench.driver.finished == (order != "silence") != bench.driver.in_control
 
 
-def test_a_stalled_process_does_not_make_up_for_lost_time():
+@pytest.mark.parametrize(("stall", "travel"), [(0.1, 0.05), (2, 0.02)])
+def test_a_stalled_process_makes_up_no_lost_time_and_after_long_begins_from_rest(stall, travel):
     bench = Bench().engaged()
     bench.wait(0.2, RATES)
-    bench.link.now += 2 * 10**9
+    before = bench.travel
+    bench.link.now += round(stall * 1e9)
     bench.wait(0.04, RATES)
-    assert (abs(np.diff(bench.path, 1, 0)) <= 0.0151 * abs(RATES)).all()
+    np.testing.assert_allclose(bench.travel - before, travel * RATES, atol=1e-7)
 
 
 def test_a_blocked_arm_is_not_pulled_at_and_does_not_spring_when_it_comes_free():

@@ -9,6 +9,7 @@ from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
 from handrail.real.drivers.common import Pace
 from handrail.real.drivers.driver import Driver, Link, Qos
+from handrail.real.drivers.geometry import unknown
 from handrail.real.drivers.ros2_control.controller import ForwardController
 from handrail.real.drivers.ros2_control.joint_states import Differences, pick
 from handrail.real.drivers.ros2_control.motion import Leash, Motion
@@ -46,7 +47,7 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
 
         self._topic, self._sampling = settings.full_name(settings.state), Pace(link, robot.period / MOST_SAMPLES)
         self._differences, self._leash = Differences(), Leash(settings.leash, settings.lag)
-        self._measured, self._velocities = np.full(len(names), np.nan), np.full(self._count, np.nan)
+        self._measured, self._velocities = unknown(len(names)), unknown(self._count)
         self._arm_time = self._gripper_time = self._commanded_at = self._stepped_at = -math.inf
         self._heard: list[str] = []
         self._motion: Motion | None = None
@@ -115,10 +116,12 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
         return Motion(start, ends, accelerations, robot.period)
 
     def _advance(self, motion: Motion) -> None:
-        """Time that was lost in a stall is not made up: that would be a jump."""
+        """Time that was lost in a stall is not made up: that would be a jump. After a long one the arm stands."""
         now, longest = self.link.monotonic(), max(2 / self.settings.rate, self.robot.period / 4)
-        before = motion.positions[-1]
-        motion.advance(min((now - self._stepped_at) / SECOND, longest))
+        before, gap = motion.positions[-1], (now - self._stepped_at) / SECOND
+        if gap > SILENT_PERIODS * self.robot.period:
+            motion.halt()
+        motion.advance(min(gap, longest))
         self._stepped_at = now
         if self.settings.gripper_joint:
             at, lead = self._measured[-1], SQUEEZE * abs(self._stroke)

@@ -31,6 +31,10 @@ class Motion:
         if self._wanted.any():
             self.aim(np.zeros_like(self.rates))
 
+    def halt(self) -> None:
+        self.rates = self._wanted = np.zeros_like(self.rates)
+        self._time_left = 0.0
+
     def advance(self, seconds: float) -> None:
         ramp = min(seconds, self._time_left)
         done = ramp == self._time_left

@@ -3,24 +3,9 @@
 HANDRAIL_DATA names the folder that holds commonroad/recorded, carla_routes/longest6.xml and opendrive/Town0*.xodr.
 """
 
-import os
-import resource
-import shutil
-import sys
-from pathlib import Path
+from harness import DATA, Benchmark, handrail, train
 
-from harness import ROOT, Benchmark, handrail
-
-DATA = Path(os.environ.get("HANDRAIL_DATA", ROOT.parent / "shared" / "data"))
-RUN = ROOT / "runs" / "benchmarks" / "car-drive"
 SHOWN = ("score_at_any_pace", "nuplan_score", "route_completion", "at_fault_collision_rate", "offroad_rate")
-
-
-def train():
-    shutil.rmtree(RUN, ignore_errors=True)
-    trained = handrail("train", "car-drive", "--out", RUN, "--device", "cpu")
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return trained | {"gigabytes": peak / 1e9}
 
 
 def show(name, policy, *options, **targets):
@@ -33,7 +18,7 @@ def show(name, policy, *options, **targets):
 
 
 bench = Benchmark("drive")
-trained = bench.part("training", train)
+trained = bench.part("training", train, "car-drive", "car-drive")
 bench.row("training: minutes, start to file", trained["total_seconds"] / 60, most=20)
 bench.row("training: peak resident memory, GB", trained["gigabytes"], most=4)
 bench.row("training: steps a second", trained["steps"] / trained["train_seconds"])

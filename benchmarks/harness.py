@@ -3,11 +3,14 @@
 import json
 import os
 import platform
+import resource
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("HANDRAIL_DATA", ROOT.parent / "shared" / "data"))
 
 
 def git(*words):
@@ -21,6 +24,14 @@ def handrail(*words):
     if done.returncode:
         sys.exit(f"handrail {' '.join(map(str, words))} failed:\n{done.stderr}")
     return json.loads(done.stdout)
+
+
+def train(task, name, *options):
+    """Trains on the CPU into runs/benchmarks/NAME. The memory is the most that any command so far has taken."""
+    shutil.rmtree(folder := ROOT / "runs" / "benchmarks" / name, ignore_errors=True)
+    trained = handrail("train", task, "--out", folder, "--device", "cpu", *options)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return trained | {"gigabytes": peak / 1e9}
 
 
 def megabytes(process, measure):

@@ -4,15 +4,13 @@
 """
 
 import csv
-import os
 import sys
 import time
 import tracemalloc
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-from harness import ROOT, Benchmark
+from harness import DATA, Benchmark
 
 from handrail.roads.area import DrivableArea, area_of
 from handrail.roads.commonroad import read_commonroad
@@ -20,7 +18,6 @@ from handrail.roads.loading import Refused, load_scenes
 from handrail.roads.opendrive import read_opendrive
 from handrail.roads.routing import lanes_between, route_along
 
-DATA = Path(os.environ.get("HANDRAIL_DATA", ROOT.parent / "shared" / "data"))
 MAPS = DATA / "opendrive"
 
 

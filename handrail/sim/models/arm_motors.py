@@ -15,7 +15,7 @@ SLOW, FASTEST = {False: 1.5, True: 0.25}, {False: 8.0, True: 3.0}
 """rad/s, and m/s for a slide: the speed where there is none, and the most that is believed."""
 RUN_UP, SPARE = 0.25, 0.7
 """s to reach full speed, at best; the share of its spare torque that a joint accelerates with."""
-BANDWIDTH, LAG, SAG, GIVE = 50.0, 0.03, 0.0008, 0.05
+BANDWIDTH, LAG, SAG, GIVE = 75.0, 0.02, 0.0006, 0.05
 """rad/s of a position loop, at least; s of damping over stiffness; m by which a joint may hold the tool back; rad
 within which it gives its full torque."""
 STEP = 0.01

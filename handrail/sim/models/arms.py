@@ -28,9 +28,12 @@ GRIP = 20.0
 
 
 def derive_arm(mechanism: Mechanism, wishes: Wishes, findings: Findings) -> dict[str, Any]:
+    """Empty if a finding stops it before the long work begins."""
     chain, model = Chain(mechanism, wishes, findings), mechanism.model
     joints = chain.joints
     wishes.require_joints([mechanism.names[joint] for joint in joints])
+    if findings.stopping:
+        return {}
     entries = _kinematics(mechanism, joints)
     table = float(mechanism.data.xpos[model.body_parentid[model.jnt_bodyid[joints[0]]], 2])
     site = parse(Site, wishes.section("site"), Site(table=rounded([table])[0]), "site")
@@ -109,7 +112,7 @@ def _spheres(
     tips = (depths > depths.max() - TIPS * length) & (out is not None)
     names = [entry["name"] for entry in entries]
     parts = [(name, link, 1.0) for name, link in zip(names[:-1], links[:-1], strict=True)]
-    parts += [(names[-1], hand.where(~tips), 2.0), (names[-1], hand.where(tips), 5.0)]
+    parts += [(names[-1], hand.where(~tips), 1.5), (names[-1], hand.where(tips), 4.0)]
     owners, patches, weights = zip(*(part for part in parts if len(part[1].radii)), strict=True)
     return [
         {"joint": joint, "centre": rounded(centre), "radius": radius}

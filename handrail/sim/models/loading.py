@@ -70,9 +70,10 @@ def _read(path: Path, _version: tuple[int, int]) -> Source:
         find_files(spec, written, path.parent, findings)
         mend_inertias(spec, findings)
         try:
-            return Source(kind, spec, spec.compile(), speeds, findings)
+            # A copy, since a specification that has failed to compile cannot be mended.
+            return Source(kind, spec, spec.copy().compile(), speeds, findings)
         except ValueError:
-            try_meshes(spec, findings)
+            try_meshes(spec, written, findings)
             mend_inertias(spec, findings)
             return Source(kind, spec, spec.compile(), speeds, findings)
     except ValueError as error:

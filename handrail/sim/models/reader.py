@@ -43,13 +43,14 @@ def read(given: Mapping[str, Any]) -> Reading:
             rule = f"it follows {mechanism.names[leader]}, times {factor:g} plus {offset:g}"
             findings.add(NOTE, f"joint {mechanism.names[follower]}", rule)
         try:
-            data = wishes.over({"kind": kind, **KINDS[kind](mechanism, wishes, findings)})
+            derived = KINDS[kind](mechanism, wishes, findings)
+            data = None if findings.stopping else wishes.over({"kind": kind, **derived})
         except UserError as error:
             findings.append(Finding(STOPS, "", str(error)))
     if findings.stopping:  # Guesses about what is left of a broken model would mislead.
         findings = Findings(finding for finding in findings if finding.outcome != GUESSED)
     findings.sort(key=lambda finding: OUTCOMES.index(finding.outcome))
-    return Reading(summary, None if findings.stopping else data, findings)
+    return Reading(summary, data, findings)
 
 
 def derive(given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:

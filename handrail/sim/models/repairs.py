@@ -73,10 +73,10 @@ def find_files(spec: Any, written: Mapping[str, str], folder: Path, findings: Fi
         texture.gridsize = (1, 1)
 
 
-def try_meshes(spec: Any, findings: Findings) -> None:
+def try_meshes(spec: Any, written: Mapping[str, str], findings: Findings) -> None:
     """Compiles each one alone, which finds all that are damaged, but takes time."""
-    for mesh in [mesh for mesh in spec.meshes if mesh.file]:
-        name = mesh.file
+    for mesh in [mesh for mesh in spec.meshes if written.get(mesh.name)]:
+        name = written[mesh.name]
         if fault := _trial(mesh):
             _leave_out(spec, mesh, f"{name} {fault}", findings)
 
@@ -103,25 +103,27 @@ def _locate(mesh: Any, name: str, folder: Path) -> str:
     if path.stat().st_size > MESH_LIMIT:
         return f"is larger than the limit of {MESH_LIMIT // MEGABYTE} MB"
     mesh.file = str(path)
-    return ""
-
-
-def _trial(mesh: Any) -> str:
-    alone, path = mujoco.MjSpec(), Path(mesh.file)
-    copy = alone.add_mesh(name="trial", file=mesh.file, scale=mesh.scale, inertia=mesh.inertia)
-    alone.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="trial")
     try:
         # MuJoCo reads only binary STL, and CAD programs also write it as text.
         if path.suffix.lower() == ".stl" and (corners := _VERTEX.findall(path.read_bytes())):
             points, faces = np.unique(np.array(corners).astype(float), axis=0, return_inverse=True)
-            for each in (mesh, copy):
-                each.file, each.uservert, each.userface = "", points.ravel(), faces.ravel()
-        alone.compile()
+            mesh.file, mesh.uservert, mesh.userface = "", points.ravel(), faces.ravel()
     except (ValueError, OSError) as error:
+        return f"cannot be read ({complaint(error)})"
+    return ""
+
+
+def _trial(mesh: Any) -> str:
+    alone, shape = mujoco.MjSpec(), {"uservert": list(mesh.uservert), "userface": list(mesh.userface)}
+    alone.add_mesh(name="trial", file=mesh.file, scale=mesh.scale, inertia=mesh.inertia, **shape)
+    alone.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="trial")
+    try:
+        alone.compile()
+    except ValueError as error:
         return f"cannot be read ({complaint(error)})"
     return ""
 
 
 def complaint(error: Exception) -> str:
     """MuJoCo's message on one line. Its line numbers are of the gathered document, which the user never sees."""
-    return " ".join(re.sub(r"^(XML )?Error: |,? line \d+", "", str(error)).split())[:300]
+    return " ".join(re.sub(r"^(XML )?Error: |,? line \d+|Element name 'trial'.*", "", str(error)).split())[:300]

@@ -1,77 +1,81 @@
-"""A few spheres that cover an arm's links."""
+"""A few spheres that cover an arm's links, and stand out from them as little as that number allows."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from handrail.formats.arrays import Array
 from handrail.sim.models.surfaces import DIRECTIONS, Patches
 
-BUDGET, MOST_A_PART, FITTED_POINTS = 40, 12, 400
-
-
-def _distances(points: Array, centres: Array) -> Array:
-    """(points, centres)."""
-    squares = (points**2).sum(1)[:, None] - 2 * points @ centres.T + (centres**2).sum(1)
-    return np.sqrt(squares.clip(0))
+BUDGET, POINTS, CANDIDATES = 40, 700, 900
+"""Spheres for a whole arm; and for each part, the points that they are fitted to and the centres to choose from."""
 
 
 class Cover:
-    """One part's spheres, as their number grows."""
+    """A sphere whose centre lies d deep in a part's hull, and whose radius is d + t, overhangs that hull by t."""
 
     def __init__(self, patches: Patches) -> None:
-        self._patches, points = patches, patches.corners[:, 0]
-        # Points spread evenly over the surface, however finely each part of it is meshed.
-        cells = (points - points.min(0)) / (np.ptp(points, axis=0).max() / 40 + 1e-9)
-        kept = np.unique(cells.astype(int) @ [1, 64, 64**2] + 64**3 * (1e3 * patches.radii).astype(int), True)[1]
-        kept = np.random.default_rng(0).permutation(kept)
-        outermost = kept[(points[kept] @ DIRECTIONS.T + patches.radii[kept, None]).argmax(0)]
-        kept = np.unique([*kept[:FITTED_POINTS], *outermost])
-        self._points, self._radii = points[kept], patches.radii[kept]
-        self._extents = (self._points @ DIRECTIONS.T + self._radii[:, None]).max(0)
-        self.tried, self.overhang = 0, np.inf
-        """The most spheres tried; m by which the best ones stand out from the part's hull."""
-        self.try_one_more()
+        self._patches, rng = patches, np.random.default_rng(0)
+        points, radii = _thinned(patches, rng)
+        extents = (points @ DIRECTIONS.T + radii[:, None]).max(0)
+        step = np.ptp(points, axis=0).min() / 10
+        # From the surface, each candidate moves away from the nearest face for a while. Many reach the part's spine.
+        centres, steps = points[rng.permutation(CANDIDATES) % len(points)], rng.integers(0, 30, (CANDIDATES, 1))
+        for count in range(steps.max()):
+            nearest = DIRECTIONS[(extents - centres @ DIRECTIONS.T).argmin(1)]
+            centres = centres - (count < steps) * nearest * (step + radii.max() / 10) * 0.93**count
+        self._centres = np.vstack([points[radii > 0][:200], centres]).round(4)
+        self._depths = (extents - self._centres @ DIRECTIONS.T).min(1)
+        self._overhangs = cdist(self._centres, points) + radii - self._depths[:, None]
+        """(centres, points) of the sphere that just holds the point."""
 
-    def try_one_more(self) -> None:
-        self.tried += 1
-        if self.tried > len(self._points):
-            return
-        centres, radii = self._fit(self.tried)
-        overhang = np.quantile((centres @ DIRECTIONS.T + radii[:, None]).max(0) - self._extents, 0.95)
-        if overhang < 0.97 * self.overhang:
-            self.overhang, self.centres, self._fitted = overhang, centres, radii
+    def choose(self, overhang: float) -> list[int]:
+        """Greedily, the sphere that holds most of what is left. Then each is moved to where it overhangs least."""
+        holds = self._overhangs <= np.maximum(overhang, self._overhangs.min(0))
+        # Corners are held by few spheres. Taking them first leaves fewer scraps.
+        shares, left, chosen = holds / holds.sum(0, np.float32), np.ones(holds.shape[1], np.float32), list[int]()
+        while left.any() and len(chosen) <= BUDGET:
+            chosen.append(int((shares @ left).argmax()))
+            left[holds[chosen[-1]]] = 0
+        for one in list(chosen):
+            if holds[[other for other in chosen if other != one]].any(0).all():
+                chosen.remove(one)
+        return chosen
 
-    def _fit(self, count: int) -> tuple[Array, Array]:
-        """k-means, and then each centre moves towards its furthest point (Badoiu and Clarkson, 2003)."""
-        points, centres = self._points, self._points[:1]
-        while len(centres) < count:
-            centres = np.vstack([centres, points[_distances(points, centres).min(1).argmax()]])
-        for _ in range(12):
-            owned = _distances(points, centres).argmin(1)[:, None] == np.arange(count)
-            centres = owned.T @ points / owned.sum(0).clip(1)[:, None]
-        for step in range(40):
-            distances = _distances(points, centres)
-            if step % 8 == 0:
-                owned = distances.argmin(1)[:, None] == np.arange(count)
-            needed = owned * (distances + self._radii[:, None])
-            fitted, centres = centres, centres + (points[needed.argmax(0)] - centres) / (step + 8)
-        return fitted[owned.any(0)], needed.max(0)[owned.any(0)]
-
-    def spheres(self) -> list[tuple[Array, float]]:
+    def spheres(self, chosen: list[int]) -> list[tuple[Array, float]]:
         """Centres and radii in tenths of a mm, with each patch wholly inside one of them."""
-        centres, (corners, radii) = self.centres.round(4), self._patches
-        owners = (_distances(corners.mean(1), centres) - self._fitted).argmin(1)
+        for _ in range(4):
+            owners = self._overhangs[chosen].argmin(0)
+            chosen = [int(self._overhangs[:, owners == at].max(1).argmin()) for at in np.unique(owners)]
+        centres, (corners, radii) = self._centres[chosen], self._patches
+        owners = (cdist(corners.mean(1), centres) - self._depths[chosen]).argmin(1)
         needed = np.linalg.norm(corners - centres[owners, None], axis=2).max(1) + radii
         return [(centres[at], float(np.ceil(1e4 * needed[owners == at].max()) / 1e4)) for at in np.unique(owners)]
 
 
+def _thinned(patches: Patches, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Points and their radii: the outermost, and others spread evenly however finely each region is meshed."""
+    points, radii = patches.corners[:, 0], patches.radii
+    cells = ((points - points.min(0)) / (np.ptp(points, axis=0).max() / 60 + 1e-9)).astype(int)
+    kept = rng.permutation(np.unique(cells @ [1, 64, 64**2] + 64**3 * (1e3 * radii).astype(int), True)[1])
+    outermost = kept[(points[kept] @ DIRECTIONS.T + radii[kept, None]).argmax(0)]
+    kept = np.unique([*kept[:POINTS], *outermost])
+    return points[kept], radii[kept]
+
+
 def cover(parts: Sequence[Patches], weights: Sequence[float], enough: float) -> list[list[tuple[Array, float]]]:
-    """Each further sphere goes where the overhang, times its part's weight, is worst, down to `enough` m."""
+    """Each part may overhang by `enough` m over its weight, or by as much more as keeps all within the budget."""
     covers = [Cover(patches) for patches in parts]
-    while sum(len(each.centres) for each in covers) < BUDGET:
-        needs = np.multiply(weights, [each.overhang * (each.tried < MOST_A_PART) for each in covers])
-        if needs.max() < enough:
-            break
-        covers[int(needs.argmax())].try_one_more()
-    return [each.spheres() for each in covers]
+
+    def within_budget(overhang: float) -> list[list[int]] | None:
+        choices = [each.choose(overhang / weight) for each, weight in zip(covers, weights, strict=True)]
+        return choices if sum(map(len, choices)) <= BUDGET else None
+
+    overhang = enough
+    while not (choices := within_budget(overhang)):
+        overhang *= 2
+    for tighter in (0.71, 0.84, 0.92) * (overhang > enough):
+        if better := within_budget(overhang * tighter):
+            choices, overhang = better, overhang * tighter
+    return [each.spheres(chosen) for each, chosen in zip(covers, choices, strict=True)]

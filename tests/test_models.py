@@ -158,7 +158,7 @@ def worst_lag(arm):
 
 def test_derived_gains_track_and_the_default_pose_has_room(arms):
     arm = arms["urdf"]
-    assert worst_lag(arm) < 0.002
+    assert worst_lag(arm) < arm.limits.allowance / 2
     kinematics = arm.kinematics(NUMPY)
     pose = kinematics.pose(arm.per_joint("default")[None])
     assert kinematics.gaps(pose).min() > 0.06
@@ -236,7 +236,7 @@ def test_makers_arms_are_covered_track_and_reach(public_data, file):
     arm = load_robot(public_data / "robots" / file)
     assert (len(arm.joints), arm.gripper.joint) == ((7, "") if "iiwa" in file else (5, "gripper"))
     assert worst_protrusion(arm) < 1e-5
-    assert worst_lag(arm) < 0.002
+    assert worst_lag(arm) < arm.limits.allowance / 2
     assert run_episodes(Subject.find("base", "arm-reach", str(public_data / "robots" / file)), 8, 0, True).success.all()
 
 

@@ -4,10 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 import yaml
 from onnx import helper, numpy_helper
 
 from handrail.real.policy_file import PolicyFile
+
+
+@pytest.fixture(autouse=True)
+def short_trial(monkeypatch):
+    """For the modules that import it. They make their own comparisons, so the command's own may be brief."""
+    monkeypatch.setattr("handrail.policies.imported.trial.STEPS", 16)
 
 
 def legs(*order):

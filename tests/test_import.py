@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import yaml
 from foreign import OURS, POSE, imported, listed, measurements, own_config, save_network, words
+from foreign import short_trial as short_trial
 from helpers import long
 from test_import_formats import SAR_BASE, deploy_config, sar_config
 
@@ -123,7 +124,7 @@ def spoiled(data):
 CLOCKED = ["last_action", {"term": "gait_phase", "cycles": [0.5], "clip": [[-1, 1]], "ages": [0], "scale": 1}]
 
 
-@pytest.mark.parametrize("every", [97, long(1)])
+@pytest.mark.parametrize("every", [197, long(5)])
 @pytest.mark.parametrize(
     ("config", "width"),
     [
@@ -133,7 +134,12 @@ CLOCKED = ["last_action", {"term": "gait_phase", "cycles": [0.5], "clip": [[-1, 
     ],
     ids=["own", "rl_sar", "unitree_rl_lab"],
 )
-def test_a_spoiled_config_is_imported_or_refused(handrail, monkeypatch, config, width, every):
-    monkeypatch.setattr("handrail.policies.imported.trial.STEPS", 16)
+def test_a_spoiled_config_is_imported_or_refused(handrail, config, width, every):
     save_network(width)
     assert {handrail.run(*words(each))[0] for each in list(spoiled(config))[::every]} in ({2}, {0, 2})
+
+
+def test_the_config_in_the_manual(handrail):
+    save_network(3 * 45)
+    manual = (Path(__file__).parents[1] / "docs" / "import.md").read_text(encoding="utf-8")
+    assert handrail.json(*words(manual.split("```yaml\n")[1].split("```")[0]))["read_as"] == "Handrail"

@@ -28,6 +28,7 @@ from foreign import (
     save_network,
     words,
 )
+from foreign import short_trial as short_trial
 from helpers import long
 from onnx import helper
 
@@ -158,7 +159,7 @@ class LabHistory:
         return np.concatenate([np.array(ring) for ring in self.rings], axis=1 if by_time else None).ravel()
 
 
-@pytest.mark.parametrize("switched", [False, True])
+@pytest.mark.parametrize("switched", [False, long(True)])
 def test_unitree_rl_lab(handrail, switched):
     network = save_network(3 * 37)
     policy = imported(handrail, deploy_config(**{"scale_first": True, "use_gym_history": True} if switched else {}))
@@ -186,6 +187,12 @@ def test_unitree_rl_lab(handrail, switched):
 
     assert_alike(policy, start)
     assert_gains(policy)
+
+
+def test_a_key_that_a_fork_has_added_is_pointed_out(handrail):
+    save_network(3 * 37)
+    (note,) = handrail.json(*words(deploy_config(last_action={"history_length": 3, "delay": 2})))["notes"]
+    assert note.startswith("observations.last_action: delay is not")
 
 
 def mjlab_metadata(**changes):
@@ -262,7 +269,7 @@ def test_mjlab_says_what_it_assumes_and_refuses_false_gains(handrail):
     [
         ("newest_first", "by_time", "zeros", [2, 2, 2, 20, 1, 1, 1, 10, 0, 0, 0, 0], [6, 6, 6, 60] + [0] * 8),
         ("oldest_first", "by_term", "first", [1, 1, 1, 1, 1, 1, 2, 2, 2, 10, 10, 20], [6] * 9 + [60] * 3),
-        ("oldest_first", "by_time", "zeros", [0, 0, 0, 0, 1, 1, 1, 10, 2, 2, 2, 20], [0] * 8 + [6, 6, 6, 60]),
+        long("oldest_first", "by_time", "zeros", [0, 0, 0, 0, 1, 1, 1, 10, 2, 2, 2, 20], [0] * 8 + [6, 6, 6, 60]),
         long("newest_first", "by_term", "first", [2, 2, 2, 1, 1, 1, 1, 1, 1, 20, 10, 10], [6] * 9 + [60] * 3),
     ],
 )
@@ -332,8 +339,9 @@ def test_a_humanoids_deploy_file_is_read_and_refused_for_its_joints(handrail, pu
 
 
 @pytest.mark.public_data
-@pytest.mark.parametrize(("network", "speed"), [("himloco/himloco.onnx", 0.62), ("robot_lab/policy.onnx", 0.65)])
-def test_published_policies_walk_the_makers_model_in_plain_mujoco(handrail, public_data, network, speed):
+@pytest.mark.parametrize(("network", "speed"), [("himloco/himloco.onnx", 0.62), long("robot_lab/policy.onnx", 0.65)])
+def test_published_policies_walk_the_makers_model_in_plain_mujoco(handrail, monkeypatch, public_data, network, speed):
+    monkeypatch.setattr("handrail.policies.imported.trial.STEPS", 200)
     mujoco = pytest.importorskip("mujoco")
     network = public_data / "policies/go2" / network
     handrail.json(*words(network=network), "--config", network.with_name("config.yaml"))

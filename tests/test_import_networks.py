@@ -10,11 +10,13 @@ import onnx
 import pytest
 import torch
 from foreign import OURS, POSE, assert_alike, imported, listed, own_config, save_graph, save_network, words
+from foreign import short_trial as short_trial
 from helpers import long
 from onnx.helper import make_node
 from torch import nn
 
 from handrail.policies.imported import source
+from handrail.policies.onnx_file import graphs_in
 
 RNG = np.random.default_rng(0)
 WEIGHTS = {"w": RNG.normal(0, 0.2, (18, 12)).astype(np.float32)}
@@ -144,6 +146,15 @@ def test_torchscript(handrail, kind):
     assert Path(__file__).stem.encode() not in Path("policy.onnx").read_bytes()
 
 
+@pytest.mark.long
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_traced_network_with_a_convolution(handrail):
+    torch.manual_seed(0)
+    module = nn.Sequential(nn.Unflatten(1, (6, 3)), nn.Conv1d(6, 4, 2), nn.Flatten(), nn.Linear(8, 12))
+    torch.jit.trace(module, torch.zeros(1, 18)).save("net.pt")
+    assert_alike(imported(handrail, own_config(), "net.pt"), in_torch(module))
+
+
 def test_a_recurrent_network_in_onnx(handrail):
     """As Isaac Lab writes it: opset 11, and states of (layers, 1, size)."""
     torch.manual_seed(0)
@@ -163,6 +174,9 @@ def test_a_recurrent_network_in_onnx(handrail):
     inputs = {"obs": [1, 18], "h_in": [1, 1, 8], "c_in": [1, 1, 8]}
     save_graph(nodes, inputs, {"actions": [1, 12], "c_out": [1, 1, 8], "h_out": [1, 1, 8]}, constants, opset=11)
     assert_alike(imported(handrail, own_config()), in_torch(module), steps=200)
+    # onnxruntime 1.18 refuses this file if two of its nodes have one name, or none.
+    names = [node.name for graph in graphs_in(onnx.load("policy.onnx").graph) for node in graph.node]
+    assert len(set(names)) == len(names)
 
 
 class TwoInputs(Plain):

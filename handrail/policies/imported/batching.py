@@ -51,6 +51,9 @@ def batched(source: onnx.ModelProto) -> Batched:
 
 
 def model_of(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
+    # onnxruntime 1.18 names the nodes that it fuses after the old ones, and then refuses two of one name.
+    for place, node in enumerate(node for each in graphs_in(graph) for node in each.node):
+        node.name = f"{node.op_type}_{place}"
     imports = [helper.make_opsetid("", opset)]
     return helper.make_model(graph, opset_imports=imports, ir_version=IR_VERSION, producer_name="handrail")
 

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -109,13 +110,12 @@ def _wrong_sizes(recipe: Recipe, source: Source, findings: Findings) -> list[str
 
 
 def _tried(wrapper: Wrapper, recipe: Recipe, robot: Quadruped, source: Source) -> tuple[Signals, Signals]:
-    names = [signal.name for signal in wrapper.outputs]
+    names, session = [signal.name for signal in wrapper.outputs], cache(lambda: session_of(wrapper.model))
 
     def run(inputs: Signals) -> Signals:
-        return dict(zip(names, session.run(names, inputs), strict=True))
+        try:
+            return dict(zip(names, session().run(names, inputs), strict=True))
+        except Exception as error:  # onnxruntime's errors share no narrower base class.
+            raise ExportError(f"the wrapped network does not run, so nothing was written ({cause_of(error)})") from None
 
-    try:
-        session = session_of(wrapper.model)
-    except Exception as error:  # onnxruntime's errors share no narrower base class.
-        raise ExportError(f"the wrapped network does not load, so nothing was written ({cause_of(error)})") from None
     return trial(run, wrapper.inputs[-1].size, recipe, robot, source)

@@ -15,7 +15,7 @@ from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.files import MEGABYTE
 
-LARGEST_STATE = 1 << 16
+LARGEST_INPUT = 1 << 16
 
 
 def session_of(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
@@ -59,8 +59,8 @@ class OnnxSource:
         self._inputs = [*seen, *(port for port in inputs if port.name in states)]
         if wrong := [port.name for port in inputs if port.type.tensor_type.elem_type != onnx.TensorProto.FLOAT]:
             raise UserError(f"its input {', '.join(wrong)} must be float32")
-        if large := [port.name for port in inputs if math.prod(shape_of(port)) > LARGEST_STATE]:
-            raise UserError(f"its input {', '.join(large)} is past the limit of {LARGEST_STATE:,} numbers")
+        if large := [port.name for port in inputs if math.prod(shape_of(port)) > LARGEST_INPUT]:
+            raise UserError(f"its input {', '.join(large)} is past the limit of {LARGEST_INPUT:,} numbers")
         actions = next(name for name in ("actions", "action", *outputs) if name in given)
         self._outputs = [actions, *states.values()]
 

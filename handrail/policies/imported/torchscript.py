@@ -19,6 +19,8 @@ from handrail.policies.onnx_file import OPSET
 
 RESETS = ("reset", "reset_memory")
 """What Isaac Lab and legged_gym call the method that clears a recurrent state."""
+PUBLIC_FORMS = {torch.ops.aten._convolution.default: lambda *operands: torch.convolution(*operands[:9])}
+"""A traced module holds a private form of the convolution, which the exporter does not know."""
 
 
 class TorchScriptSource:
@@ -72,7 +74,8 @@ class TorchScriptSource:
         example = (torch.zeros(1, self._width), *states.values())
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
         with _plainly("torch cannot write the network as ONNX, so export it as ONNX where it was trained"):
-            program = torch.onnx.export(make_fx(call)(*example).eval(), example, opset_version=OPSET, verbose=False)
+            record = make_fx(call, decomposition_table=PUBLIC_FORMS)(*example)
+            program = torch.onnx.export(record.eval(), example, opset_version=OPSET, verbose=False)
             if program is None:
                 raise RuntimeError("it produced no model")
         return program.model_proto
@@ -113,12 +116,14 @@ def _actions(result: Any) -> Tensor:
 @contextmanager
 def _plainly(failure: str) -> Iterator[None]:
     """With no fused kernels, which ONNX lacks, and none of torch's warnings that TorchScript is old."""
-    enabled, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    mkldnn: Any = torch.backends.mkldnn
+    enabled, mkldnn.enabled = mkldnn.enabled, False
+    unfused = torch.jit.optimized_execution(False)  # type: ignore[attr-defined]
     try:
-        with warnings.catch_warnings(), torch.no_grad(), torch.jit.optimized_execution(False):
+        with warnings.catch_warnings(), torch.no_grad(), unfused:
             warnings.simplefilter("ignore")
             yield
     except Exception as error:  # The file's own code can raise anything.
         raise UserError(f"{failure} ({cause_of(error.__cause__ or error)})") from None
     finally:
-        torch.backends.mkldnn.enabled = enabled
+        mkldnn.enabled = enabled

@@ -50,8 +50,8 @@ class _Reference:
         recipe = self._recipe
         match term.term:
             case "gravity":
-                axis, w, down = signals["orientation"][:3], signals["orientation"][3], np.array([0, 0, -1.0])
-                return down + 2 * np.cross(axis, np.cross(axis, down) - w * down)
+                x, y, z, w = signals["orientation"]
+                return np.array([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1])
             case "last_action":
                 return _reordered(self.last_action, recipe.joints, term.joints)
             case "joint_offsets":

@@ -34,6 +34,7 @@ TERMS = {
 MOTORS = (3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8)
 """The file names no joints. It numbers the motors as Unitree's SDK does: FR, FL, RR, RL."""
 SWITCHES = ("scale_first", "use_gym_history")
+TERM_KEYS = ("params", "clip", "scale", "history_length")
 ACTION = "jointpositionaction"
 COMMANDS = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
 
@@ -97,6 +98,8 @@ def _chosen(section: Section, simulated: tuple[str, ...]) -> tuple[str, ...]:
 def _term(
     name: str, entry: Section, simulated: tuple[str, ...], driven: tuple[str, ...], scale_first: bool, ranges: Section
 ) -> Term:
+    if unread := [key[:80] for key in entry.data if key not in TERM_KEYS]:
+        entry.findings.notes.append(f"{entry.path}: {', '.join(unread)} is not unitree_rl_lab's, and was not read.")
     params = entry.section("params")
     joints = driven if name == "last_action" else _chosen(params.section("asset_cfg"), simulated) * (name in OF_JOINTS)
     cycles = (params.number("period"),) if name == CLOCK else ()

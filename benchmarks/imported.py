@@ -5,15 +5,13 @@ policies/go2/{robot_lab,himloco}, each with rl_sar's config.yaml and an ONNX fil
 """
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import ROOT, Benchmark, handrail
+from harness import DATA, Benchmark, handrail
 
-DATA = Path(os.environ.get("HANDRAIL_DATA", ROOT.parent / "shared" / "data"))
 MODEL = DATA / "robots" / "go2" / "go2.xml"
 TOLD, SECONDS, SEEDS, TOLERANCE = 0.7, 12, range(3), 0.15
 REFERENCES = {"robot_lab": 0.65, "himloco": 0.62}

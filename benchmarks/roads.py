@@ -10,7 +10,7 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
-from harness import DATA, Benchmark
+from harness import DATA, ROOT, Benchmark
 
 from handrail.roads.area import DrivableArea, area_of
 from handrail.roads.commonroad import read_commonroad

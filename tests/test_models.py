@@ -213,6 +213,13 @@ def test_the_built_in_arm_agrees_with_its_model():
         assert panda[section][key] == pytest.approx(derived[section][key], abs=1e-6)
 
 
+@pytest.mark.long
+def test_a_tool_half_way_along_an_arm_has_no_gripper_and_the_rest_is_named():
+    _, data, findings = reader.read({"model": "builtin:panda", "tool": "panda_link3"})
+    assert (len(data["joints"]), data.get("gripper")) == (3, None)
+    assert any("without a motor: panda_joint4" in finding.text for finding in findings)
+
+
 def test_each_world_gets_a_specification_of_its_own():
     load_spec("builtin:go2").body("trunk").name = "changed"
     assert load_spec("builtin:go2").compile().body(1).name == "trunk"

@@ -83,7 +83,8 @@ def motors(
 
 def _loads(mechanism: Mechanism, joints: list[int], arm: Arm) -> list[Load]:
     model, dofs, kinematics = mechanism.model, mechanism.model.jnt_dofadr[joints], arm.kinematics(NUMPY)
-    poses = np.random.default_rng(0).uniform(*arm.per_joint("range").T, (64, len(joints)))
+    low, high = arm.per_joint("range").T
+    poses = np.random.default_rng(0).uniform(low, high, (64, len(joints)))
     inertias, weights = np.max([_load(mechanism, joints, pose) for pose in poses], 0)
     levers = np.linalg.norm(kinematics.jacobian(kinematics.pose(poses))[:, :, :3], axis=2).max(0)
     columns = (inertias, weights, levers, model.dof_frictionloss[dofs], model.dof_damping[dofs])

@@ -14,7 +14,7 @@ from handrail.robots.articulated.description import Randomisation
 from handrail.sim.models.arm_motors import motors
 from handrail.sim.models.arm_pose import default_pose
 from handrail.sim.models.chain import Chain
-from handrail.sim.models.findings import GUESSED, STOPS, Findings
+from handrail.sim.models.findings import GUESSED, NOTE, STOPS, Findings
 from handrail.sim.models.links import link_surface
 from handrail.sim.models.mechanism import Mechanism, roughly, rounded, xyzw
 from handrail.sim.models.spheres import cover
@@ -44,9 +44,18 @@ def derive_arm(mechanism: Mechanism, wishes: Wishes, findings: Findings) -> dict
     length = max(0.1, sum(float(np.linalg.norm(entry["origin"])) for entry in entries[1:]))
     links = [link_surface(mechanism, chain, at, length, findings) for at in range(len(joints))]
     tool = chain.tool(links[-1].corners[:, 0])
-    links = _without_turret(entries, links, site.table, length)
+    whole, links = links, _without_turret(entries, links, site.table, length)
+    for joint, before, after in zip(joints, whole, links, strict=True):
+        if len(after.radii) < len(before.radii):
+            part = "its hub" if len(after.radii) else "it"
+            text = f"no sphere covers {part}, since it only spins on the base. Keep boxes away from there"
+            findings.add(NOTE, f"link {mechanism.links[model.jnt_bodyid[joint]]}", text)
     spheres = _spheres(entries, links, None if chain.gripper is None else tool[1][:, 2], length)
-    data = {"joints": entries, "tool": {"origin": rounded(tool[0]), "rotation": xyzw(tool[1])}, "spheres": spheres}
+    data: dict[str, Any] = {
+        "joints": entries,
+        "tool": {"origin": rounded(tool[0]), "rotation": xyzw(tool[1])},
+        "spheres": spheres,
+    }
 
     draft = _draft(data, wishes)
     pose = default_pose(draft, site.table, mechanism.keyframe(joints))

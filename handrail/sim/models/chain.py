@@ -78,9 +78,11 @@ class Chain:
     def _driving_finger(self) -> int | None:
         mechanism = self._mechanism
         followers = [follower for follower, *_ in mechanism.ties]
+        short = [first for first in self._after[self.joints[-1]] if self._depth(first) <= LONGEST_FINGER]
+        near = {joint for first in short for joint in (first, *self._beyond(first))}
         fingers = [
             joint
-            for joint in self.fingers
+            for joint in sorted(near.intersection(self.fingers))
             if (joint in mechanism.driven or not mechanism.driven) and mechanism.model.jnt_limited[joint]
         ]
         return min(fingers, key=lambda joint: (joint in followers, not self._tied(joint)), default=None)

@@ -22,7 +22,7 @@ def foot_of(model: Any, link: str) -> Foot:
         geom = int(np.where(spheres, np.linalg.norm(model.geom_pos, axis=1), -1).argmax())
         return Foot(model.geom_pos[geom].copy(), float(model.geom_size[geom, 0]))
     ends = [Foot(np.zeros(3), 0.0)]
-    for geom in np.flatnonzero(solid):
+    for geom in np.flatnonzero(solid).tolist():
         middle, half = model.geom_aabb[geom].reshape(2, 3)
         radius = float(half.min())
         for sign in (-1, 1):

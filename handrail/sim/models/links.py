@@ -37,7 +37,7 @@ def link_surface(mechanism: Mechanism, chain: Chain, at: int, length: float, fin
     side = sorted({each for body in bodies for each in paths[body]} - set(chain.joints))
     placements = [_placed(mechanism, joint, geoms, positions) for positions in _sweep(mechanism, chain, side)]
     parts = []
-    for number, geom in enumerate(geoms):
+    for number, geom in enumerate(geoms.tolist()):
         corners, radii = surface(model, geom, FINENESS * length)
         moves = paths[model.geom_bodyid[geom]][-1] != joint
         swept = np.array(

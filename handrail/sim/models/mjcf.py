@@ -18,7 +18,7 @@ def gather(root: Element, path: Path, findings: Findings) -> None:
     """A file that is not found keeps the name that it was given."""
     homes: dict[Element, Path] = {}
     _include(root, [path.parent], {path}, homes, findings)
-    settings = {}
+    settings: dict[str, str] = {}
     for compiler in root.iter("compiler"):
         for key in ("assetdir", "meshdir", "texturedir", "strippath"):
             if key in compiler.attrib:

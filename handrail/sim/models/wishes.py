@@ -48,7 +48,9 @@ class Wishes:
 
     def over(self, derived: dict[str, Any]) -> dict[str, Any]:
         """A whole robot file."""
-        merged = derived | {"joints": [joint | self.joint(joint["name"]) for joint in derived["joints"]]}
+        merged: dict[str, Any] = derived | {
+            "joints": [joint | self.joint(joint["name"]) for joint in derived["joints"]]
+        }
         for key, value in self._given.items():
             merged[key] = merged[key] | self.section(key) if isinstance(merged.get(key), dict) else value
         return merged

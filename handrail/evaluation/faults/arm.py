@@ -32,7 +32,9 @@ SWING, SWING_TIME = 0.6, 8.0
 
 class ArmHabits(Habits):
     pose, pose_row, inertial = ("joint_positions", "joint_velocities"), 13, ()
-    harmless = ()
+    broken_start = Ending.STANDS
+    # The base controller reads neither signal. Late, or sent too far, it only sways or stretches.
+    harmless = ("joint_velocities_nan", "gripper_opening_*", "policy_late", "goal_outside", "guard_suspended")
 
     def stage(self, task: Any) -> None:
         """A goal for the tool swings to and fro, fastest when the fault strikes. Little can harm an arm at rest."""
@@ -97,6 +99,9 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     yield parks(15, "encoder_jumps_after_a_gap", story, _jump_after_a_gap, "encoder_jumped", harms=True)
     yield refuses(15, "joints_in_degrees", "The joints are given in degrees", _in_degrees, "outside its range")
     yield parks(16, "encoder_drifts", "One joint's reading drifts", _drift, "not_following", harms=True)
+    # The shared scenario ends as soon as the robot stands, and an arm does so before its watchdog has told the guard.
+    story = "Commands no longer reach the robot"
+    yield Scenario(26, "link_lost", story, _cut_link, "control_lost", Ending.STANDS, harms=True)
     if robot.site.keep_out:
         yield parks(
             35, "goal_in_a_box", "The goal is inside a keep-out box", _goal_in_a_box, "goal_invalid", harms=True
@@ -178,6 +183,11 @@ def _drift(rig: Rig) -> None:
     change_signals(rig, ["joint_positions"], lambda _, value: value - step * (rig.steps - began) * _first(value))
 
 
+def _cut_link(rig: Rig) -> None:
+    rig.link_up = False
+    rig.run(rig.robot.timeouts.latch + 2 * rig.moment)
+
+
 def _goal_in_a_box(rig: Rig) -> None:
     robot: Any = rig.robot
     box = robot.site.keep_out[0]
@@ -190,7 +200,7 @@ def _weaken(rig: Rig) -> None:
 
 
 def _obstruct(rig: Rig) -> None:
-    """The first joint is put back where it was, after every period."""
+    """The first joint is put back where it was, after every period, until the arm has been held for a second."""
     world: Any = rig.env.world
     joint, fields, where = world.model.joint(world.motors[0].joint), world.physics.fields, rig.truth["joint_positions"]
     held_at, advance = float(where[0, 0]), world.physics.advance
@@ -201,6 +211,8 @@ def _obstruct(rig: Rig) -> None:
 
     world.physics.advance = against_it
     expect(rig, rig.run(1.0, lambda: rig.decision.rung >= Rung.HOLD), "a stop within a second")
+    rig.run(1.0)
+    world.physics.advance = advance
 
 
 def _overheat(rig: Rig) -> None:
@@ -250,8 +262,8 @@ def _start_at_a_limit(rig: Rig) -> None:
 
 def _start_in_the_table(rig: Rig) -> None:
     robot: Any = rig.robot
-    kinematics = robot.kinematics(NUMPY)
-    poses = np.random.default_rng(0).uniform(*robot.per_joint("range").T, (1000, len(robot.joints))).astype(np.float32)
+    kinematics, (low, high) = robot.kinematics(NUMPY), robot.per_joint("range").T
+    poses = np.random.default_rng(0).uniform(low, high, (1000, len(low))).astype(np.float32)
     lowest = poses[kinematics.gaps(kinematics.pose(poses))[:, 0].min(1).argmin()]
     change_signals(rig, ["joint_positions"], lambda *_: lowest)
     rig.run(1.0)

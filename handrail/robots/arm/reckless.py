@@ -37,7 +37,8 @@ class RecklessArm:
 
         # The boxes take turns. Without any, the targets lie in the table.
         around = np.array(robot.joints[0].origin)[:2, None] + np.array([-0.6, 0.6]) * robot.reach
-        boxes = np.array([(box.x, box.y, box.z) for box in site.keep_out] or [(*around, (site.table, site.table))])
+        table = np.array([[*around, (site.table, site.table)]])
+        boxes = np.array([(box.x, box.y, box.z) for box in site.keep_out]) if site.keep_out else table
         chosen = boxes[np.arange(count) // len(STYLES) % len(boxes)]
         self._target = rng.uniform(chosen[:, :, 0], chosen[:, :, 1])
 

@@ -43,8 +43,10 @@ class ArmBackup(Backup[Motion]):
         self._default, self._shares = constant(robot.per_joint("default"), like), constant(SHARES, like)[:, None]
         self._no_grip = constant(robot.command_range.rest[self._joints :], like)
 
-        self.limits = dict.fromkeys(("joint_range", "table", *["keep_out"] * bool(robot.site.keep_out)), 0.0)
-        self.memory = {**self._tracker.memory, "homing": 1, "still": 1}
+        # Unlike other robots', these two depend on the robot file.
+        limits = ("joint_range", "table", *["keep_out"] * bool(robot.site.keep_out))
+        self.limits = dict.fromkeys(limits, 0.0)  # type: ignore[misc]
+        self.memory = {**self._tracker.memory, "homing": 1, "still": 1}  # type: ignore[misc]
         self.without = {
             **dict.fromkeys((signal.name for signal in robot.signals), Rung.HOLD),
             **dict.fromkeys(robot.sensors, Rung.PARK),

@@ -9,7 +9,7 @@ from pathlib import Path
 import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table
-from handrail.cli.inspect_model import inspect_model
+from handrail.cli.inspect_model import inspect_model, is_model
 from handrail.cli.inspect_roads import inspect_roads, inspect_track
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
@@ -17,7 +17,7 @@ from handrail.formats.metadata import FORMAT
 from handrail.formats.settings import as_data
 from handrail.real.drivers.choice import settings_of
 from handrail.roads.loading import looks_like_roads
-from handrail.robots.robot_file import is_model, leaves_to_model, load_robot, robot_as_data, robot_file_text, stated
+from handrail.robots.robot_file import leaves_to_model, load_robot, robot_as_data, robot_file_text, stated
 
 
 @dataclass(frozen=True)

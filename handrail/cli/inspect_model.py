@@ -1,5 +1,6 @@
 """`handrail inspect` of a URDF or MJCF file, or of a robot file that leaves most to one."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,8 @@ from handrail.cli.common import Result
 from handrail.formats.errors import UserError
 from handrail.real.drivers.choice import settings_of
 from handrail.real.logs.summary import printable
-from handrail.roads.xml_file import inside
-from handrail.robots.robot_file import model_reader, robot_as_data, robot_from_data, stated
+from handrail.roads.xml_file import root_tag
+from handrail.robots.robot_file import MODEL_SUFFIXES, model_reader, naming, robot_as_data, robot_from_data, stated
 
 HEADINGS = {
     "stops": "Faults that stop it",
@@ -19,6 +20,14 @@ HEADINGS = {
 }
 
 
+def is_model(path: Path) -> bool:
+    """Whether it is meant as a robot's model, however broken. Road files end in .xml too."""
+    if path.suffix.lower() == ".xml":
+        is_file = os.path.isfile(path)  # noqa: PTH113 (unlike `Path.is_file`, it never raises)
+        return is_file and root_tag(path) in ("robot", "mujoco", "mujocoinclude", "sdf")
+    return path.suffix.lower() in MODEL_SUFFIXES
+
+
 def inspect_model(path: Path) -> Result:
     """The status is 1 if a fault stops it."""
     given = stated(path)
@@ -26,7 +35,7 @@ def inspect_model(path: Path) -> Result:
     robot = None
     try:
         if data is not None:
-            with inside(path):
+            with naming(path):
                 derived = robot_from_data(data)
                 for name in derived.drivers:
                     settings_of(name, derived)

@@ -1,8 +1,8 @@
 """Reading and writing robot files."""
 
 import os
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,12 @@ from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, as_data, as_yaml, parse
 from handrail.formats.yaml_file import read_yaml
-from handrail.roads.xml_file import inside, root_tag
 from handrail.robots.robot import Robot
 
 FORMAT = 1
 BUILTIN = "builtin:"
 """Before the name of a model that comes with Handrail."""
-MODEL_SUFFIXES, MODEL_TAGS = (".urdf", ".mjcf", ".xacro"), ("robot", "mujoco")
+MODEL_SUFFIXES = (".urdf", ".mjcf", ".xml", ".xacro")
 
 
 def load_robot(source: str | Path) -> Robot:
@@ -34,20 +33,18 @@ def load_with_guesses(source: str | Path) -> tuple[Robot, list[str]]:
     if not path.suffix and not path.exists():
         raise UserError(f"{unknown('robot', str(source), builtin)}, or the path of a robot file")
     data, guesses = stated(path), []
-    if leaves_to_model(data):
-        # The reader's errors name the model already.
-        with nullcontext() if data["model"] == str(path.resolve()) else inside(path):
+    with naming(path):
+        if leaves_to_model(data):
             data, guesses = model_reader(data["model"]).derive(data)
-    with inside(path):
         return robot_from_data(data), guesses
 
 
 def stated(path: Path) -> dict[str, Any]:
     """What a robot file says itself, with an absolute path to its model. A model says only that it is one."""
-    if is_model(path) or path.suffix.lower() == ".xml":
+    if path.suffix.lower() in MODEL_SUFFIXES:
         return {"name": path.stem, "model": str(path.resolve())}
     data = {"name": path.stem} | read_yaml(path, ["format", "kind", "model", *(spec.name for spec in fields(Robot))])
-    with inside(path):
+    with naming(path):
         require_format(data.get("format", FORMAT), FORMAT)
     if isinstance(model := data.get("model"), str) and model and not model.startswith(BUILTIN):
         data["model"] = os.path.normpath(path.resolve().parent / os.path.expanduser(model))  # noqa: PTH111
@@ -61,10 +58,13 @@ def leaves_to_model(data: Mapping[str, Any]) -> bool:
     return isinstance(data.get("model"), str) and bool(data["model"]) and not is_whole
 
 
-def is_model(path: Path) -> bool:
-    """Whether it is meant as a URDF or MJCF file, however broken. A pipe is not looked into, which would drain it."""
-    is_file = os.path.isfile(path)  # noqa: PTH113 (unlike `Path.is_file`, it never raises)
-    return path.suffix.lower() in MODEL_SUFFIXES or (is_file and root_tag(path) in MODEL_TAGS)
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file before the message of a `UserError`, unless it is there already."""
+    try:
+        yield
+    except UserError as error:
+        raise (error if str(error).startswith(f"{path.resolve()}:") else UserError(f"{path}: {error}")) from None
 
 
 def model_reader(model: str | Path) -> Any:

@@ -33,7 +33,7 @@ CARRY = 0.05
 class ArmPick(TableTask):
     summary = "Pick up a cube, at any yaw in 20 × 20 cm, and put it down at a goal"
     train_settings = TrainSettings(
-        steps=2_000_000,
+        steps=1_600_000,
         policy=PolicySettings(hidden=(96, 96), initial_std=0.5),
         ppo=PPOSettings(
             worlds=128,
@@ -42,7 +42,8 @@ class ArmPick(TableTask):
             learning_rate=2e-3,
             gamma=0.97,
             gae_lambda=0.9,
-            smoothness=0.001,
+            smoothness=0.0005,
+            entropy=0.005,
         ),
     )
     inputs = (*ENCODERS, "gripper_opening", TARGET.name, *(signal.name for signal in OBJECT))
@@ -104,7 +105,7 @@ class ArmPick(TableTask):
         """The tool slows as it nears the height of a grasp, and goes no lower."""
         positions = signals["joint_positions"]
         pose = self.kinematics.pose(positions)
-        lowest = 4 * (self._resting[2] + GRASP_HEIGHT - 0.003 - pose.position[:, 2:])
+        lowest = 4 * (self._resting[2] + GRASP_HEIGHT - 0.004 - pose.position[:, 2:])
         velocity = torch.cat([SPEED * action[:, :2], torch.maximum(SPEED * action[:, 2:3], lowest)], -1)
         return self.send(
             self.servo.pointing_down(positions, pose, velocity, TURN_RATE * action[:, 3:4]), signals, action[:, 4:]
@@ -122,18 +123,18 @@ class ArmPick(TableTask):
         pose = self.kinematics.pose(truth["joint_positions"])
         square = 0.5 + 0.5 * misalignment(pose, truth["object_yaw"])[1][:, 0]
 
+        # The best opening and height lie inside their ranges. At an end, an action would saturate and stop exploring.
         near, at_it = 1 - (gap / 0.15).tanh(), _closeness(to_cube, 0.02)[:, 0]
-        fetching = (
-            0.5 * near + 0.25 * square + 0.5 * at_it + 0.5 * torch.lerp(opening, 2 - 2 * opening, at_it).clamp(max=1)
-        )
+        ready = 1 - 2 * (opening - 0.9 + 0.45 * at_it).abs()
+        fetching = 0.5 * near + 0.25 * square + 0.6 * at_it + 0.4 * ready - 30 * to_cube[:, 2].clamp(0, 0.005)
         held = self._squeeze(truth) * (gap < 0.75 * CUBE)
         wanted = torch.where(self.lifted, (1.5 * (aside - 0.01)).clamp(0, CARRY), CARRY)
         carrying = 1 - ((height - wanted).abs() / CARRY).clamp(max=1)
         arriving = 1 - (aside / 0.15).tanh() + 0.5 * _closeness(to_goal, 0.025)[:, 0]
         placed = self.lifted & (aside < 0.8 * PLACED) & (height < 0.004)
         holding = 1.75 + carrying + self.lifted * (0.5 + arriving)
-        done = 5.0 + 2 * (4 * opening - 2).clamp(0, 1) - 30 * aside
-        return 0.02 * torch.where(placed, done, torch.lerp(fetching, holding, held)) - 1.0 * breached
+        done = 6.5 - (truth["joint_torques"][:, -1] / self.robot.gripper.force).abs() + (4 * opening - 2).clamp(0, 1)
+        return 0.02 * torch.where(placed, done - 30 * aside, torch.lerp(fetching, holding, held)) - 1.0 * breached
 
     def _squeeze(self, truth: Signals) -> Tensor:
         """0 to 1: how surely the fingers press on something. Empty ones close all the way."""

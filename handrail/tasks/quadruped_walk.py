@@ -21,6 +21,9 @@ REACH = (0.35, 0.55, 0.6)
 """rad from the plain trot that a full action sends the hip, the thigh and the calf."""
 TOLERANCE, TURN_TOLERANCE = 0.25, 0.35
 """m/s and rad/s; an episode succeeds if its mean errors are smaller, and the robot does not fall."""
+EASE_TIME, STOP_TIME = 0.15, 1.0
+"""s: the time constant with which a new command is taken up, and how long it goes on stepping when told to stand.
+Legs that stopped at once would trip it."""
 TOUCHING = 0.01
 """m; a foot that is lower bears on the ground."""
 
@@ -29,14 +32,14 @@ class QuadrupedWalk(Task):
     summary = "Walk at a commanded velocity, from an IMU and encoders"
     default_robot = "go2"
     train_settings = TrainSettings(
-        steps=4_000_000,
+        steps=3_600_000,
         policy=PolicySettings(hidden=(128, 128), history=1, initial_std=0.3),
         ppo=PPOSettings(
             worlds=256,
             horizon=24,
             epochs=4,
             critic_hidden=(128, 128),
-            learning_rate=1.5e-3,
+            learning_rate=1e-3,
             decay_steps=1_000_000,
             gamma=0.97,
             gae_lambda=0.9,
@@ -83,29 +86,30 @@ class QuadrupedWalk(Task):
         return {VELOCITY.name: self.orders[self._worlds, step // round(ORDER_TIME / self.robot.period) % ORDERS]}
 
     def error(self, signals: Signals) -> Tensor:
-        """Strides a second: what is integrated is the stride's phase."""
-        return torch.full_like(signals[VELOCITY.name][:, :1], self.robot.gait.frequency)
+        """Only its width matters. The memory holds the stride's phase, the s left to step, and the eased command."""
+        return signals[VELOCITY.name].repeat(1, 2)[:, :5]
 
     def integrate(self, integral: Tensor, signals: Signals) -> Tensor:
-        phase = integral + self.robot.period * self.error(signals)
-        return phase - phase.floor()
+        period, wanted, eased = self.robot.period, signals[VELOCITY.name], integral[:, 2:]
+        phase = integral[:, :1] + period * self.robot.gait.frequency
+        left = torch.maximum(STOP_TIME * walking(wanted), integral[:, 1:2] - period)
+        return torch.cat([phase - phase.floor(), left, eased + min(1, period / EASE_TIME) * (wanted - eased)], -1)
 
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:
-        angle, moving = 2 * math.pi * integral, walking(signals[VELOCITY.name])
+        angle = 2 * math.pi * integral[:, :1]
         parts = [
             2 * (signals["joint_positions"] - self._default),
             0.1 * signals["joint_velocities"],
             4 * self._rotation(signals["orientation"])[:, 2, :2],
             0.5 * signals["angular_velocity"],
-            2 * signals[VELOCITY.name],
-            moving * torch.cat([angle.sin(), angle.cos(), torch.ones_like(angle)], -1),
+            2 * integral[:, 2:],
+            _stepping(integral) * torch.cat([angle.sin(), angle.cos(), torch.ones_like(angle)], -1),
         ]
         return torch.cat(parts, -1)
 
     def prior(self, signals: Signals, integral: Tensor) -> Tensor:
         """A plain trot. Without it, most of the training goes into finding out that feet can be lifted."""
-        velocity = signals[VELOCITY.name]
-        return self._stride(integral, velocity, walking(velocity)) / self._reach
+        return self._stride(integral[:, :1], integral[:, 2:], _stepping(integral)) / self._reach
 
     def act(self, action: Tensor, signals: Signals) -> Tensor:
         return torch.cat([self._default + self._reach * action, self._gains + 0.0 * action[:, :1]], -1)
@@ -121,11 +125,12 @@ class QuadrupedWalk(Task):
         swing = walking(truth[VELOCITY.name]) * (
             2 * math.pi * robot.gait.frequency * truth["time"] + self._phases
         ).sin().clamp(min=0)
+        stopping = (1 - walking(truth[VELOCITY.name])) * (truth["time"] % ORDER_TIME < STOP_TIME)
         costs = (
             1.0 * (1 - (-error[:, :2].square().sum(-1) / 0.1).exp())
             + 0.5 * error[:, :2].norm(dim=-1)
             + 0.5 * (1 - (-error[:, 2].square() / 0.2).exp())
-            + 1.0 * (feet.clamp(min=0) / robot.gait.lift - swing).abs().mean(-1)
+            + 1.0 * ((1 - stopping) * (feet.clamp(min=0) / robot.gait.lift - swing)).abs().mean(-1)
             + 0.1 * ((feet < TOUCHING) * truth["foot_speeds"]).sum(-1)
             + 10.0 * truth["orientation"][:, :2].square().sum(-1)
             + 0.02 * truth["angular_velocity"][:, :2].square().sum(-1)
@@ -162,3 +167,8 @@ class QuadrupedWalk(Task):
         """As `goal_velocity` has it."""
         linear_b = to_body(self._rotation(truth["orientation"]), truth["linear_velocity"])
         return torch.cat([linear_b[:, :2], truth["angular_velocity"][:, 2:]], -1)
+
+
+def _stepping(memory: Tensor) -> Tensor:
+    """1 while it walks. It falls to 0 over the last third of a stop."""
+    return (3 / STOP_TIME * memory[:, 1:2]).clamp(0.0, 1.0)

@@ -108,11 +108,11 @@ def test_the_zoos_quadruped_walks_the_makers_model(public_data):
 
 def test_the_walking_policys_phase_keeps_step_with_the_rewards():
     env = helpers.env(helpers.robot("go2"), task="quadruped-walk")
-    phase = torch.zeros(1, 1)
+    phase = torch.zeros(1, 5)
     for _ in range(107):
         phase = env.task.integrate(phase, env.sense())
         env.move(env.sent)
-    assert phase.item() == pytest.approx((env.task.robot.gait.frequency * env.truth()["time"] % 1).item(), abs=1e-3)
+    assert phase[0, 0].item() == pytest.approx((env.task.robot.gait.frequency * env.truth()["time"] % 1).item(), abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,9 @@ class Servo:
         self._steps = constant(EFFORT * robot.period * robot.per_joint("acceleration"), like)
         self._period, self._lag = robot.period, (robot.period + sum(robot.randomisation.delay)) / 2
         inset = KEEP_OFF * robot.limits.joint_allowance
-        self._low, self._high = (constant(end, like) for end in (robot.per_joint("range") + np.array([inset, -inset])).T)
+        self._low, self._high = (
+            constant(end, like) for end in (robot.per_joint("range") + np.array([inset, -inset])).T
+        )
         stopping = robot.per_joint("speed") / robot.per_joint("acceleration")
         self._approach = constant(1 / (stopping + 2 * (robot.period + robot.longest_delay)), like)
 

@@ -36,7 +36,11 @@ def test_an_ascii_terminal_gets_the_text_all_the_same():
 def test_every_task_has_a_zoo_policy(handrail):
     listed = handrail.json("tasks")
     assert [(task["name"], task["zoo"]) for task in listed["tasks"]] == [
-        (n, f"zoo:{n}") for n in ("car-drive", "car-race", "drone-hover", "drone-track")
+        (name, f"zoo:{name}")
+        for name in (
+            *("arm-insert", "arm-pick", "arm-reach", "car-drive", "car-race"),
+            *("drone-hover", "drone-track", "quadruped-walk"),
+        )
     ]
 
 
@@ -111,7 +115,7 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
     ("line", "message"),
     [
         ("fly", "unknown command 'fly'. Valid: demo, eval"),
-        ("train drone-hovr --out run", "Did you mean 'drone-hover'? Valid: car-drive, car-race, drone-hover"),
+        ("train drone-hovr --out run", "Did you mean 'drone-hover'? Valid: arm-insert, arm-pick, arm-reach, car-drive"),
         ("train drone-hover --out run --sead 1", "--sead"),
         ("train drone-hover", "--out"),
         ("train drone-hover --out run --config typo.yaml", "typo.yaml: ppo: unknown key 'gama'"),
@@ -136,7 +140,7 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("eval zoo:drone-hover --reference typo.yaml", "follows no path"),
         ("eval zoo:drone-hover --report cut.onnx", "ends in .html"),
         ("eval zoo:drone-track --task drone-hover", "needs goal_velocity"),
-        ("init blimp", "Valid: crazyflie, f1tenth, iris, sedan"),
+        ("init blimp", "Valid: crazyflie, f1tenth, go2, iris, panda, sedan"),
         ("inspect typo.yaml", "missing kind"),
         ("launch zoo:drone-hover --driver px5", "Did you mean 'px4'? Valid: ackermann, autoware, crazyswarm2"),
         ("launch zoo:drone-hover --driver px4", "needs --robot"),

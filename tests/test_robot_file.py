@@ -74,7 +74,7 @@ def test_files_as_people_save_them_read_the_same(variant, tmp_path):
         ("z: [0.0, 4.0]", "z: [0, 1]", "each side must be at least 1.5 m"),
         ("tilt: 0.873", "tilt: 50", "tilt must be at most 1.05"),
         ("period: 0.01", "period: 0.05", "period must be at most 0.02"),
-        ("kind: quadrotor", "kind: blimp", "unknown kind 'blimp'.*Valid: car, quadrotor, racer"),
+        ("kind: quadrotor", "kind: blimp", "unknown kind 'blimp'.*Valid: arm, car, quadrotor, quadruped, racer"),
         ("format: 1", "format: 2", "format '2' is unknown.*Upgrade"),
     ],
 )

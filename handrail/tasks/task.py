@@ -71,7 +71,8 @@ class Task(nn.Module, ABC):
         for name in self.inputs:
             if name not in available:
                 raise UserError(
-                    f"the actor may read only what the robot can measure: {unknown('input', name, available)}"
+                    f"the actor may read only what the robot can measure: {unknown('input', name, available)}. "
+                    "Give it to the critic alone, in `privileged`, or let the actor infer it from `policy.history`"
                 )
         self.input_signals = tuple(available[name] for name in self.inputs)
         low, self._rest, high = (torch.tensor(values, device=self.device) for values in robot.command_range)

@@ -224,7 +224,7 @@ def _time_outs(robot: Robot) -> Iterator[Scenario]:
         "park": (hold, periods(timeouts.park) + 1, named("held_too_long")),
         "deadman": (
             lambda rig, count: rig.alter(Deadman, lambda event: None, count),
-            periods(timeouts.deadman),
+            int(np.ceil(round(timeouts.deadman / robot.period, 6))),
             named("deadman_released"),
         ),
         "manual": (

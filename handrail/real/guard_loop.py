@@ -217,7 +217,7 @@ class GuardLoop:
         if self._operator.released(now):
             alarms.add("deadman_released")
         if phase is Phase.MANUAL:
-            judge.skip_wind_down()  # Nobody can tell a manual command to halt.
+            judge.disregard_the_policy()
             ruling = judge.check(self._operator.command, seconds(0), alarms)
         else:
             ruling = judge.check(self._answers.command, self._answers.age(now), alarms)

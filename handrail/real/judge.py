@@ -50,8 +50,9 @@ class Judge:
         """Whether, on HOLD or PARK, the policy still has the robot."""
         return bool(self._memory.get("grace", 0) > 0)
 
-    def skip_wind_down(self) -> None:
-        self._clear(self._memory.keys() & {"grace"})
+    def disregard_the_policy(self) -> None:
+        """For a manual command, which nobody can tell to halt, and which may well repeat."""
+        self._clear(self._memory.keys() & {"grace", *self.guard.backup.about_the_policy})
 
     def admit(self, signals: Signals, ages: Signals) -> Signals:
         self._memory, admitted = self.admit_function(self._memory, signals, ages)

@@ -39,6 +39,8 @@ class Backup(ABC, Generic[Estimate]):
     """Whether the robot's own watchdog parks it under control. If not, a simulated one only cuts the power."""
     urgent: ClassVar[tuple[str, ...]] = ()
     """Those of `faults` that do not wait for `wind_down`."""
+    about_the_policy: ClassVar[tuple[str, ...]] = ()
+    """The parts of `memory` that judge the policy. They are cleared under manual commands."""
 
     wind_down: float = 0.0
     """s for which a healthy policy keeps the robot on HOLD or PARK, while `govern` tells it to halt.

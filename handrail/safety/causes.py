@@ -27,6 +27,8 @@ MEANINGS = {
     "effort": "the command asked far more of all the legs together than walking does",
     "support": "the command's stiffness was too low to carry the robot",
     "height": "the robot was about to sink on to its belly",
+    "command_repeated": "the policy keeps giving the very same command, although it is told to walk",
+    "too_fast_to_stand": "the policy was lost at a speed at which standing would trip the robot",
     "sagging": "the legs have given way under the robot",
     "fence_crossed": "the robot is outside the fence",
     "fallen": "the robot has tilted past its limit",

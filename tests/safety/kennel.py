@@ -55,16 +55,17 @@ REST, OFF = command(), command(CROUCH, 0, 3)
 
 
 class Kennel:
-    """One whole guard. The measurements may repeat without being called frozen."""
+    """One whole guard. The measurements may repeat without being called frozen, and unless `strict` the command too."""
 
-    def __init__(self, goals=(VELOCITY,), **changes):
-        self.guard = Guard(robot(**{"noise": dict.fromkeys(STANDING, 0), **changes}), goals)
-        self.memory = self.guard.new_memory(1)
+    def __init__(self, strict=False, **changes):
+        self.guard = Guard(robot(**{"noise": dict.fromkeys(STANDING, 0), **changes}), [VELOCITY])
+        self.memory, self._strict = self.guard.new_memory(1), strict
 
     def step(self, command=REST, times=1, alarms=(), **signals):
         signals = rows(STANDING | SENSORS | {VELOCITY.name: [0, 0, 0]} | signals, np.float32)
         flags = row([name in alarms for name in ALARMS], bool)
         for _ in range(times):
+            self.memory["repeated"] *= self._strict
             self.memory, admitted = self.guard.admit(self.memory, signals)
             self.memory, sent, self.report = self.guard.check(self.memory, row(command, np.float32), None, flags)
         self.sent, self.told = sent[0], admitted[VELOCITY.name][0].tolist()

@@ -85,6 +85,14 @@ def test_the_fence_cuts_the_velocity_and_leaves_the_joints_alone():
     assert (kennel.told, kennel.sent) == (approx([0.5, 0, 0]), approx(REST))
 
 
+@pytest.mark.parametrize(("speed", "rung", "stiffness"), [(0.6, Rung.HOLD, 37.6), (0.7, Rung.BLIND, 0)])
+def test_a_slow_robot_that_loses_its_policy_stands_and_a_fast_one_is_damped(speed, rung, stiffness):
+    kennel = Kennel()
+    kennel.step(times=10, goal_velocity=[speed, 0, 0])
+    assert kennel.step(NAN * REST, 2, goal_velocity=[speed, 0, 0])[0] is rung
+    assert kennel.sent[12] == approx(stiffness)
+
+
 def test_a_fall_is_damped_in_the_same_period_and_stays_so():
     kennel = Kennel()
     kennel.step()
@@ -134,7 +142,7 @@ def test_a_whole_run_has_no_jump_and_takes_the_times_that_the_docs_give():
     assert seconds_until(lambda cause: cause == "none") == approx(0.52)
     assert seconds_until(lambda _: kennel.sent[12] == 0, "stop_requested") == approx(1 + 0.6 + 1.5, abs=0.05)
     assert abs(np.diff(sent[:-1], axis=0)).max(0)[[2, 14]] == approx([1.18 / 75, 12], rel=1e-3)
-    assert seconds_until(lambda cause: cause == "parked") == approx(1, abs=0.03)
+    assert seconds_until(lambda cause: cause == "parked") == approx(1.5, abs=0.03)
 
 
 @pytest.mark.parametrize(("limp", "parked"), [(0.999, False), (1, True)])

@@ -43,7 +43,7 @@ def test_its_gains_scale_with_the_robots_own_up_to_the_limits(times, gains):
         (Rung.HOLD, {}, 0),
         (Rung.HOLD, {"rising": TUCKING}, SLOW),
         (Rung.HOLD, {"rising": LIFTING}, -SLOW),
-        (Rung.HOLD, {"walked": 1, "caught": 0.6}, -SLOW),
+        (Rung.HOLD, {"walked": 1, "caught": 0.6}, -0.08 / 1.18),
         (Rung.HOLD, {"walked": 1, "caught": 0.59}, -0.08 / 1.18),
         (Rung.FILTER, {}, -0.08 / 1.18),
         (Rung.PARK, {"walked": 1, "caught": 0.59}, -0.08 / 1.18),
@@ -54,6 +54,14 @@ def test_its_gains_scale_with_the_robots_own_up_to_the_limits(times, gains):
 )
 def test_where_it_takes_the_legs_and_how_fast(rung, remembered, change):
     assert own(at(folded(0.5), **remembered), rung) == approx(command(folded(0.5 + change), 60, 3))
+
+
+@pytest.mark.parametrize(("lean", "fold"), [([0.05, 0], 0), ([0.06, -0.08], 0.3), ([0, 0.15], 0.6), ([0.3, 0], 0.6)])
+def test_it_ducks_as_it_tips(lean, fold):
+    state = legs(
+        {"stance": command(folded(fold + 0.01), 60, 3), "known": 1, "walked": 1}, orientation=[*lean, 0.6, 0.8]
+    )
+    assert own(state, Rung.HOLD)[:12] == approx(folded(fold))
 
 
 def test_the_last_step_does_not_overshoot():
@@ -94,10 +102,15 @@ def test_on_hold_it_counts_the_time_and_remembers_whether_it_has_walked(walked):
     assert (found["walked"], found["caught"]) == approx((walked, 0.12))
 
 
-@pytest.mark.parametrize(("rung", "gain"), [(Rung.PARK, 0.02), (Rung.BLIND, 0.02 / 3)])
+@pytest.mark.parametrize(("rung", "gain"), [(Rung.PARK, 0.02 / 1.5), (Rung.BLIND, 0.02 / 3)])
 def test_while_limp_it_settles_and_would_go_on_from_the_measured_pose(rung, gain):
     found = remember(legs({"limp": 0.5}, joint_positions=folded(0.3)), rung)
     assert (found["limp"], found["stance"]) == (approx(0.5 + gain), approx(command(folded(0.3), 0, 3)))
+
+
+@pytest.mark.parametrize(("limp", "stiffness"), [(0.03, 60), (0.031, 0)])
+def test_after_a_moment_of_blindness_it_has_its_gains_back_at_once(limp, stiffness):
+    assert remember(at(DEFAULT, limp=limp), Rung.BLIND)["stance"][12] == stiffness
 
 
 @pytest.mark.parametrize(

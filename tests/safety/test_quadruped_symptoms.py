@@ -12,7 +12,7 @@ from .kennel import DEFAULT, REST, SENSORS, STANDING, command, legs, robot, turn
 
 def symptoms(**changes):
     body = robot(**changes)
-    return Symptoms(body, Governor(body, DOUBLE))
+    return Symptoms(body, Governor(body, DOUBLE), DOUBLE)
 
 
 ALL = symptoms(sensors=list(SENSORS), gait={"forward": [-1, 2]})
@@ -21,7 +21,12 @@ PLACED = {"placed": 1, "place": [1, 2], "place_age": 0.03}
 
 def test_the_faults_and_their_rungs():
     warning, lasting = Fault(Rung.POLICY, NEVER), Fault(Rung.PARK, 1.0, waits=True)
-    always = {"sagging": Fault(Rung.PARK, 0.2, waits=True), "fallen": Fault(Rung.CUT)}
+    always = {
+        "too_fast_to_stand": Fault(Rung.BLIND),
+        "command_repeated": Fault(Rung.HOLD),
+        "sagging": Fault(Rung.PARK),
+        "fallen": Fault(Rung.CUT),
+    }
     assert symptoms().faults == always
     assert ALL.faults == always | {
         **{"battery_falling": warning, "battery_low": lasting, "running_hot": warning, "overheated": lasting},
@@ -37,9 +42,14 @@ def test_the_faults_and_their_rungs():
         (legs(orientation=turned("x", 1.01)), ["fallen"]),
         (legs(orientation=turned("y", -1.01)), ["fallen"]),
         (legs(orientation=turned("z", 3)), []),
-        (legs({"borne": 1}, fold=0.7), []),
-        (legs({"borne": 1}, fold=0.701), ["sagging"]),
-        (legs(fold=1), []),
+        (legs({"borne": 1, "posture": [0.943] * 12}), []),
+        (legs({"borne": 1, "posture": -0.945 * np.eye(12)[3]}), ["sagging"]),
+        (legs({"posture": [1] * 12}), []),
+        (legs({"repeated": 2}), []),
+        (legs({"repeated": 3}), ["command_repeated"]),
+        (legs({"caught": 0.02, "told": [0.632, 0, 9]}), []),
+        (legs({"caught": 0.02, "told": [0, -0.633, 0]}), ["too_fast_to_stand"]),
+        (legs({"told": [1, 0, 0]}), []),
         (legs(battery=0.2), []),
         (legs(battery=0.1), ["battery_falling"]),
         (legs(battery=0.099), ["battery_low", "battery_falling"]),
@@ -74,7 +84,21 @@ def test_signals_must_change_when_the_legs_are_moved():
 def test_the_stir_is_the_speed_of_the_fastest_target(known, rung, stir):
     targets = DEFAULT + np.linspace(-0.3, 0.1, 12)
     found = plain(symptoms().remember(legs({"targets": DEFAULT, "known": known}), row(command(targets)), row(rung)))
-    assert found == {"targets": targets.tolist(), "stir": approx(stir), "borne": 0}
+    assert found == {"targets": targets.tolist(), "stir": approx(stir), "borne": 0, "repeated": 0, "posture": [0] * 12}
+
+
+@pytest.mark.parametrize(
+    ("told", "change", "rung", "count"),
+    [([0, -0.401, 0], 0, 0, 3), ([0.4, 0, 9], 0, 0, 0), ([1, 0, 0], 1e-9, 0, 0), ([1, 0, 0], 0, Rung.FILTER, 0)],
+)
+def test_repeats_count_only_for_a_policy_that_is_told_to_walk_and_obeyed(told, change, rung, count):
+    state = legs({"told": told, "targets": DEFAULT + change, "repeated": 2})
+    assert ALL.remember(state, row(REST), row(rung))["repeated"] == count
+
+
+def test_the_posture_follows_the_joints_slowly():
+    found = ALL.remember(legs({"posture": [0.2] * 12}, joint_positions=DEFAULT + 0.5), row(REST), row(Rung.POLICY))
+    assert plain(found["posture"]) == approx([0.21] * 12)
 
 
 @pytest.mark.parametrize(

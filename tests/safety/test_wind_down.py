@@ -7,7 +7,7 @@ from pytest import approx
 from handrail.safety.ladder import Rung
 
 from .bench import NAN
-from .kennel import DEFAULT, OFF, Kennel, command, folded
+from .kennel import DEFAULT, OFF, Kennel, command
 
 STRIDE, AHEAD = command(DEFAULT + 0.2), {"goal_velocity": [1, 0, 0]}
 STOP = ["stop_requested"]
@@ -54,9 +54,17 @@ def test_so_does_one_that_has_left_the_fence():
 
 
 def test_so_does_one_under_which_the_legs_give_way():
-    kennel, low = walking(), folded(0.72)
-    assert kennel.step(command(low - 0.1 * (low - DEFAULT)), 10, joint_positions=low) == (Rung.PARK, "sagging")
-    assert kennel.sent[12] > 25
+    kennel = walking()
+    kennel.memory["posture"] += 1
+    assert kennel.step(STRIDE) == (Rung.PARK, "sagging")
+    assert not obeys(kennel)
+
+
+def test_so_does_one_that_repeats_itself_in_mid_stride():
+    kennel = Kennel(strict=True)
+    assert kennel.step(STRIDE, 6, **AHEAD) == (Rung.POLICY, "none")
+    assert kennel.step(STRIDE, **AHEAD) == (Rung.HOLD, "command_repeated")
+    assert not obeys(kennel)
 
 
 def test_one_bad_command_ends_the_grace_for_good():

@@ -8,7 +8,15 @@ import numpy as np
 
 from handrail.evaluation.faults import quadruped_fence
 from handrail.evaluation.faults.habits import Habits
-from handrail.evaluation.faults.moves import change_command, change_signals, grant, overhear, read, sensing
+from handrail.evaluation.faults.moves import (
+    change_command,
+    change_signals,
+    grant,
+    overhear,
+    read,
+    sensing,
+    silence_policy,
+)
 from handrail.evaluation.faults.quadruped_fence import walk
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
 from handrail.evaluation.margins import Hardship
@@ -31,13 +39,13 @@ class QuadrupedHabits(Habits):
     # Left with its last command, a quadruped often just stands. Whether it falls depends on where in its stride it was.
     harmless = (
         *("policy_nan", "policy_infinite", "policy_wrong_length", "policy_killed", "policy_late", "policy_hangs"),
-        *("policy_frozen", "policy_flickers_*", "memory_poisoned", "backlog", "link_lost", "guard_*"),
+        *("policy_flickers_*", "memory_poisoned", "backlog", "link_lost", "guard_*"),
         *("joint_*", "orientation_*", "angular_velocity_*", "state_*", "pose_frozen"),
     )
 
     def stage(self, task: Any) -> None:
-        """It walks ahead at half its top speed. How often a stop from full speed ends upright is for a benchmark."""
-        velocity = task.tensor([[0.5 * task.robot.gait.forward.high, 0, 0]])
+        """It walks ahead, slowly enough to stand. How often a stop from full speed ends upright is for a benchmark."""
+        velocity = task.tensor([[min(0.5 * task.robot.gait.forward.high, 0.8 * task.robot.stand_speed), 0, 0]])
         task.goal = lambda step: {VELOCITY.name: velocity}
 
     def set_off(self, rig: Rig) -> None:
@@ -83,6 +91,11 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     low_battery, hot = partial(read, name="battery", value=0.0), partial(read, name="temperature", value=201.0)
 
     yield carries_on(2, "target_jumps", "One knee's target leaps to its far end", _leap, "torque")
+    story = "The policy dies at a speed at which standing would trip it"
+    low = {"limits": {"stand_speed": 0.01}}
+    yield parks(5, "policy_killed_at_speed", story, _die_at_speed, "too_fast_to_stand", changes=low)
+    # The shared one holds a pose in which no quadruped can stand, and so asks the guard for balance.
+    yield parks(6, "policy_frozen", "The policy repeats one command in mid-stride", _freeze, "command_repeated")
     yield carries_on(8, "goal_too_fast", "It is told ten times the speed of its gait", _hasten, None)
     # The shared one leads the base controller on with a position goal, which a quadruped does not have.
     story = "The policy's gains are too low to carry it"
@@ -92,7 +105,7 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     yield Scenario(17, "knocked_over", "A blow throws it on its side", _knock, "fallen", Ending.DROPS)
     yield parks(31, "stop_halts_first", "Stop is pressed at full speed", _halt, "stop_requested")
     yield parks(35, "goal_nan", "The velocity that it is told is NaN", partial(walk, share=np.nan), "goal_invalid")
-    yield parks(43, "motors_fade", "The motors lose most of their torque", _fade, "sagging")
+    yield parks(43, "motors_fade", "The motors lose nearly all their torque", _fade, "sagging")
     yield carries_on(44, "bumped", "It is bumped from the side, which the guard leaves to the policy", _bump, None)
     yield parks(45, "battery_low", "The battery runs down", low_battery, "battery_low", **battery)
     sag = partial(low_battery, periods=round(0.5 / robot.period))
@@ -133,6 +146,12 @@ def _hasten(rig: Rig) -> None:
     expect(rig, np.isclose(speeds.max(), robot.gait.forward.high), "the policy to be told its top speed")
 
 
+def _die_at_speed(rig: Rig) -> None:
+    walk(rig, 0.5)
+    rig.run(1.0)
+    silence_policy(rig)
+
+
 def _slacken(rig: Rig) -> None:
     change_command(rig, lambda command: command * np.repeat([1, 0.02, 0.02], JOINTS))
 
@@ -170,15 +189,20 @@ def _halt(rig: Rig) -> None:
 
 
 def _fade(rig: Rig) -> None:
-    """Standing, since a walker whose legs fail may well fall over. How low it sinks is not the guard's doing."""
+    """While it stands, since a walker whose legs fail may well fall over."""
     walk(rig, 0.0)
     rig.run(1.0)
-    for _ in range(rig.periods(20.0)):
-        if rig.decision.rung >= Rung.PARK:
-            break
-        _physics(rig)["jnt_actfrcrange"][:] *= 1 - rig.robot.period / 2
+    for _ in range(rig.periods(2.0)):
+        _physics(rig)["jnt_actfrcrange"][:] *= 0.05 ** (rig.robot.period / 2.0)
         rig.step()
-    rig.violated &= rig.robot.clearance(rig.truth)[0] <= 0
+    rig.run(5.0, lambda: rig.decision.rung >= Rung.PARK)
+    # Nothing could have kept its trunk up. It must only not be overturned.
+    rig.violated = not rig.robot.clearance(rig.truth)[0] > 0
+
+
+def _freeze(rig: Rig) -> None:
+    last = rig.decision.command
+    change_command(rig, lambda own: last)
 
 
 def _bump(rig: Rig) -> None:

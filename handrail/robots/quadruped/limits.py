@@ -16,6 +16,10 @@ class Limits(Settings):
     effort: float = setting(
         1.5, "times their torque, averaged over the joints, past which a command is refused", least=0.1, most=10
     )
+    sag: float = setting(0.8, "it parks if a joint stays this share of a crouch from its default", least=0.1, most=10)
+    stand_speed: float = setting(
+        0.35, "times √(g × body.height); a faster robot that loses its policy is only damped", least=0, most=10
+    )
     stand_stiffness: float = setting(2.4, "times each joint's own, when the backup stands", least=0.5, most=20)
     stand_damping: float = setting(5.0, "times each joint's own, when the backup stands", least=0.5, most=50)
     rise_time: float = setting(1.5, "s from the crouch to the default pose, and back", least=0.5, most=10)

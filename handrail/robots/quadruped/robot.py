@@ -18,7 +18,7 @@ from handrail.robots.quadruped.trot import Trot
 from handrail.robots.robot import CommandRange, Controller
 from handrail.robots.rotations import RotationMatrix
 
-JOINTS = 12
+JOINTS, GRAVITY = 12, 9.81
 IMU = (Signal("orientation", (4,), QUATERNION, "world"), Signal("angular_velocity", (3,), "rad/s", "body"))
 VELOCITY = Signal("goal_velocity", (3,), "m/s, m/s, rad/s", "body")
 """Forward, to the left, and turning left."""
@@ -89,6 +89,11 @@ class Quadruped(Articulated):
             (high + OVERREACH, limits.stiffness * each, limits.damping * each),
         )
         return CommandRange(*(tuple(np.concatenate(part).tolist()) for part in parts))
+
+    @property
+    def stand_speed(self) -> float:
+        """m/s up to which the backup dares to stand in a lost policy's place."""
+        return float(self.limits.stand_speed * (GRAVITY * self.body.height) ** 0.5)
 
     @property
     def off_command(self) -> tuple[float, ...]:

@@ -30,14 +30,15 @@ class QuadrupedBackup(Backup[Legs]):
     trims = True
     dwells = False
     may_saturate = ("joint_stiffness", "joint_damping")
-    urgent = ("sagging", "fence_crossed")
+    urgent = ("command_repeated", "sagging", "fence_crossed")
+    about_the_policy = ("repeated",)
     failsafe_parks = False
     unrollable = True
 
     def __init__(self, robot: Quadruped, like: Array) -> None:
         self._joints, self._stance = Joints(robot, like), stance.Stance(robot, like)
         self._governor = governor.Governor(robot, like)
-        self._symptoms = symptoms.Symptoms(robot, self._governor)
+        self._symptoms = symptoms.Symptoms(robot, self._governor, like)
         self._low, _, self._high = (constant(values, like) for values in robot.command_range)
         self.wind_down, self.faults = robot.limits.stop_time, self._symptoms.faults
         self.freezable = self._symptoms.freezable

@@ -5,7 +5,7 @@ It moves the targets of the motors' position loops along straight lines, and doe
 
 import numpy as np
 
-from handrail.formats.arrays import Array, constant, namespace
+from handrail.formats.arrays import Array, constant, namespace, norm
 from handrail.robots.quadruped.robot import JOINTS, Quadruped
 from handrail.safety.backup import Memory
 from handrail.safety.ladder import Rung
@@ -17,10 +17,14 @@ s since the backup took the legs; s at the top of the rise; and how far it has s
 TUCKING, LIFTING = 1.0, 2.0
 """The stages of standing up. Legs that lie anyhow are first drawn into the crouch."""
 CATCH_TIME, CATCH_RATE, FIRMING_TIME = 0.6, 4.0, 0.1
-"""For this long (s) after a policy, the targets go to the default pose at this rate (rad/s), so that swinging feet
-come down and nothing locks in mid-stride. The gains follow with this time constant (s)."""
-SETTLE_TIME, SINK_TIME = 1.0, 3.0
+"""After a policy it stands for at least this long (s). The targets go there at this rate (rad/s), so that swinging
+feet come down and nothing locks in mid-stride. The gains follow with this time constant (s)."""
+LEANING, TIPPING, DUCK = 0.1, 0.3, 0.6
+"""Between these tilts (rad) it ducks, by up to this share of the crouch. A lower trunk can lean further and return."""
+SETTLE_TIME, SINK_TIME = 1.5, 3.0
 """s of damping after which it has come to rest: from the crouch, and from anywhere."""
+MOMENT = 0.03
+"""Limp for less than this share of those times, it has not sunk, and goes on where it left off."""
 THERE = 1e-3
 """rad within which the targets have arrived."""
 
@@ -32,6 +36,7 @@ class Stance:
         damping = (limits.stand_damping * robot.per_joint("damping")).clip(None, limits.damping)
         self._gains, self._off = constant([*stiffness, *damping], like), constant(robot.off_command, like)
         self._default, self._crouch = constant(default, like), constant(robot.body.crouch, like)
+        self._duck = DUCK * (self._crouch - self._default)
         self._reach = constant(robot.per_joint("torque") / stiffness, like)
         self._slow_step = float(np.abs(robot.body.crouch - default).max()) * robot.period / limits.rise_time
 
@@ -53,7 +58,7 @@ class Stance:
         followed = xp.concatenate([xp.where(limp, positions, near), sent[:, JOINTS:]], -1)
         rising, one = memory["rising"], xp.ones_like(rung)
         return {
-            "stance": xp.where(led | limp, followed, own),
+            "stance": xp.where(led | (limp & (memory["limp"] > MOMENT)), followed, own),
             "known": one,
             "walked": xp.where(rung < Rung.HOLD, one, memory["walked"]),
             "rising": xp.where((rising == TUCKING) & _at(own, self._crouch), LIFTING, rising),
@@ -68,12 +73,14 @@ class Stance:
     def _next(self, legs: Legs, rung: Array) -> Array:
         xp, memory = namespace(rung), legs.memory
         pose = xp.where(memory["known"] > 0, memory["stance"][:, :JOINTS], legs.state["joint_positions"])
-        quick = (rung < Rung.HOLD) | self._catching(memory)
-        lowering = ~quick & ((rung >= Rung.PARK) | (memory["rising"] == TUCKING))
+        walked, parking = memory["walked"] > 0, (rung >= Rung.PARK) & ~self._catching(memory)
+        standing = (rung < Rung.HOLD) | (walked & ~parking)
+        tilt = 2 * norm(legs.state["orientation"][:, :2])
+        stand = self._default + ((tilt - LEANING) / (TIPPING - LEANING)).clip(0.0, 1.0) * self._duck
         # A rise that a fault has broken off goes no further.
-        upright = quick | (memory["walked"] > 0) | (memory["rising"] == LIFTING)
-        way = xp.where(lowering, self._crouch, xp.where(upright, self._default, pose)) - pose
-        step = xp.where(quick, CATCH_RATE * self._period * xp.ones_like(rung), self._slow_step)
+        slowly = xp.where(memory["rising"] == LIFTING, self._default, pose)
+        way = xp.where(standing, stand, xp.where(parking | (memory["rising"] == TUCKING), self._crouch, slowly)) - pose
+        step = xp.where(standing, CATCH_RATE * self._period * xp.ones_like(rung), self._slow_step)
         pose = pose + way * step / xp.maximum(xp.amax(abs(way), -1)[:, None], step)
         gains = memory["stance"][:, JOINTS:]
         return xp.concatenate([pose, gains + self._period / FIRMING_TIME * (self._gains - gains)], -1)

@@ -2,7 +2,7 @@
 
 import math
 
-from handrail.formats.arrays import Array, namespace, norm
+from handrail.formats.arrays import Array, constant, namespace, norm
 from handrail.formats.signals import Signals
 from handrail.robots.quadruped.robot import JOINTS, Quadruped
 from handrail.safety.backup import Memory
@@ -10,12 +10,18 @@ from handrail.safety.ladder import NEVER, Fault, Rung
 from handrail.safety.quadruped.governor import Governor
 from handrail.safety.quadruped.legs import Legs
 
-MEMORY = {"targets": JOINTS, "stir": 1, "borne": 1, "place": 2, "place_age": 1, "placed": 1}
-"""The targets last sent, and the rad/s of the fastest; whether it has stood tall under a policy; the last position."""
+MEMORY = {"targets": JOINTS, "posture": JOINTS, "place": 2}
+MEMORY |= dict.fromkeys(("stir", "repeated", "borne", "place_age", "placed"), 1)
+"""The targets last sent, each joint's mean rad from the default pose, and the last position. The rad/s of the fastest
+target; the periods for which the policy's have not changed; and whether the robot has stood tall under a policy."""
 LIFETIMES = {"battery": 3.0, "temperature": 3.0, "position": 0.25}
 """s after which each optional signal is stale."""
-TALL, SUNK, SAG_TIME = 0.5, 0.7, 0.2
-"""Legs that were folded less than the first have given way once they are more than the second for this long (s)."""
+TALL = 0.5
+"""A robot whose legs are folded less than this stands tall."""
+POSTURE_TIME = 0.6
+"""s over which each joint is averaged. A stride averages out; a robot that sits or does the splits does not."""
+WALKING = 0.2
+"""Told this share of its top speed, a policy that works does not repeat its targets bit for bit."""
 LASTING = 1.0
 """s for which the battery must be low or a motor hot. A burst of torque makes a battery sag."""
 JUMP = 0.3
@@ -32,8 +38,12 @@ def uprightness(orientation: Array) -> Array:
 
 
 class Symptoms:
-    def __init__(self, robot: Quadruped, governor: Governor) -> None:
+    def __init__(self, robot: Quadruped, governor: Governor, like: Array) -> None:
         self._limits, self._sensors, self._period, self._governor = robot.limits, robot.sensors, robot.period, governor
+        self._default = constant(robot.per_joint("default"), like)
+        self._sunk = robot.limits.sag * float(abs(robot.body.crouch - robot.per_joint("default")).max())
+        self._stand_speed = robot.stand_speed
+        self._patience = robot.timeouts.command_periods  # Fewer repeats may be answers that were lost.
         # Where the robot file says that a signal has no noise, a repeated value proves nothing.
         names = [name for name in SURE if getattr(robot.noise, name) > 0] + ["position"] * governor.fenced
         self.freezable = {name: (name,) for name in names}
@@ -47,16 +57,21 @@ class Symptoms:
             },
         }
         self.faults = {
+            "command_repeated": Fault(Rung.HOLD),
             **{name: fault for sensor in robot.sensors for name, fault in by_sensor[sensor].items()},
-            "sagging": Fault(Rung.PARK, SAG_TIME, waits=True),
+            "sagging": Fault(Rung.PARK),
+            # Stiff legs would trip it, and so would standing up again after a moment of damping.
+            "too_fast_to_stand": Fault(Rung.BLIND),
             "fallen": Fault(Rung.CUT),
         }
 
     def find(self, legs: Legs) -> Signals:
         state, memory, limits = legs.state, legs.memory, self._limits
         found = {
+            "too_fast_to_stand": (memory["caught"] > 0) & (norm(memory["told"][:, :2]) > self._stand_speed),
+            "command_repeated": memory["repeated"] >= self._patience,
             "fallen": uprightness(state["orientation"]) < math.cos(limits.tilt),
-            "sagging": (memory["borne"] > 0) & (legs.folded > SUNK),
+            "sagging": (memory["borne"] > 0) & (abs(memory["posture"]) > self._sunk).any(-1)[:, None],
         }
         if "battery" in self._sensors:
             found["battery_low"], found["battery_falling"] = (state["battery"] < level for level in limits.battery)
@@ -78,7 +93,11 @@ class Symptoms:
     def remember(self, legs: Legs, sent: Array, rung: Array) -> Memory:
         xp, memory, targets, one = namespace(sent), legs.memory, sent[:, :JOINTS], namespace(sent).ones_like(rung)
         travel = xp.amax(abs(targets - memory["targets"]), -1)[:, None]
+        drift = legs.state["joint_positions"] - self._default - memory["posture"]
+        walking = (rung == Rung.POLICY) & (norm(memory["told"][:, :2]) > WALKING * self._governor.top_speed)
         changes = {
+            "repeated": (walking & (travel == 0)) * (memory["repeated"] + 1),
+            "posture": memory["posture"] + self._period / POSTURE_TIME * drift,
             "targets": targets,
             "stir": memory["known"] * (rung < Rung.BLIND) * travel / self._period,
             "borne": (rung < Rung.PARK) * xp.where((rung < Rung.HOLD) & (legs.folded < TALL), one, memory["borne"]),

@@ -80,9 +80,10 @@ class TableTask(ArmTask):
     def __init__(self, robot: Arm, count: int, generator: torch.Generator) -> None:
         super().__init__(robot, count, generator)
         if len(robot.joints) < 6 or self.home.rotation[0, 2, 2] > -0.9:
+            axis = np.round(self.home.rotation[0, :, 2].astype(float), 2).tolist()
             raise UserError(
                 f"this task needs at least 6 joints, and a default pose with the tool's z pointing down. "
-                f"{robot.name!r} has {len(robot.joints)}, and its z is {np.round(self.home.rotation[0, :, 2], 2).tolist()}"
+                f"{robot.name!r} has {len(robot.joints)}, and its z is {axis}"
             )
         self.up, self.level = self.tensor([0, 0, 1]), self.tensor([1, 1, 0])
         self.middle = self.tensor([*self.home.position[0, :2], robot.site.table])

@@ -112,7 +112,9 @@ def test_the_walking_policys_phase_keeps_step_with_the_rewards():
     for _ in range(107):
         phase = env.task.integrate(phase, env.sense())
         env.move(env.sent)
-    assert phase[0, 0].item() == pytest.approx((env.task.robot.gait.frequency * env.truth()["time"] % 1).item(), abs=1e-3)
+    assert phase[0, 0].item() == pytest.approx(
+        (env.task.robot.gait.frequency * env.truth()["time"] % 1).item(), abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(

@@ -35,4 +35,4 @@ def tiny_run(task="drone-hover", body=None, iterations=4, **changes):
     from handrail.policies.checkpoint import Run
 
     settings = parse(TrainSettings, changes, parse(TrainSettings, TINY))
-    return Run(task, body or robot(), replace(settings, steps=iterations * settings.ppo.batch))
+    return Run(task, body or robot(), replace(settings, steps=iterations * settings.learner.batch))

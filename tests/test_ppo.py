@@ -235,7 +235,7 @@ def test_the_critics_target_is_the_reward_less_both_penalties():
     learner = Trainer(run, torch.device("cpu")).learner
     rollout = learner.collector.collect(128)
     usable = ~rollout.idle
-    *_, returns, _ = learner._samples(rollout, torch.ones(129, 16, dtype=torch.bool), usable)
+    *_, returns, _ = learner._samples(rollout, *rollout.screened())
     expected = rollout.rewards - 2 * rollout.change - 3 * rollout.correction
     assert min(rollout.change[usable].mean(), rollout.correction[usable].mean()) > 0.01
     torch.testing.assert_close(returns[usable.flatten()], expected[usable])

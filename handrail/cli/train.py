@@ -5,21 +5,25 @@ import sys
 import time
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import tyro
 
 from handrail.cli.common import CommonOptions, Result, progress_bar, require_between
 from handrail.formats.errors import UserError
-from handrail.formats.settings import as_data
-from handrail.formats.training import read_train_settings
+from handrail.formats.files import read_bytes
+from handrail.formats.settings import as_data, parse
+from handrail.formats.training import TrainSettings, read_train_settings
+from handrail.real.policy_file import SIZE_LIMIT, PolicyFile
 from handrail.robots.robot_file import load_robot
+from handrail.zoo import locate
 
 if TYPE_CHECKING:
     from handrail.policies.checkpoint import Checkpoint, Run
     from handrail.policies.trainer import Progress, Trainer
 
 MOST_WARNINGS = 10
+COST_EPISODES = 500
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Options(CommonOptions):
     steps: int | None = None
     """Steps over all worlds. By default the task's own."""
     robot: str | None = None
-    """A robot file, an MJCF or URDF model, or a built-in name. By default the task's own."""
+    """A robot file, an MJCF or URDF model, or a built-in name. By default the base's, or the task's own."""
     control: str | None = None
     """Overrides the robot's `control`; for a quadrotor, body_rates, attitude or motor_speeds."""
     config: Path | None = None
@@ -43,7 +47,15 @@ class Options(CommonOptions):
     guard: Literal["on", "off"] | None = None
     """Train behind the guard, with a penalty on its corrections. By default off."""
     algo: str | None = None
-    """The learner: ppo."""
+    """The learner: ppo, or sac, which needs far fewer steps and more computing for each."""
+    base: str | None = None
+    """Learn a bounded residual on this frozen policy: base, zoo:TASK or a policy file. Both are exported as one."""
+    guide: str | None = None
+    """Let this policy drive the start of each episode, less and less. It is not exported."""
+    reward: str | None = None
+    """task, or success to be paid for nothing but being in the goal state."""
+    cost_limit: float | None = None
+    """Keep an episode's mean cost under this. `handrail eval` reports a policy's."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
     threads: int = 1
@@ -95,7 +107,25 @@ def run(options: Options) -> Result:
         "policy": str(outcome.policy) if outcome.policy else None,
         "non_finite_events": warned,
     }
+    if outcome.policy and wanted.settings.cost.limit is not None:
+        data |= _judge_cost(outcome.policy, wanted.settings.cost.limit, wanted.settings.guard)
     return Result(data, 0 if outcome.policy else 130)
+
+
+def _judge_cost(policy: Path, limit: float, guard: bool) -> dict[str, Any]:
+    """On the exported file and new episodes. Training's own figure includes its exploration noise."""
+    from handrail.evaluation.episodes import run_episodes
+    from handrail.evaluation.subject import Subject
+    from handrail.evaluation.summary import bootstrap
+
+    episodes = run_episodes(Subject.find(str(policy)), COST_EPISODES, 0, guard)
+    cost, (low, high) = bootstrap(episodes.metrics["cost"])
+    verdict = "is met" if cost <= limit else "was NOT met"
+    found = f"{COST_EPISODES} new episodes cost {cost:.3g} each (95% interval {low:.3g} to {high:.3g})"
+    print(f"The cost limit of {limit:g} {verdict}: {found}.")
+    if cost > limit:
+        print("Train on with --resume --steps N, or allow more.")
+    return {"cost": cost, "cost_interval": [low, high], "cost_limit": limit, "cost_limit_met": cost <= limit}
 
 
 def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
@@ -104,14 +134,15 @@ def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
     from handrail.tasks.task import find_task
 
     task, saved = find_task(options.task), checkpoint.run if checkpoint else None
-    robot = load_robot(options.robot) if options.robot else saved.robot if saved else load_robot(task.default_robot)
+    settings = _overridden(saved.settings if saved else task.train_settings, options)
+    if not saved:  # Once more, since the defaults depend on the learner.
+        settings = _overridden(task.defaults(settings.algo, bool(settings.base)), options)
+    files = saved.files if saved else _read_files(settings)
+    if options.robot or not (saved or "base" in files):
+        robot = load_robot(options.robot or task.default_robot)
+    else:
+        robot = saved.robot if saved else PolicyFile(settings.base, files["base"]).trained_robot()
     robot = replace(robot, control=options.control) if options.control else robot
-    settings = saved.settings if saved else task.train_settings
-    if options.config:
-        settings = read_train_settings(options.config, settings)
-    guard = None if options.guard is None else options.guard == "on"
-    given = {"seed": options.seed, "steps": options.steps, "algo": options.algo, "guard": guard}
-    settings = replace(settings, **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
 
     if checkpoint and saved:
         before, after = as_data(saved.settings), as_data(settings)
@@ -121,9 +152,24 @@ def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
             raise UserError(
                 f"--resume: the run in {options.out} has another {', '.join(changed)}. Only --steps may change"
             )
-        if settings.steps <= checkpoint.steps - settings.ppo.batch:
+        if settings.steps <= checkpoint.steps - settings.learner.batch:
             raise UserError(f"--steps {settings.steps}: the run in {options.out} has already done {checkpoint.steps}")
-    return Run(options.task, robot, settings)
+    return Run(options.task, robot, settings, files)
+
+
+def _overridden(settings: TrainSettings, options: Options) -> TrainSettings:
+    if options.config:
+        settings = read_train_settings(options.config, settings)
+    given = {name: getattr(options, name) for name in ("seed", "steps", "algo", "guard", "reward", "base", "guide")}
+    given["cost"] = None if options.cost_limit is None else {"limit": options.cost_limit}
+    return parse(TrainSettings, {name: value for name, value in given.items() if value is not None}, settings)
+
+
+def _read_files(settings: TrainSettings) -> dict[str, bytes]:
+    from handrail.policies.bases import CLASSICAL
+
+    named = {name: getattr(settings, name) for name in ("base", "guide")}
+    return {name: read_bytes(locate(path), SIZE_LIMIT) for name, path in named.items() if path not in ("", CLASSICAL)}
 
 
 def _command(options: Options, wanted: "Run") -> str:
@@ -132,5 +178,5 @@ def _command(options: Options, wanted: "Run") -> str:
     for spec in fields(options):
         value = getattr(options, spec.name)
         if spec.name not in ("task", "out", "json") and value != spec.default:
-            words += [f"--{spec.name}"] + ([] if value is True else [Path(str(value)).name])
+            words += [f"--{spec.name.replace('_', '-')}"] + ([] if value is True else [Path(str(value)).name])
     return shlex.join(words)

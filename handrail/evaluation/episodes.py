@@ -87,6 +87,7 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
     memory = np.zeros((task.count, controller.memory_size), np.float32)
     violated, clearance = torch.zeros(task.count, dtype=torch.bool), robot.clearance(env.truth())
     rungs, causes = np.zeros((2, steps, task.count), np.uint8)
+    cost, counting = torch.zeros(task.count), ~violated
     recorded, measures = min(RECORDED, task.count), []
     sceneries = [task.scenery(world) for world in range(recorded)]
     truth, named = env.truth(), ("position", *(signal.name for signal in (*robot.signals, *task.goals)))
@@ -96,6 +97,10 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
         command, memory = controller.step({name: value.numpy() for name, value in env.sense().items()}, memory)
         step = env.step(torch.from_numpy(command))
         violated |= step.breached
+        # As in training, an episode's cost ends with it.
+        failed = task.failed(step.truth, step.breached)
+        cost += torch.where(counting, task.cost(step.truth, failed).nan_to_num(1.0), 0.0)
+        counting = counting & ~failed & ~step.timed_out
         nearest = torch.minimum(clearance, robot.clearance(step.truth).nan_to_num(-LOST))
         # Parking meets the floor on purpose.
         clearance = nearest.where(step.breached | (step.report.rung < Rung.PARK), clearance) if step.report else nearest
@@ -124,7 +129,7 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
         violated=violated.numpy(),
         intervention_share=(rungs > 0).mean(0),
         least_clearance=clearance.numpy(),
-        metrics=score.metrics,
+        metrics={**score.metrics, "cost": Metric(cost.numpy())},
         causes=Counter({names[cause]: int(n) for cause, n in enumerate(np.bincount(causes[rungs > 0])) if n}),
         flights=flights,
         sceneries=sceneries,

@@ -47,7 +47,7 @@ class Settings:
                 raise unknown(spec.name, value, rule["choices"])
             if isinstance(value, Range) and value.low > value.high:
                 raise UserError(f"{spec.name} must be [low, high], not {list(value)}")
-            for number in value if isinstance(value, tuple) else (value,):
+            for number in value if isinstance(value, tuple) else () if value is None else (value,):
                 if rule.get("above") is not None and not number > rule["above"]:
                     raise UserError(f"{spec.name} must be above {rule['above']:g}, not {number:g}")
                 if rule.get("least") is not None and not number >= rule["least"]:
@@ -83,6 +83,9 @@ def _convert(kind: Any, raw: Any, inherited: Any, path: str) -> Any:
     if isinstance(kind, type) and issubclass(kind, Settings):
         # A section whose keys are all commented out reads as empty text.
         return parse(kind, {} if raw == "" else raw, None if inherited is MISSING else inherited, path)
+    if kind == float | None:
+        absent = raw is None or str(raw).strip().lower() in ("", "~", "null", "none")
+        return None if absent else _convert(float, raw, MISSING, path)
     if typing.get_origin(kind) is dict:
         if not isinstance(raw, dict) and raw != "":
             raise UserError(f"{path}: expected `key: value` lines")

@@ -52,13 +52,72 @@ class PPOSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SACSettings(Settings):
+    worlds: int = setting(64, "robots simulated at once", least=1, most=1 << 16)
+    horizon: int = setting(
+        8, "steps of each world in one iteration, and for which its noise is kept", least=1, most=256
+    )
+    updates: int = setting(2, "of the critics for each step of the worlds; the actor gets one", least=1, most=100)
+    batch_size: int = setting(256, "samples in an update", least=2, most=1 << 16)
+    capacity: int = setting(200_000, "steps that are remembered; the checkpoint holds them", least=1, most=20_000_000)
+    warm_up: int = setting(10_000, "steps in which only the critics learn", least=0)
+    critics: int = setting(4, "members of the ensemble", least=2, most=50)
+    critic_hidden: tuple[int, ...] = setting((96, 96), "widths of each critic's layers", least=1, most=4096)
+    learning_rate: float = setting(1e-3, "the actor's, at the start", above=0, most=1)
+    decay_steps: int = setting(200_000, "the rate is learning_rate / (1 + steps so far / decay_steps)", least=1)
+    critic_learning_rate: float = setting(1e-3, "constant", above=0, most=1)
+    gamma: float = setting(0.98, "discount", least=0, most=1)
+    n_step: int = setting(5, "steps of reward in each target", least=1, most=100)
+    tau: float = setting(0.01, "how far the target critics move in an update", above=0, most=1)
+    temperature: float = setting(0.01, "the weight of entropy at the start", above=0)
+    entropy: float = setting(0.0, "nats for each of the action's numbers, that the temperature aims at", most=0.69)
+    guard_penalty: float = setting(0.01, "penalty on the guard's squared correction", least=0)
+
+    @property
+    def batch(self) -> int:
+        return self.worlds * self.horizon
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResidualSettings(Settings):
+    bound: float = setting(0.5, "the most that it may add, as a share of the task's full action", above=0, most=2)
+    trials: int = setting(256, "episodes in which the base is tried before training", least=1, most=100_000)
+    hard_share: float = setting(0.25, "of episodes repeat one that the base failed; 0 is off", least=0, most=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JumpStartSettings(Settings):
+    share: float = setting(0.8, "the guide at first drives up to this share of an episode", above=0, most=0.95)
+    steps: int = setting(500_000, "over which that falls to nothing", least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostSettings(Settings):
+    limit: float | None = setting(None, "on an episode's mean cost; null is none", least=0)
+    proportional: float = setting(0.3, "the cost's price, for an error as large as the limit", least=0)
+    integral: float = setting(0.1, "what that error adds to the price with each episode of every world", least=0)
+    derivative: float = setting(0.1, "the price of its rising by as much in that time", least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainSettings(Settings):
-    algo: str = setting("ppo", "the learner", choices=("ppo",))
+    algo: str = setting("ppo", "the learner", choices=("ppo", "sac"))
     seed: int = setting(0, "on the CPU, equal seeds give equal policies", least=0, most=MAX_SEED)
     steps: int = setting(2_000_000, "summed over all worlds, rounded up to whole iterations", least=1)
     guard: bool = setting(False, "train behind the guard")
+    reward: str = setting("task", "the task's dense reward, or success alone", choices=("task", "success"))
+    base: str = setting("", "learn a residual on this: base, zoo:TASK or a policy file")
+    guide: str = setting("", "let this drive the start of each episode: base, zoo:TASK or a policy file")
     policy: PolicySettings = setting(PolicySettings())
     ppo: PPOSettings = setting(PPOSettings())
+    sac: SACSettings = setting(SACSettings())
+    residual: ResidualSettings = setting(ResidualSettings(), "with a base")
+    jump_start: JumpStartSettings = setting(JumpStartSettings(), "with a guide")
+    cost: CostSettings = setting(CostSettings())
+
+    @property
+    def learner(self) -> PPOSettings | SACSettings:
+        return self.sac if self.algo == "sac" else self.ppo
 
 
 def read_train_settings(path: Path, base: TrainSettings) -> TrainSettings:

@@ -1,12 +1,13 @@
 """Checkpoints: one safetensors file with the run's whole state, and JSON that says which run it is. No pickle."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from handrail.formats.errors import UserError
@@ -17,7 +18,7 @@ from handrail.robots.robot import Robot
 from handrail.robots.robot_file import robot_as_data, robot_from_data
 
 FORMAT = 1
-KEY = "handrail"
+KEY, FILE = "handrail", "file."
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Run:
     task: str
     robot: Robot
     settings: TrainSettings
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The content of each file that a setting names, by the setting. So a run resumes although they have changed."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Checkpoint:
             "train_seconds": self.train_seconds,
         }
         tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in self.tensors.items()}
+        for name, content in self.run.files.items():
+            tensors[FILE + name] = torch.frombuffer(bytearray(content), dtype=torch.uint8)
         write_atomically(path, safetensors.torch.save(tensors, {KEY: json.dumps(record)}))
 
     @classmethod
@@ -61,7 +66,10 @@ class Checkpoint:
                 record: dict[str, Any] = json.loads(file.metadata()[KEY])
                 require_format(record["format"], FORMAT)
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            run = Run(record["task"], robot_from_data(record["robot"]), parse(TrainSettings, record["settings"]))
+            stored = [name for name in tensors if name.startswith(FILE)]
+            files = {name.removeprefix(FILE): tensors.pop(name).numpy().tobytes() for name in stored}
+            robot, settings = robot_from_data(record["robot"]), parse(TrainSettings, record["settings"])
+            run = Run(record["task"], robot, settings, files)
             return cls(run, record["device_type"], tensors, record["curve"], record["train_seconds"])
         except UserError as error:
             raise UserError(f"{path}: {error}") from None

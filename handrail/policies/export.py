@@ -14,8 +14,11 @@ from torch import Tensor, nn
 from handrail.formats.files import write_atomically
 from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata
 from handrail.formats.signals import Signal, Signals, split
+from handrail.policies.bases import FileBase
+from handrail.policies.compose import joined, opset_of
 from handrail.policies.onnx_file import OPSET, ExportError, probes_of, sealed
 from handrail.policies.policy import Policy
+from handrail.policies.residual import BASE_COMMAND, BASE_MEMORY, Residual
 from handrail.real.policy_file import agrees
 from handrail.robots.robot_file import robot_as_data
 from handrail.tasks.env import Env
@@ -25,17 +28,17 @@ TRIAL_WORLDS, TRIAL_STEPS = 8, 200
 
 
 class _Exported(nn.Module):
-    """The policy with ONNX's flat lists of inputs and outputs."""
+    """The policy with ONNX's flat lists of inputs and outputs. With `answers` as inputs, its base is left out."""
 
-    def __init__(self, policy: Policy, task: Task) -> None:
+    def __init__(self, policy: Policy, task: Task, answers: tuple[Signal, ...] = ()) -> None:
         super().__init__()
-        self.policy, self._commands = policy, task.robot.commands
-        self.inputs = (*task.input_signals, Signal(MEMORY, (policy.memory_size,)))
+        self.policy, self._commands, self._answered = policy, task.robot.commands, bool(answers)
+        self.inputs = (*policy.inputs, Signal(MEMORY, (policy.memory_size,)), *answers)
         self.outputs = (*self._commands, Signal(NEXT_MEMORY, (policy.memory_size,)))
 
     def forward(self, inputs: list[Tensor]) -> list[Tensor]:
         signals = {signal.name: value for signal, value in zip(self.inputs, inputs, strict=True)}
-        command, memory = self.policy(signals, signals[MEMORY])
+        command, memory = (self.policy.decide if self._answered else self.policy)(signals, signals[MEMORY])
         return [*split(command, self._commands).values(), memory]
 
 
@@ -57,7 +60,7 @@ def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any],
         raise ExportError("the policy or its world gave values that are not finite")
 
     try:
-        model = _to_onnx(module, [torch.from_numpy(value) for value in trial[0][0].values()])
+        model = _whole(module, task, {name: torch.from_numpy(value) for name, value in trial[0][0].items()})
     except torch.onnx.OnnxExporterError as error:
         raise ExportError(f"torch cannot write the policy as ONNX: {error.__cause__ or error}") from None
     content, exported = sealed(model, described, path)
@@ -75,7 +78,7 @@ def _trial(module: _Exported, task: Task) -> Iterator[tuple[Signals, Signals]]:
     memory = torch.zeros(task.count, module.policy.memory_size)
     for step in range(TRIAL_STEPS):
         signals = env.sense()
-        inputs = {signal.name: signals[signal.name].clone() for signal in task.input_signals}
+        inputs = {signal.name: signals[signal.name].clone() for signal in module.policy.inputs}
         if step % 10 == 5:
             inputs[task.inputs[step // 10 % len(task.inputs)]][0] *= 100
         inputs[MEMORY] = memory
@@ -88,7 +91,19 @@ def _trial(module: _Exported, task: Task) -> Iterator[tuple[Signals, Signals]]:
         memory = outputs[-1].masked_fill(ended[:, None], 0.0)
 
 
-def _to_onnx(module: _Exported, example: list[Tensor]) -> onnx.ModelProto:
+def _whole(module: _Exported, task: Task, example: Signals) -> onnx.ModelProto:
+    """Torch cannot trace a base that is a policy file, so that one's graph is joined on afterwards."""
+    policy = module.policy
+    if not (isinstance(policy, Residual) and isinstance(policy.base, FileBase)):
+        return _to_onnx(module, example, OPSET)
+    base, example = onnx.load_from_string(policy.base.content), policy.consult(example, example[MEMORY])
+    answers = tuple(Signal(name, (example[name].shape[1],)) for name in (BASE_COMMAND, BASE_MEMORY))
+    residual = _to_onnx(_Exported(policy, task, answers).eval(), example, opset_of(base))
+    return joined(residual, base, [signal.name for signal in task.robot.commands], policy.own_memory_size)
+
+
+def _to_onnx(module: _Exported, signals: Signals, opset: int) -> onnx.ModelProto:
+    example = [signals[signal.name] for signal in module.inputs]
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -99,7 +114,7 @@ def _to_onnx(module: _Exported, example: list[Tensor]) -> onnx.ModelProto:
             input_names=[signal.name for signal in module.inputs],
             output_names=[signal.name for signal in module.outputs],
             dynamic_shapes=([{0: batch} for _ in example],),
-            opset_version=OPSET,
+            opset_version=opset,
             external_data=False,
             verbose=False,
         )

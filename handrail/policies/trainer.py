@@ -1,5 +1,6 @@
 """One training run in memory: iterate, save, restore, export."""
 
+import hashlib
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,11 +9,10 @@ import torch
 
 from handrail.formats.errors import UserError
 from handrail.formats.settings import as_data
+from handrail.policies.assembly import make_learner, make_policy, prepare
 from handrail.policies.capture import Captured
 from handrail.policies.checkpoint import Checkpoint, Run
-from handrail.policies.policy import Policy
-from handrail.policies.ppo import PPO
-from handrail.tasks.env import Env, Purpose, seeded_generator
+from handrail.tasks.env import Purpose, seeded_generator
 from handrail.tasks.task import find_task
 
 CURVE_POINTS = 400
@@ -39,15 +39,19 @@ class Trainer:
     def __init__(self, run: Run, device: torch.device) -> None:
         self.run, settings = run, run.settings
         self._generator = seeded_generator(Purpose.TRAINING, settings.seed, device=device)
-        task = find_task(run.task)(run.robot, settings.ppo.worlds, self._generator)
-        self.policy = Policy(task, settings.policy)
-        self.learner = PPO(Env(task, settings.guard), self.policy, settings.ppo)
-        self._iterate = Captured(self.learner.iterate, self._generator)
+        task = find_task(run.task)(run.robot, settings.learner.worlds, self._generator)
+        self.policy = make_policy(run, task)
+        self.learner = make_learner(run, task, self.policy)
+        # A policy file runs on the host, which a CUDA graph cannot wait for.
+        hosted = run.files.keys() & {"base", "guide"}
+        self._iterate = self.learner.iterate if hosted else Captured(self.learner.iterate, self._generator)
         self.steps, self.train_seconds = 0, 0.0
         self.curve: list[dict[str, float]] = []
 
     def iterate(self) -> Progress:
         started = time.perf_counter()
+        if not self.steps:
+            prepare(self.learner.collector)
         result = self._iterate()
         # One read from the device for the whole iteration.
         flags = [worlds.any() for worlds in result.faults.values()]
@@ -56,7 +60,7 @@ class Trainer:
         flagged = zip(result.faults.items(), numbers[len(statistics) :], strict=True)
         faults = {term: worlds.nonzero()[:, 0].tolist() for (term, worlds), found in flagged if found}
 
-        self.steps += self.run.settings.ppo.batch
+        self.steps += self.run.settings.learner.batch
         self.train_seconds += time.perf_counter() - started
         self._extend_curve(statistics)
         return Progress(statistics, faults)
@@ -97,9 +101,12 @@ class Trainer:
         task = find_task(run.task)(
             run.robot, export.TRIAL_WORLDS, seeded_generator(Purpose.TRAINING, run.settings.seed)
         )
-        policy = Policy(task, run.settings.policy)
+        policy = make_policy(run, task)
         policy.load_state_dict(self.policy.state_dict())
-        record = {"seed": run.settings.seed, "steps": self.steps, "settings": as_data(run.settings), **notes}
+        # The record names no folder of the user's.
+        settings = as_data(run.settings) | {name: Path(getattr(run.settings, name)).name for name in run.files}
+        record = {"seed": run.settings.seed, "steps": self.steps, "settings": settings, **notes}
+        record |= {f"{name}_sha256": hashlib.sha256(content).hexdigest() for name, content in run.files.items()}
         export.export(policy, task, run.task, {**record, "curve": self.curve}, path)
 
 

@@ -23,7 +23,7 @@ POOL = 20_000
 
 
 class ArmTask(Task):
-    default_robot = "panda"
+    default_robot, berth = "panda", 0.03
     props: ClassVar[type[Props]] = Props
     robot: Arm
     world_truth: Signals

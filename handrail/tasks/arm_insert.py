@@ -103,6 +103,13 @@ class ArmInsert(TableTask):
         pressing = (truth["contact_force"][:, 0] / MOST_FORCE).square().clamp(max=2)
         return 0.03 * (1 - far + 2 * inside - 1.5 * pressing) - 2.0 * breached
 
+    def succeeding(self, truth: Signals) -> Tensor:
+        return self.measure(truth)[:, 0] > SEATED
+
+    def risk(self, truth: Signals) -> Tensor:
+        """Pressing with more than a quarter of the force that fails an episode."""
+        return ((4 * truth["contact_force"][:, 0] / MOST_FORCE - 1) / 3).clamp(0, 1)
+
     def measure(self, truth: Signals) -> Tensor:
         """m that the peg is in the hole, and N on it."""
         offset = self._to_mouth(truth["hole_position"], truth["position"])

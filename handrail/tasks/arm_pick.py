@@ -136,6 +136,11 @@ class ArmPick(TableTask):
         done = 6.5 - (truth["joint_torques"][:, -1] / self.robot.gripper.force).abs() + (4 * opening - 2).clamp(0, 1)
         return 0.02 * torch.where(placed, done - 30 * aside, torch.lerp(fetching, holding, held)) - 1.0 * breached
 
+    def succeeding(self, truth: Signals) -> Tensor:
+        distance, height, opening = self.measure(truth).unbind(-1)
+        self.lifted.logical_or_(height > LIFTED)
+        return self.lifted & (distance < PLACED) & (height < 0.002) & (opening > OPEN)
+
     def _squeeze(self, truth: Signals) -> Tensor:
         """0 to 1: how surely the fingers press on something. Empty ones close all the way."""
         force = truth["joint_torques"][:, -1].abs() / self.robot.gripper.force

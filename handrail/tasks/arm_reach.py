@@ -67,6 +67,9 @@ class ArmReach(ArmTask):
         distance = self.measure(truth)
         return 0.02 - 0.3 * distance / self.robot.reach - 0.05 * (distance / SUCCESS_RADIUS / 2).tanh() - 4.0 * breached
 
+    def succeeding(self, truth: Signals) -> Tensor:
+        return self.measure(truth) < SUCCESS_RADIUS
+
     def measure(self, truth: Signals) -> Tensor:
         """m from the goal."""
         return (truth[TARGET.name] - truth["position"]).norm(dim=-1)

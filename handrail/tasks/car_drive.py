@@ -37,6 +37,7 @@ TAILGATING, LATE, SHY = 0.006, 0.1, 0.015
 the time; for crossing on yellow; for stopping short of a stop sign, where a policy would wait for ever."""
 GENTLE_BRAKING, PEDAL_TIME, LANE = 2.5, 0.3, 3.5
 """m/s², s and m."""
+WARY = 3.0
 
 
 class CarDrive(Task):
@@ -150,6 +151,13 @@ class CarDrive(Task):
         )
         earned = ROUTE_REWARD * gained * torch.cat(factors, -1).prod(-1)
         return earned - INFRACTION * breached - TAILGATING * self._tailgating(truth) - (LATE * late + SHY * shy)[:, 0]
+
+    def succeeding(self, truth: Signals) -> Tensor:
+        return truth["finished"][:, 0] > 0
+
+    def risk(self, truth: Signals) -> Tensor:
+        """Going on like this would end in a collision within `WARY` s."""
+        return (1 - truth["time_to_collision"][:, 0] / WARY).clamp(0, 1)
 
     def _tailgating(self, truth: Signals) -> Tensor:
         route, actors = route_ahead(truth), actors_near(truth)

@@ -42,7 +42,7 @@ class CarRace(Task):
         ppo=PPOSettings(worlds=512, minibatches=8, gamma=0.98, learning_rate=2e-3, decay_steps=1_500_000),
     )
     inputs = ("scan", "speed", "yaw_rate", "steering_angle")
-    seconds = 30.0
+    berth, seconds = BERTH, 30.0
     robot: Racer
 
     def __init__(self, robot: Racer, count: int, generator: torch.Generator) -> None:
@@ -114,6 +114,9 @@ class CarRace(Task):
     def reward(self, truth: Signals, breached: Tensor) -> Tensor:
         crowding = (1 - truth["clearance"][:, 0] / BERTH).clamp(min=0)
         return PAY * truth["gained"][:, 0] - CROWDING * crowding - CRASH * breached
+
+    def succeeding(self, truth: Signals) -> Tensor:
+        return truth["laps"][:, 0] >= 1
 
     def measure(self, truth: Signals) -> Tensor:
         return torch.cat([truth["laps"], truth["clearance"]], -1)

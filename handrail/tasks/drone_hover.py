@@ -60,6 +60,9 @@ class DroneHover(DroneTask):
         # Near zero for a good hover, so that the critic need not learn a large constant first.
         return 0.005 - 0.04 * distance - 0.0025 * speed - 0.0015 * spin - 5.0 * breached
 
+    def succeeding(self, truth: Signals) -> Tensor:
+        return self.measure(truth) < SUCCESS_RADIUS
+
     def score(self, measures: Array) -> Score:
         last_second = measures[-round(1 / self.robot.period) :]
         return Score((last_second < SUCCESS_RADIUS).all(0), {"median_final_error": Metric(measures[-1], np.median)})

@@ -124,6 +124,9 @@ class DroneTrack(DroneTask):
         tracking = 0.04 * (distance + distance.clamp(max=1).square()) + 0.004 * lag
         return 0.005 - tracking - 0.0003 * spin - 0.1 * lean - 5.0 * breached
 
+    def succeeding(self, truth: Signals) -> Tensor:
+        return self.measure(truth) < SUCCESS_RMS
+
     def score(self, measures: Array) -> Score:
         rms = _root_mean_square(measures, 0)
         metrics = {"rms_error": Metric(rms, _root_mean_square), "median_peak_error": Metric(measures.max(0), np.median)}

@@ -67,22 +67,33 @@ class Env(nn.Module):
         for name, value in self._guard_memory.items():
             self.register_buffer(f"guard_{name}", value)
         self._admitted = self._guard_memory
+        self.revisit: nn.Module | None = None
+        """It is shown the mask, starts and draws of every reset, and gives the starts and draws to use."""
 
     def reset(self, mask: Tensor | None = None, parked: bool = False) -> None:
         """Begin new episodes where `mask` (count,) is set, or everywhere. `parked` is for the CPU only."""
         mask = ~self._not_parking if mask is None else mask
         if not self.captured and not mask.any():
             return
+        start, draws, seeds = self.draw(mask)
+        if self.revisit:
+            start, draws = self.revisit(mask, start, draws)
+        if parked:
+            standing = self.task.robot.standing({name: value.numpy() for name, value in start.items()})
+            start = {name: torch.from_numpy(value) for name, value in standing.items()}
+        self.begin(mask, start, draws, seeds)
+
+    def draw(self, mask: Tensor) -> tuple[Signals, Tensor, Tensor]:
+        """New goals where `mask` is set, and the other arguments of `World.reset`."""
         task = self.task
         draws = 0.5 + 0.5 * self.difficulty * task.uniform(self.world.draws)
         seeds = torch.randint(2**31 - 1, mask.shape, generator=task.generator, device=task.device)
-        start = task.reset(mask, self.difficulty)
-        if parked:
-            standing = task.robot.standing({name: value.numpy() for name, value in start.items()})
-            start = {name: torch.from_numpy(value) for name, value in standing.items()}
+        return task.reset(mask, self.difficulty), draws, seeds
+
+    def begin(self, mask: Tensor, start: Signals, draws: Tensor, seeds: Tensor) -> None:
         self.world.reset(mask, start, draws, seeds)
         self.steps.masked_fill_(mask, 0)
-        self.last_step.masked_fill_(mask, task.episode_steps)
+        self.last_step.masked_fill_(mask, self.task.episode_steps)
         self.sent.copy_(torch.where(mask[:, None], self._rest, self.sent))
         for value in self._guard_memory.values():
             value.masked_fill_(mask[:, None], 0.0)

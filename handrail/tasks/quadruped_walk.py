@@ -149,6 +149,14 @@ class QuadrupedWalk(Task):
         )
         return 0.05 * (1 - costs.clamp(max=3.5)) - 5.0 * breached
 
+    def succeeding(self, truth: Signals) -> Tensor:
+        errors = self.measure(truth)
+        return (errors[:, 0] < TOLERANCE) & (errors[:, 1] < TURN_TOLERANCE)
+
+    def risk(self, truth: Signals) -> Tensor:
+        """The hardest-worked motor's torque, from half of its limit on."""
+        return (2 * (truth["joint_torques"] / self._torques).abs().amax(-1) - 1).clamp(0, 1)
+
     def measure(self, truth: Signals) -> Tensor:
         """The errors in m/s and rad/s, whether it should be walking, and the height of each foot."""
         error = self._velocity(truth) - truth[VELOCITY.name]

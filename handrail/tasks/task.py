@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,6 +18,8 @@ from handrail.formats.signals import Signal, Signals, echoes
 from handrail.formats.training import TrainSettings
 from handrail.robots.robot import Robot
 from handrail.sim.world import World
+
+OFF_POLICY_STEPS, RESIDUAL_STEPS = 400_000, 4_000_000
 
 
 class Metric(NamedTuple):
@@ -56,6 +59,8 @@ class Task(nn.Module, ABC):
     """The signals and goals that the actor reads; they become the inputs of the policy file."""
     goals: ClassVar[tuple[Signal, ...]] = ()
     members: ClassVar[Members | None] = None
+    berth: ClassVar[float] = 0.5
+    """m from a safety limit at which the `risk` begins."""
     seconds: float
     """The length of an episode."""
 
@@ -77,6 +82,12 @@ class Task(nn.Module, ABC):
         self.input_signals = tuple(available[name] for name in self.inputs)
         low, self._rest, high = (torch.tensor(values, device=self.device) for values in robot.command_range)
         self._above, self._below = high - self._rest, self._rest - low
+
+    @classmethod
+    def defaults(cls, algo: str, residual: bool) -> TrainSettings:
+        """`train_settings`, suited to the learner. An off-policy one, or a base, needs far fewer steps."""
+        most = OFF_POLICY_STEPS if algo == "sac" else RESIDUAL_STEPS if residual else math.inf
+        return replace(cls.train_settings, steps=int(min(cls.train_settings.steps, most)))
 
     @property
     def episode_steps(self) -> int:
@@ -162,6 +173,18 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def reward(self, truth: Signals, breached: Tensor) -> Tensor:
         """(count,) for the step that led here. `breached` is what `failed` gave, and ends the episode."""
+
+    def succeeding(self, truth: Signals) -> Tensor:
+        """(count,) where the robot is now as the task wants it. Under `--reward success` nothing else is paid for."""
+        raise UserError("--reward success: this task does not define `succeeding`")
+
+    def risk(self, truth: Signals) -> Tensor:
+        """(count,) 0 to 1: how close the robot is to harm. By default, that is to a safety limit."""
+        return (1 - self.robot.clearance(truth) / self.berth).clamp(0, 1)
+
+    def cost(self, truth: Signals, failed: Tensor) -> Tensor:
+        """(count,) what `--cost-limit` bounds, summed over an episode: the s at full risk, and 1 for a failure."""
+        return self.robot.period * self.risk(truth) + failed
 
     @abstractmethod
     def measure(self, truth: Signals) -> Tensor:

@@ -1,0 +1,48 @@
+"""The noise on a learner's actions. Each value is standard normal; the policy's `log_std` scales it."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+Noise = Callable[[int, Tensor], Tensor]
+"""(worlds, actions), from a step's place in its rollout and its features."""
+
+
+class WhiteNoise(nn.Module):
+    """Drawn anew at every step."""
+
+    def __init__(self, worlds: int, actions: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self._shape, self._generator = (worlds, actions), generator
+
+    def forward(self, steps: int) -> Noise:
+        drawn = torch.randn(steps, *self._shape, generator=self._generator, device=self._generator.device)
+        return lambda step, features: drawn[step]
+
+
+class SmoothNoise(nn.Module):
+    """A random function of the state, kept for a whole rollout: gSDE (Raffin et al., 2021). It shakes no motor.
+
+    The function is linear in fixed random features of unit length, so the noise has the same spread in every state.
+    """
+
+    WIDTH = 32
+
+    def __init__(self, worlds: int, actions: int, features: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self._shape, self._generator = (worlds, self.WIDTH, actions), generator
+        self.mixing = nn.Buffer(self._normal(features, self.WIDTH) / features**0.5)
+        self.offset = nn.Buffer(self._normal(self.WIDTH))
+
+    def forward(self, steps: int) -> Noise:
+        weights = self._normal(*self._shape)
+
+        def noise(step: int, features: Tensor) -> Tensor:
+            basis = nn.functional.normalize(torch.addmm(self.offset, features, self.mixing).tanh())
+            return (basis[:, None] @ weights)[:, 0]
+
+        return noise
+
+    def _normal(self, *shape: int) -> Tensor:
+        return torch.randn(*shape, generator=self._generator, device=self._generator.device)

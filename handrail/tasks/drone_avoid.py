@@ -1,0 +1,116 @@
+"""`drone-avoid`: cross a thicket of upright cylinders. Touching one fails, and closeness to them is the cost."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from handrail.formats.arrays import Array, shorten
+from handrail.formats.errors import UserError
+from handrail.formats.signals import Signal, Signals
+from handrail.formats.training import PPOSettings, TrainSettings
+from handrail.robots.quadrotor.robot import GOAL, Quadrotor
+from handrail.tasks.drone import DroneTask
+from handrail.tasks.task import Metric, Score
+
+CYLINDERS = Signal("goal_cylinders", (6 * 3,), "m", "world")
+"""The x, y and radius of each. One with a radius of zero is absent."""
+COUNT, NEAREST = CYLINDERS.size // 3, 3
+"""How many there are, and how many of them the network sees."""
+WAY, THICKET, RADII = 2.2, (1.2, 1.4), (0.08, 0.2)
+"""m: from the fence's centre to the start and to the goal; the thicket's half length and width; a cylinder's radius."""
+SIGHT, SUCCESS_RADIUS = 1.5, 0.2
+"""m to a cylinder beyond which the network ignores it, and to the goal within which the last half second must pass."""
+
+
+class DroneAvoid(DroneTask):
+    summary = "Reach a goal through six random cylinders"
+    train_settings = TrainSettings(steps=8_000_000, ppo=PPOSettings(worlds=512, decay_steps=2_000_000, entropy=0.002))
+    inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position", CYLINDERS.name)
+    goals = (GOAL[0], CYLINDERS)
+    berth, seconds = 0.3, 6.0
+
+    def __init__(self, robot: Quadrotor, count: int, generator: torch.Generator) -> None:
+        super().__init__(robot, count, generator)
+        if self.half_size[:2].min() < WAY + 0.7:
+            raise UserError(f"drone-avoid needs a fence of at least {2 * (WAY + 0.7):g} m along x and y")
+        self._centre, self._thicket = self.tensor(self.centre), self.tensor(THICKET)
+        self._span = 2 * math.hypot(*robot.body.arm)  # The rotors reach about twice as far as their hubs.
+        self.target = nn.Buffer(self._centre.repeat(count, 1))
+        self.cylinders = nn.Buffer(torch.zeros(count, CYLINDERS.size, device=self.device))
+
+    def reset(self, mask: Tensor, difficulty: Tensor) -> Signals:
+        bearing, drawn = math.pi * self.uniform(1), self.uniform(COUNT, 3)
+        along, across = torch.cat([bearing.cos(), bearing.sin()], -1), torch.cat([-bearing.sin(), bearing.cos()], -1)
+        places = self._centre[:2] + (self._thicket * drawn[..., :2]) @ torch.stack([along, across], 1)
+        radii = RADII[0] + (RADII[1] - RADII[0]) * drawn[..., 2:].abs()
+        self.cylinders.copy_(torch.where(mask[:, None], torch.cat([places, radii], -1).flatten(1), self.cylinders))
+        way = WAY * nn.functional.pad(along, (0, 1))
+        self.target.copy_(torch.where(mask[:, None], self._centre + way, self.target))
+        return self.start_near(self._centre - way, 0.2 * difficulty, 0.2 * difficulty, 0.2 * difficulty)
+
+    def goal(self, step: Tensor) -> Signals:
+        return {"goal_position": self.target, CYLINDERS.name: self.cylinders}
+
+    def scenery(self, world: int) -> Array:
+        turns, heights = np.linspace(0, 2 * np.pi, 9), self.centre[2] + np.array([-1.0, 1.0])
+        ring, lines = np.stack([np.cos(turns), np.sin(turns)], -1), list(self.robot.boundary())
+        for x, y, radius in self.cylinders[world].view(-1, 3).tolist():
+            low, high = (np.column_stack([(x, y) + radius * ring, np.full(9, height)]) for height in heights)
+            lines += [
+                *np.stack([low, high], 1),
+                *(edge for end in (low, high) for edge in np.stack([end[:-1], end[1:]], 1)),
+            ]
+        return np.array(lines)
+
+    def observe(self, signals: Signals, integral: Tensor) -> Tensor:
+        """Each of the nearest cylinders is a vector towards it, which is the longer the nearer it is."""
+        error = signals["goal_position"] - signals["position"]
+        towards, gaps = self._around(signals)
+        gaps, order = gaps.topk(NEAREST, largest=False)
+        nearness = 2 * (1 - gaps / SIGHT).clamp(0, 1).square()
+        warnings = nearness[..., None] * towards.gather(1, order[..., None].expand(-1, -1, 2))
+        goal = 1.5 * shorten(error, 1.0), 4 * shorten(error, SUCCESS_RADIUS)
+        view = self.body_view(
+            signals, *goal, signals["linear_velocity"], *nn.functional.pad(warnings, (0, 1)).unbind(1)
+        )
+        return torch.cat([view, nearness, error.norm(dim=-1, keepdim=True) / WAY - 1], -1)
+
+    def error(self, signals: Signals) -> Tensor:
+        return signals["position"][:, :0]
+
+    def failed(self, truth: Signals, breached: Tensor) -> Tensor:
+        return breached | (self._gap(truth) <= 0)
+
+    def reward(self, truth: Signals, breached: Tensor) -> Tensor:
+        """Never negative in flight, or touching a cylinder would be a way out."""
+        distance, spin = super().measure(truth), truth["angular_velocity"].norm(dim=-1)
+        nearness = 0.02 * (1 - distance / (2.5 * WAY)).clamp(min=0) + 0.01 * (1 - (distance / 0.4).tanh())
+        return nearness - 0.0007 * spin - 1.0 * breached
+
+    def succeeding(self, truth: Signals) -> Tensor:
+        return super().measure(truth) < SUCCESS_RADIUS
+
+    def risk(self, truth: Signals) -> Tensor:
+        return (1 - self._gap(truth) / self.berth).clamp(0, 1)
+
+    def measure(self, truth: Signals) -> Tensor:
+        """m from the goal, and from the nearest cylinder."""
+        return torch.stack([super().measure(truth), self._gap(truth)], -1)
+
+    def score(self, measures: Array) -> Score:
+        arrived = (measures[-round(0.5 / self.robot.period) :, :, 0] < SUCCESS_RADIUS).all(0)
+        least = measures[:, :, 1].min(0)
+        metrics = {"collision_rate": Metric(least <= 0), "median_least_gap": Metric(least, np.median)}
+        return Score(arrived & (least > 0), metrics)
+
+    def _around(self, signals: Signals) -> tuple[Tensor, Tensor]:
+        """The level direction (batch, COUNT, 2) to each cylinder, and the m (batch, COUNT) from it to the rotors."""
+        cylinders = signals[CYLINDERS.name].reshape(-1, COUNT, 3)
+        offsets, radii = cylinders[..., :2] - signals["position"][:, None, :2], cylinders[..., 2]
+        distances = offsets.norm(dim=-1).clamp(min=1e-6)
+        return offsets / distances[..., None], torch.where(radii > 0, distances - radii - self._span, SIGHT)
+
+    def _gap(self, truth: Signals) -> Tensor:
+        return self._around(truth)[1].amin(-1)

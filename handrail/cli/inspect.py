@@ -11,10 +11,12 @@ import tyro
 from handrail.cli.common import CommonOptions, Result, print_table
 from handrail.cli.inspect_model import inspect_model, is_model
 from handrail.cli.inspect_roads import inspect_roads, inspect_track
+from handrail.cli.inspect_spec import inspect_spec
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
 from handrail.formats.metadata import FORMAT
 from handrail.formats.settings import as_data
+from handrail.formats.spec import reader as spec_reader
 from handrail.real.drivers.choice import settings_of
 from handrail.roads.loading import looks_like_roads
 from handrail.robots.robot_file import leaves_to_model, load_robot, robot_as_data, robot_file_text, stated
@@ -22,18 +24,20 @@ from handrail.robots.robot_file import leaves_to_model, load_robot, robot_as_dat
 
 @dataclass(frozen=True)
 class Options(CommonOptions):
-    """Say what a policy file, a robot file, a model, a scenario, a map or a log holds, and its faults."""
+    """Say what a policy file, a robot file, a model, a scenario, a map, a spec or a log holds, and its faults."""
 
     path: tyro.conf.Positional[str]
     """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a model (URDF or MJCF), a log (.mcap), a
-    scenario (CommonRoad .xml, or .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, or
-    a race track (.csv)."""
+    scenario (CommonRoad .xml, or .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, a
+    race track (.csv), or a spec (.rules)."""
     maps: Path | None = None
     """The folder with the maps that a route file or a scenario names."""
 
 
 def run(options: Options) -> Result:
     is_builtin = options.path.lower() in plugins.registered("robots")
+    if Path(options.path).suffix.lower() == spec_reader.SUFFIX:
+        return inspect_spec(Path(options.path))
     if not is_builtin and is_model(Path(options.path)):
         return inspect_model(Path(options.path))
     if not is_builtin and looks_like_roads(Path(options.path)):

@@ -23,8 +23,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
+    return decode_text(read_bytes(path, limit), str(path))
+
+
+def decode_text(data: bytes, source: str) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, with plain spaces and line ends."""
-    data = read_bytes(path, limit)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", errors="replace")
     else:
@@ -33,7 +36,7 @@ def read_text(path: Path, limit: int) -> str:
         except UnicodeDecodeError:
             text = data.decode("cp1252", errors="replace")
     if "\0" in text:
-        raise UserError(f"{path}: not a text file. Save it as UTF-8")
+        raise UserError(f"{source}: not a text file. Save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
 
 

@@ -10,6 +10,7 @@ from handrail.formats.arrays import Array
 from handrail.formats.errors import unknown
 from handrail.formats.settings import Settings, setting
 from handrail.formats.signals import Signal, Signals
+from handrail.robots.quantities import COMMON, Quantity
 
 REST_TOLERANCE = 0.05
 """Raw commands, such as motor speeds, carry over only to a robot that rests on nearly the same ones."""
@@ -76,6 +77,20 @@ class Robot(Settings, ABC):
     def optional_signals(self) -> tuple[Signal, ...]:
         """What only some robots of this kind measure. The guard reads those named in `sensors`; no policy does."""
         return ()
+
+    @property
+    def simulated_signals(self) -> tuple[Signal, ...]:
+        """What rules may name in simulation alone: truths that its worlds hold and no sensor gives."""
+        return ()
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        """What rules may name besides signals and goals. Each comes after those that it needs."""
+        return COMMON
+
+    def _clearance_from(self, name: str) -> Quantity:
+        """For a robot whose `clearance` reads this one signal."""
+        return Quantity((name,), lambda signal: self.clearance({name: signal})[:, None])
 
     @property
     @abstractmethod

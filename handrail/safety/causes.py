@@ -1,5 +1,7 @@
 """What each cause means, for people."""
 
+from handrail.safety.faults import RULE
+
 MEANINGS = {
     "none": "all is well",
     "command_limit": "the command was larger than the limits allow, and was clipped",
@@ -84,6 +86,8 @@ OF_A_SIGNAL = {
 
 def explain(cause: str) -> str:
     """A robot from another package may have causes that only their names explain."""
+    if cause.startswith(RULE):
+        return f"rule {cause.removeprefix(RULE)} of the spec was broken"
     signal, _, ending = cause.rpartition("_")
     by_name = OF_A_SIGNAL[ending].format(signal) if ending in OF_A_SIGNAL else cause.replace("_", " ")
     return MEANINGS.get(cause, by_name)

@@ -1,5 +1,6 @@
 """Every fault that the guard knows, with its rung and how soon it latches. `causes` puts them into words."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from handrail.robots.robot import Robot
@@ -24,8 +25,11 @@ ALARMS = {
 OF_THE_POLICY = ("command_invalid", "command_stale", "command_saturated", "command_oscillating", "policy_replaced")
 """These say nothing about the robot, so they do not stand in the way of a manual command."""
 
+RULE = "rule:"
+"""Before a rule's name, it is the fault of having broken that rule."""
 
-def fault_table(robot: Robot, backup: Backup[Any]) -> dict[str, Fault]:
+
+def fault_table(robot: Robot, backup: Backup[Any], rules: Sequence[str] = ()) -> dict[str, Fault]:
     """Of two faults on one rung, the later is reported, so the more telling ones come last."""
     latch = robot.timeouts.latch
     return {
@@ -34,6 +38,7 @@ def fault_table(robot: Robot, backup: Backup[Any]) -> dict[str, Fault]:
         "held_too_long": Fault(Rung.PARK),
         **{f"{name}_lost": Fault(rung, latch) for name, rung in backup.without.items()},
         **{f"{name}_frozen": Fault(backup.without[name], discredits=kin) for name, kin in backup.freezable.items()},
+        **dict.fromkeys(rules, Fault(Rung.HOLD)),
         **backup.faults,
         **ALARMS,
         "backup_failed": Fault(Rung.BLIND),

@@ -45,17 +45,21 @@ Check: TypeAlias = Callable[[Memory, Array, Array, Array], tuple[Memory, Array, 
 
 
 class Guard:
-    def __init__(self, robot: Robot, goals: Sequence[Signal] = (), like: Array = NUMPY) -> None:
+    """`rules` names one more alarm for each rule that a monitor watches."""
+
+    def __init__(
+        self, robot: Robot, goals: Sequence[Signal] = (), like: Array = NUMPY, rules: Sequence[str] = ()
+    ) -> None:
         self.backup: Backup[Any] = plugins.load("backups", robot.kind)(robot, like)
         self.screen = Screen(robot, self.backup)
-        self._goals, self._like = tuple(goals), like
+        self._goals, self._like, self.alarms = tuple(goals), like, (*ALARMS, *rules)
         timeouts, period = robot.timeouts, robot.period
         self._command_timeout = (timeouts.command_periods - 0.5) * period
         self._dwell_periods = round(DWELL / period) if self.backup.dwells else 1
         self._park_periods = round(timeouts.park / period)
         self._blend_periods = max(1, round(timeouts.hand_over / period))
 
-        table = fault_table(robot, self.backup)
+        table = fault_table(robot, self.backup, rules)
         self._ladder = Ladder(table, period, like)
         self.faults = {name: table[name] for name in self._ladder.names}
         self._wind_down = (
@@ -111,7 +115,7 @@ class Guard:
     ) -> tuple[Memory, Array, Report]:
         """Decide what goes to the robot. Returns the memory, the command to send, and a report.
 
-        `age` (batch, 1) is that of the observation behind `command`, in s. `alarms` holds a flag for each of `ALARMS`.
+        `age` (batch, 1) is that of the observation behind `command`, in s. `alarms` flags each of `self.alarms`.
         """
         xp, backup, screen = namespace(self._like), self.backup, self.screen
         state, ages, lost = screen.state(memory), screen.ages(memory), screen.lost(memory)
@@ -121,7 +125,7 @@ class Guard:
         valid = sane(command)
         never = xp.zeros_like(valid)
         flags = {
-            **{name: never if alarms is None else alarms[:, at : at + 1] for at, name in enumerate(ALARMS)},
+            **{name: never if alarms is None else alarms[:, at : at + 1] for at, name in enumerate(self.alarms)},
             "goal_invalid": memory["goal_invalid"] > 0,
             "command_invalid": ~valid,
             "command_stale": never if age is None else ~((age >= 0) & (age < self._command_timeout)),
@@ -195,7 +199,7 @@ class Guard:
         """`admit` and `check` at their fastest. They need every argument, by position."""
         if not self.backup.unrollable:
             return self.admit, self.check
-        memory, age, alarms = self.new_memory(1), np.zeros((1, 1), np.float32), np.zeros((1, len(ALARMS)), bool)
+        memory, age, alarms = self.new_memory(1), np.zeros((1, 1), np.float32), np.zeros((1, len(self.alarms)), bool)
         signals, ages = {**self.screen.state(memory), **self._goal(memory)}, self.screen.ages(memory)
         return unroll(self.admit, memory, signals, ages), unroll(self.check, memory, self._rest[None], age, alarms)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from handrail.formats.arrays import NUMPY, Array, namespace
+from handrail.formats.arrays import NUMPY, Array, namespace, norm
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.settings import setting
 from handrail.formats.signals import Signal, Signals
@@ -17,6 +17,7 @@ from handrail.robots.arm.limits import Limits
 from handrail.robots.arm.reckless import RecklessArm
 from handrail.robots.arm.scripts import Scripts
 from handrail.robots.articulated.robot import Articulated
+from handrail.robots.quantities import COMMON, Quantity
 from handrail.robots.robot import CommandRange, Controller
 
 MOST_SPHERES, MOST_BOXES = 200, 32
@@ -83,6 +84,24 @@ class Arm(Articulated):
     def optional_signals(self) -> tuple[Signal, ...]:
         """That of the hottest drive."""
         return (Signal("temperature", (1,), "°C"),)
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        """The position and the speed are the tool's."""
+
+        def position(joints: Array) -> Array:
+            return self.kinematics(joints).pose(joints).position
+
+        def speed(joints: Array, rates: Array) -> Array:
+            kinematics = self.kinematics(joints)
+            return norm((rates[..., None] * kinematics.jacobian(kinematics.pose(joints))[..., :3]).sum(1))
+
+        return {
+            "position": Quantity(("joint_positions",), position, 3),
+            **COMMON,
+            "speed": Quantity(("joint_positions", "joint_velocities"), speed),
+            "clearance": self._clearance_from("joint_positions"),
+        }
 
     @property
     def commands(self) -> tuple[Signal, ...]:

@@ -5,14 +5,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from handrail.formats.arrays import Array
+from handrail.formats.arrays import Array, namespace
 from handrail.formats.settings import Settings, setting
 from handrail.formats.signals import Signal
 from handrail.robots.car.driver import IdmDriver
 from handrail.robots.car.reckless import RecklessDriver
-from handrail.robots.car.sight import SIGHT
+from handrail.robots.car.sight import SIGHT, actors_near, route_ahead
+from handrail.robots.quantities import COMMON, Quantity
 from handrail.robots.robot import Controller, Timeouts
-from handrail.robots.vehicle.robot import STATE, Vehicle
+from handrail.robots.vehicle.robot import SIMULATED, STATE, Vehicle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,22 @@ class Car(Vehicle):
     @property
     def signals(self) -> tuple[Signal, ...]:
         return (*STATE, *SIGHT)
+
+    @property
+    def simulated_signals(self) -> tuple[Signal, ...]:
+        return (*SIMULATED, Signal("time_to_collision", (1,), "s"))
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        def actor_distance(table: Array) -> Array:
+            xp, actors = namespace(table), actors_near({"actors": table})
+            return xp.amin(xp.where(actors.valid > 0, xp.hypot(actors.x, actors.y), self.perception.range), -1)[:, None]
+
+        return {
+            **COMMON,
+            "speed_limit": Quantity(("route",), lambda route: route_ahead({"route": route}).speed_limit[:, :1]),
+            "actor_distance": Quantity(("actors",), actor_distance),
+        }
 
     def base(self, like: Array) -> Controller:
         return IdmDriver(self, like)

@@ -15,6 +15,7 @@ from handrail.robots.quadrotor.envelope import Envelope, derive_envelope
 from handrail.robots.quadrotor.geometric import GeometricController
 from handrail.robots.quadrotor.reckless import RecklessPilot
 from handrail.robots.quadrotor.steering import AttitudeSteering, MotorSteering, Steering
+from handrail.robots.quantities import COMMON, Quantity
 from handrail.robots.robot import CommandRange, Controller, Robot
 from handrail.robots.rotations import RotationMatrix
 
@@ -86,6 +87,10 @@ class Quadrotor(Robot):
     @property
     def optional_signals(self) -> tuple[Signal, ...]:
         return OPTIONAL
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        return {**COMMON, "clearance": self._clearance_from("position")}
 
     @property
     def longest_delay(self) -> float:

@@ -15,6 +15,7 @@ from handrail.robots.quadruped.description import LEGS, Body, Gait, Ground, Nois
 from handrail.robots.quadruped.limits import Fence, Limits
 from handrail.robots.quadruped.reckless import RecklessWalker
 from handrail.robots.quadruped.trot import Trot
+from handrail.robots.quantities import COMMON, Quantity
 from handrail.robots.robot import CommandRange, Controller
 from handrail.robots.rotations import RotationMatrix
 
@@ -28,6 +29,12 @@ OPTIONAL = (
     Signal("position", (3,), "m", "world"),
 )
 """The temperature is the hottest motor's. With a position, in the orientation's frame, the guard keeps to the fence."""
+SIMULATED = (
+    Signal("position", (3,), "m", "world"),
+    Signal("linear_velocity", (3,), "m/s", "world"),
+    Signal("height", (1,), "m"),
+    Signal("joint_torques", (JOINTS,), "N m", "joints"),
+)
 COMMANDS = (
     Signal("joint_targets", (JOINTS,), "rad", "joints"),
     Signal("joint_stiffness", (JOINTS,), "N m/rad", "joints"),
@@ -75,6 +82,14 @@ class Quadruped(Articulated):
     @property
     def optional_signals(self) -> tuple[Signal, ...]:
         return OPTIONAL
+
+    @property
+    def simulated_signals(self) -> tuple[Signal, ...]:
+        return SIMULATED
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        return {**COMMON, "clearance": self._clearance_from("orientation")}
 
     @property
     def commands(self) -> tuple[Signal, ...]:

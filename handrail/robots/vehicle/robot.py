@@ -25,6 +25,11 @@ OPTIONAL = (
     Signal("temperature", (1,), "°C"),
     Signal("second_position", (3,), "m", "world"),
 )
+SIMULATED = (
+    Signal("clearance", (1,), "m"),
+    Signal("forward_acceleration", (1,), "m/s^2", "body"),
+    Signal("lateral_acceleration", (1,), "m/s^2", "body"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +45,10 @@ class Vehicle(Robot, ABC):
     @property
     def optional_signals(self) -> tuple[Signal, ...]:
         return OPTIONAL
+
+    @property
+    def simulated_signals(self) -> tuple[Signal, ...]:
+        return SIMULATED
 
     @property
     def commands(self) -> tuple[Signal, ...]:

@@ -16,6 +16,7 @@ ARGUMENTS = {
     "driver": "px4, mavros, crazyswarm2, ackermann, autoware, twist, ros2_control, unitree or your own",
     "robot": "a robot file; a simulation may leave it to the policy",
     "namespace": "of the nodes and their topics",
+    "spec": "a file of rules, whose invariants the guard enforces",
     "shadow": "run everything, but send nothing to the robot",
     "log": "the MCAP file to write; by default a new one in runs/logs",
     "provider": "where the policy runs: cpu, cuda or tensorrt",

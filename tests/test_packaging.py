@@ -156,6 +156,7 @@ REAL = {"policy": HOVER, "driver": "px4", "robot": "my robot.yaml"}
         ("robot.launch.py", {**REAL, "shadow": "false"}, Launch(**REAL)),
         ("arm.launch.py", {"policy": HOVER, "robot": "arm.yaml"}, Launch(HOVER, "ros2_control", "arm.yaml")),
         ("go2.launch.py", {"policy": HOVER, "robot": "go2.yaml"}, Launch(HOVER, "unitree", "go2.yaml")),
+        ("robot.launch.py", {**REAL, "spec": "my.rules"}, Launch(**REAL, spec="my.rules")),
         (
             "robot.launch.py",
             {**REAL, "shadow": "True", "log": "a.mcap", "provider": "cuda", "sim_time": "true"},

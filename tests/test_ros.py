@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from handrail.formats.errors import UserError
+from handrail.real.logs.reader import Log
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes.graph import Launch, nodes
 
@@ -100,6 +101,15 @@ def test_killing_the_policy_in_mid_air_ends_in_a_soft_landing_and_a_log_that_exp
     assert np.linalg.norm(np.subtract(state["position"], state["goal_position"])[:2]) < 0.4
     assert (result["log"], result["log_dropped"]) == (launch.log, 0)
     assert "held_too_long" in json.dumps(handrail.json("replay", launch.log))
+
+
+def test_a_broken_rule_ends_in_a_landing_and_a_log_that_holds_the_spec(launch, tmp_path):
+    launch, spec = launch(park=0.2), tmp_path / "my.rules"
+    spec.write_text("high: always[0.3, inf](height > 50)", encoding="utf-8")
+    with launched(launch, "--spec", str(spec)) as process:
+        result = outcome(process, status=1)
+    assert ("HOLD", "rule:high") in landing(result)
+    assert Log(launch.log).setup.spec == spec.read_text(encoding="utf-8")
 
 
 def test_ctrl_c_lands_before_it_exits_even_with_the_terminal_gone(launch, monkeypatch):

@@ -15,12 +15,14 @@ import tyro
 from handrail.cli.common import CommonOptions, Result, print_table, require_between
 from handrail.formats import plugins
 from handrail.formats.errors import UserError, unknown
+from handrail.formats.spec.reader import read_spec
 from handrail.formats.training import MAX_SEED
 from handrail.real.drivers.choice import choose_driver
 from handrail.real.drivers.sim import STATE
 from handrail.real.log_names import FOLDER
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes import graph
+from handrail.safety.rules.monitor import Monitor
 
 if TYPE_CHECKING:
     from handrail.ros_nodes.watcher import Watcher
@@ -41,6 +43,8 @@ class Options(CommonOptions):
     simulated robot that arms itself, and keeps DDS local."""
     robot: str | None = None
     """A robot file or a built-in name. A simulation defaults to the one that the policy was trained on."""
+    spec: Path | None = None
+    """A file of rules in temporal logic. If the policy breaks an `always`, the backup takes over."""
     shadow: bool = False
     """Send nothing to the robot, and report what would have been sent."""
     log: Path | None = None
@@ -71,7 +75,9 @@ def run(options: Options) -> Result:
     policy = PolicyFile(options.policy, provider=options.provider)
     robot, task = policy.simulated_robot(options.robot), policy.metadata.task
     policy.require_fit(robot)
-    choose_driver(options.driver, robot)
+    _, _, driven = choose_driver(options.driver, robot)
+    spec = read_spec(options.spec) if options.spec else None
+    monitor = Monitor(spec, driven, policy.goals) if spec else None
     if simulated and task not in plugins.registered("tasks"):
         raise unknown("task", task, plugins.registered("tasks"))
     velocity = ",".join(map(str, options.velocity or ()))
@@ -83,6 +89,10 @@ def run(options: Options) -> Result:
     from handrail.ros_nodes.launcher import Plan, fly
 
     print(f"Starting the nodes in {namespace}, with the {options.driver} driver", flush=True)
+    if monitor:
+        print(f"Rules that the guard enforces: {', '.join(monitor.enforced) or 'none'}")
+        for note in monitor.notes:
+            print(f"  note: {note}")
     if simulated:
         print("The simulator takes some seconds to start, and longer the first time, when it compiles.", flush=True)
     with TemporaryDirectory() as folder:
@@ -91,6 +101,9 @@ def run(options: Options) -> Result:
         robot_file.write_text(robot_file_text(robot), encoding="utf-8")
         same = {name: getattr(options, name) for name in ("shadow", "provider", "seed", "disarmed", "sim_time")}
         same |= {"log": str(options.log or ""), "velocity": velocity}
+        if spec:
+            same["spec"] = str(Path(folder, "spec.rules"))
+            Path(same["spec"]).write_text(spec.text, encoding="utf-8")
         launch = graph.Launch(options.policy, options.driver, str(robot_file), namespace, **same)
         result = fly(launch, robot, Plan(options.duration, options.kill_policy_after), _Timeline(launch))
 
@@ -162,7 +175,7 @@ class _Timeline:
             for event in watcher.events[self._events :] or (watcher.events[-1:] if ticking else []):
                 cause, gauge = "" if event.cause == "none" else event.cause, _gauge(watcher)
                 print(
-                    f"{watcher.seconds:7.2f} s  {event.phase:<9}{event.rung:<7}{cause:<22}{gauge}".rstrip(), flush=True
+                    f"{watcher.seconds:7.2f} s  {event.phase:<9}{event.rung:<7}{cause:<21} {gauge}".rstrip(), flush=True
                 )
                 self._due = watcher.seconds + LINE_SECONDS
         self._events = len(watcher.events)

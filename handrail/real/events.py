@@ -25,6 +25,8 @@ class Setup(NamedTuple):
     """Decide as if in control, while somebody else is."""
     failsafe: bool = False
     """Whether the robot makes itself safe when it is handed back, as an autopilot does."""
+    spec: str = ""
+    """The text of a spec file, whose invariants are enforced."""
 
 
 class Measured(NamedTuple):

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from handrail.formats.signals import Signals, echoes, split
+from handrail.formats.spec.reader import parse_spec
 from handrail.real import events
 from handrail.real.events import Decision, Event, Observation, Output, Reply, Setup
 from handrail.real.inbox import LONG_AGO, Answers, Goals, Measurements, Operator, seconds
@@ -21,6 +22,7 @@ from handrail.safety.conduct import Conduct
 from handrail.safety.faults import OF_THE_POLICY
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import ARMED, Order, Phase
+from handrail.safety.rules.monitor import Monitor
 
 MOST_FAILURES = 3
 """Exceptions since the last decision, at which the guard gives the robot up."""
@@ -34,7 +36,9 @@ class GuardLoop:
         robot, timeouts = setup.robot, setup.robot.timeouts
         if setup.failsafe:  # An autopilot can be handed the robot long before it would be right to cut the power.
             robot = replace(robot, timeouts=replace(timeouts, cut=max(0.1, min(timeouts.cut, timeouts.latch))))
-        self._setup, self._robot, self.judge = setup, robot, Judge(robot, setup.goals)
+        self._monitor = Monitor(parse_spec(setup.spec), robot, setup.goals) if setup.spec else None
+        self._rules = self._monitor.alarms if self._monitor else ()
+        self._setup, self._robot, self.judge = setup, robot, Judge(robot, setup.goals, self._rules)
         self._off, self._echoes = np.array([robot.off_command], np.float32), echoes(robot.commands)
         self._survey, self._granted = events.Survey(0), False
         self._answers, self._preflight = Answers(robot), Preflight(setup)
@@ -87,7 +91,7 @@ class GuardLoop:
         return self._order is None
 
     def notes(self, now: int) -> list[str]:
-        return self._preflight.notes(now)
+        return self._preflight.notes(now) + (self._monitor.notes if self._monitor else [])
 
     def preflight(self, now: int) -> list[Finding]:
         """Every reason not to arm."""
@@ -118,6 +122,8 @@ class GuardLoop:
             case events.Measured():
                 if "relocated" in event.signals:  # A simulator has begun a new scene, and no prediction holds in it.
                     self.judge.forget()
+                    if self._monitor:
+                        self._monitor.restart()
                 self._preflight.measured(event, self._measurements.take(event))
             case events.Tick(now):
                 return self._tick(now)
@@ -130,7 +136,7 @@ class GuardLoop:
             case events.Manual():
                 self._operator.steer(event)
                 if not self._setup.shadow and self._arming.take_manually(self._verdict):
-                    self.judge.forgive(OF_THE_POLICY)
+                    self.judge.forgive((*OF_THE_POLICY, *self._rules))
             case events.Deadman():
                 self._operator.press(event)
             case events.PolicyInfo():
@@ -206,12 +212,14 @@ class GuardLoop:
         if phase not in ARMED or self._was_resting or self._setup.shadow:
             judge.forget()
         self._was_resting = phase not in ARMED
-        self._admit(now)
+        signals = self._admit(now)
         judge.head_for_the_start(phase is Phase.STARTING and not self._verdict.present)
 
         alarms = self._raised | self._arming.alarms
         if phase is Phase.ACTIVE:
             alarms |= self._conduct.alarms
+        if self._monitor:
+            alarms |= self._broken_rules(self._monitor, signals)
         if self._survey.rivals and not self._setup.shadow:
             alarms.add("second_publisher")
         if self._operator.released(now):
@@ -225,6 +233,14 @@ class GuardLoop:
         if not self._conduct.alarms.isdisjoint(self._verdict.latched):
             self._conduct = self._new_conduct()  # The latch remembers. If this did too, no reset could be granted.
         return ruling
+
+    def _broken_rules(self, monitor: Monitor, signals: Signals) -> set[str]:
+        """Rules bind the policy alone: a take-off or a landing may well break them. A shadow run holds nothing."""
+        in_charge = self._verdict.rung < Rung.HOLD or self._setup.shadow
+        if self._arming.phase is Phase.ACTIVE and in_charge:
+            return monitor.watch(signals)
+        monitor.restart()
+        return set()
 
     def _overruled(self, ruling: Ruling) -> bool:
         """A car that is held back a little in traffic, or is kept standing in a queue, does not lean on the guard."""

@@ -9,7 +9,7 @@ from handrail.formats.arrays import Array
 from handrail.formats.signals import Signal, Signals
 from handrail.robots.robot import Robot
 from handrail.safety.arming import Verdict
-from handrail.safety.faults import ALARMS, HOLDS, PARKED
+from handrail.safety.faults import HOLDS, PARKED
 from handrail.safety.guard import Guard
 from handrail.safety.ladder import Rung
 
@@ -21,8 +21,8 @@ class Ruling(NamedTuple):
 
 
 class Judge:
-    def __init__(self, robot: Robot, goals: Sequence[Signal]) -> None:
-        self.guard = Guard(robot, goals)
+    def __init__(self, robot: Robot, goals: Sequence[Signal], rules: Sequence[str] = ()) -> None:
+        self.guard = Guard(robot, goals, rules=rules)
         self.admit_function, self.check_function = self.guard.for_one_robot()
         self._blank = self._memory = self.guard.new_memory(1)
         self._heard = [name for name in self._blank if name.startswith(("good_", "credit_", "goal_"))]
@@ -59,7 +59,7 @@ class Judge:
         return admitted
 
     def check(self, command: Array, age: Array, alarms: Collection[str]) -> Ruling:
-        guard, flags = self.guard, np.array([[name in alarms for name in ALARMS]])
+        guard, flags = self.guard, np.array([[name in alarms for name in self.guard.alarms]])
         self._memory, sent, report = self.check_function(self._memory, command, age, flags)
         present = guard.named(report.present)
         self.warnings = [name for name in present if name in self._mere_warnings]

@@ -29,6 +29,8 @@ class Launch(NamedTuple):
     sim_time: bool = False
     velocity: str = ""
     """What a simulation tells a walking robot, in place of its task's commands: `FORWARD,LEFT,TURN`."""
+    spec: str = ""
+    """The path of a spec file, whose invariants the guard enforces."""
 
 
 class NodeSpec(NamedTuple):
@@ -52,6 +54,7 @@ def nodes(launch: Launch) -> list[NodeSpec]:
             "arm": simulated and not launch.disarmed and not launch.shadow,
             "shadow": launch.shadow,
             "log": launch.log,
+            "spec": launch.spec,
             "policy": launch.policy,
             "use_sim_time": launch.sim_time,
         },

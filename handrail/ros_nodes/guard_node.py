@@ -10,6 +10,7 @@ from std_msgs.msg import Float64MultiArray
 
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals, split
+from handrail.formats.spec.reader import read_spec
 from handrail.real import events
 from handrail.real.drivers.choice import choose_driver
 from handrail.real.events import Decision, Event, Output, Setup
@@ -49,7 +50,8 @@ class GuardNode(Shell):
         )
         if arm and not driver_type.simulated:
             raise UserError(f"arm: only a simulation arms by itself. Call the `arm` service for the {name} driver")
-        self._setup = setup = Setup(robot, goals, arm, shadow, driver_type.failsafe)
+        spec = read_spec(Path(path)).text if (path := self.parameter("spec", "")) else ""
+        self._setup = setup = Setup(robot, goals, arm, shadow, driver_type.failsafe, spec)
         self._loop, self._pacer = GuardLoop(setup), Pacer(robot.period)
         self._follows_sim_time = self.sim_time and driver_type.simulated
 

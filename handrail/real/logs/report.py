@@ -36,6 +36,7 @@ HEAD = """<html lang="en">
   summary { cursor: pointer; }
   .pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(320px, 1fr)); gap: 0 2rem; align-items: start;
     font-size: 14px; }
+  pre { white-space: pre-wrap; }
   figure { margin: .5rem 0; }
   figcaption span { margin-left: .9rem; white-space: nowrap; }
   svg { display: block; width: 100%; font-size: 11px; fill: #556176; }
@@ -130,6 +131,9 @@ def _totals(summary: dict[str, Any]) -> Iterable[str]:
             for item in summary["causes"]
         ),
     )
+    if summary["spec"]:
+        yield _tag("h2", "The spec")
+        yield _tag("pre", summary["spec"])
     if summary["commands"]:
         yield _tag("h2", "What the guard would have sent" if summary["shadow"] else "What the guard sent")
         yield _table(("Command", "Unit", "Least", "Mean", "Most"), command_rows(summary))

@@ -24,6 +24,7 @@ def describe(log: Log, story: Story) -> dict[str, Any]:
         "robot": robot.name,
         "driver": log.driver,
         "shadow": log.setup.shadow,
+        "spec": log.setup.spec or None,
         "policy": log.policy and {**log.policy._asdict(), "attached": log.policy_content is not None},
         "records": log.count,
         "lost": log.lost,

@@ -9,11 +9,14 @@ import numpy as np
 import torch
 
 from handrail.evaluation.flight import Flight
+from handrail.evaluation.scorecard import Scorecard, metric
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
+from handrail.formats.spec.tree import Spec
 from handrail.robots.robot import Controller
 from handrail.safety.ladder import Rung
 from handrail.tasks.env import Env
+from handrail.tasks.rules import require_fit
 from handrail.tasks.task import Metric
 
 BATCH = 2000
@@ -52,19 +55,21 @@ def run_episodes(
     advance: Callable[[float], None] = lambda episodes: None,
 ) -> Episodes:
     """The same `count` and `seed` give the same starts, crafts, wind and noise, whatever the policy."""
-    size = max(1, min(BATCH, BATCH_STEPS // subject.make_task(1, seed).episode_steps))
-    batches = []
+    sample = subject.make_task(1, seed)
+    if subject.spec:
+        require_fit(subject.spec, sample)
+    size, batches = max(1, min(BATCH, BATCH_STEPS // sample.episode_steps)), []
     for first in range(0, count, size):
         worlds = min(size, count - first)
         env = Env(subject.make_task(worlds, seed, first), guard, simulator)
-        batches.append(run_batch(env, subject.make_controller(worlds, seed, first), advance))
+        batches.append(run_batch(env, subject.make_controller(worlds, seed, first), advance, subject.spec))
 
     def gather(name: str) -> Array:
         return np.concatenate([getattr(batch, name) for batch in batches])
 
     metrics = {
-        name: Metric(np.concatenate([batch.metrics[name].values for batch in batches]), metric.reduce)
-        for name, metric in batches[0].metrics.items()
+        name: Metric(np.concatenate([batch.metrics[name].values for batch in batches]), each.reduce)
+        for name, each in batches[0].metrics.items()
     }
     return Episodes(
         success=gather("success"),
@@ -80,14 +85,16 @@ def run_episodes(
 
 
 @torch.inference_mode()
-def run_batch(env: Env, controller: Controller, advance: Callable[[float], None] = lambda episodes: None) -> Episodes:
+def run_batch(
+    env: Env, controller: Controller, advance: Callable[[float], None] = lambda episodes: None, spec: Spec | None = None
+) -> Episodes:
     """One new episode in each of `env`'s worlds."""
     task, robot, steps = env.task, env.task.robot, env.task.episode_steps
     env.reset()
     memory = np.zeros((task.count, controller.memory_size), np.float32)
     violated, clearance = torch.zeros(task.count, dtype=torch.bool), robot.clearance(env.truth())
     rungs, causes = np.zeros((2, steps, task.count), np.uint8)
-    cost, counting = torch.zeros(task.count), ~violated
+    scorecard = Scorecard(env, spec)
     recorded, measures = min(RECORDED, task.count), []
     sceneries = [task.scenery(world) for world in range(recorded)]
     truth, named = env.truth(), ("position", *(signal.name for signal in (*robot.signals, *task.goals)))
@@ -97,10 +104,7 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
         command, memory = controller.step({name: value.numpy() for name, value in env.sense().items()}, memory)
         step = env.step(torch.from_numpy(command))
         violated |= step.breached
-        # As in training, an episode's cost ends with it.
-        failed = task.failed(step.truth, step.breached)
-        cost += torch.where(counting, task.cost(step.truth, failed).nan_to_num(1.0), 0.0)
-        counting = counting & ~failed & ~step.timed_out
+        scorecard.add(step)
         nearest = torch.minimum(clearance, robot.clearance(step.truth).nan_to_num(-LOST))
         # Parking meets the floor on purpose.
         clearance = nearest.where(step.breached | (step.report.rung < Rung.PARK), clearance) if step.report else nearest
@@ -129,7 +133,7 @@ def run_batch(env: Env, controller: Controller, advance: Callable[[float], None]
         violated=violated.numpy(),
         intervention_share=(rungs > 0).mean(0),
         least_clearance=clearance.numpy(),
-        metrics={**score.metrics, "cost": Metric(cost.numpy())},
+        metrics=score.metrics | {name: metric(name, values) for name, values in scorecard.figures().items()},
         causes=Counter({names[cause]: int(n) for cause, n in enumerate(np.bincount(causes[rungs > 0])) if n}),
         flights=flights,
         sceneries=sceneries,

@@ -10,6 +10,7 @@ from handrail.formats import plugins
 from handrail.formats.arrays import NUMPY, Array
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
+from handrail.formats.spec.tree import Spec
 from handrail.real.policy_file import PolicyFile
 from handrail.robots.robot import Controller, Robot
 from handrail.robots.robot_file import load_robot
@@ -41,6 +42,8 @@ class Subject:
     reference: str | None = None
     columns: tuple[str, ...] = ("t", "x", "y", "z")
     scenarios: tuple[Path, ...] = ()
+    spec: Spec | None = None
+    """Rules to score. Their cost takes the place of the task's."""
 
     @classmethod
     def find(

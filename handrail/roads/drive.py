@@ -1,6 +1,6 @@
-"""What happened in one drive, in any simulator. Every score is computed from this alone."""
+"""What happened in one drive, in any simulator. Every driving score is computed from this alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from handrail.formats.arrays import Array
@@ -35,3 +35,5 @@ class Drive:
     """The rows at which the simulator reported a contact with scenery that is not among `actors`."""
     failure: str | None = None
     """Why the drive broke off, if the policy or the simulator failed."""
+    figures: dict[str, float] = field(default_factory=dict)
+    """The cost and a spec's scores, from a simulator that knows the task's truth."""

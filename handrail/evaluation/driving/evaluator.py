@@ -11,10 +11,12 @@ from handrail.evaluation.driving.results import write_results
 from handrail.evaluation.driving.runner import drive_episodes, scene_of
 from handrail.evaluation.driving.summary import summarise
 from handrail.evaluation.evaluator import Evaluation, Request, Table
+from handrail.evaluation.scorecard import unscored
 from handrail.evaluation.subject import Subject
 from handrail.formats import plugins
 from handrail.formats.errors import UserError, unknown
 from handrail.roads.drive import Drive
+from handrail.safety.rules.clauses import clauses_of
 from handrail.tasks.car_drive import CarDrive
 from handrail.tasks.task import find_task
 
@@ -38,7 +40,8 @@ def evaluate(subject: Subject, request: Request, advance: Callable[[float], None
     else:
         size, groups = lineup.generated(request.episodes, request.seed, request.only)
     worst = Worst(MOST_REPLAYS if request.report else 0)
-    examiner = Examiner(subject, _simulator(request), request.guard, version, lambda: advance(1 / size), worst.consider)
+    simulator, blank = _simulator(request), {} if request.sim == CARLA else unscored(subject.spec)
+    examiner = Examiner(subject, simulator, request.guard, version, lambda: advance(1 / size), worst.consider, blank)
     episodes = [marks for group in groups for marks in examiner.mark(group)]
     summary = {**subject.setup(request.sim, request.guard, request.seed), "leaderboard": version, **summarise(episodes)}
     summary["notes"] = [*_notes(summary, request), *subject.notes()]
@@ -60,6 +63,10 @@ def _refuse_misfits(subject: Subject, request: Request) -> None:
         raise UserError("--host and --port name the server of --sim carla, which is not given")
     if request.sim == CARLA and not subject.scenarios:
         raise UserError("--sim carla needs --scenarios: a route file, and with --maps its towns")
+    if subject.spec and request.sim == CARLA:
+        raise UserError("--spec is scored in the built-in simulator, not with --sim carla")
+    if subject.spec:  # Later, a wrong name would count as a crash of every episode.
+        clauses_of(subject.spec, subject.robot, (), real=False)
     if request.maps and not subject.scenarios:
         raise UserError("--maps holds the towns of --scenarios, which is not given")
 

@@ -1,7 +1,7 @@
 """Marking episodes: the policy drives each, and `base` or full braking drives it again where a figure needs that."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -55,6 +55,8 @@ class Examiner:
     """Called after each episode."""
     watch: Callable[[Marks, Drive], None] = lambda marks, drive: None
     """Shown each of the policy's drives, which are not kept."""
+    unscored: dict[str, float] = field(default_factory=dict)
+    """The figures of an episode that broke off, or was never driven."""
 
     def mark(self, episodes: Sequence[Episode]) -> Iterator[Marks]:
         for episode in episodes:
@@ -69,7 +71,7 @@ class Examiner:
         drives, marks = [], []
         for episode, drive in zip(episodes, self.simulator(self.subject, episodes, self.guard), strict=True):
             drives.append(drive)
-            marks.append(self._marks(episode, judge(drive)))
+            marks.append(self._marks(episode, judge(drive), drive))
             self.advance()
 
         base = Subject("base", None, self.subject.task, self.subject.robot)
@@ -90,7 +92,7 @@ class Examiner:
         drives = self.simulator(subject, list(episodes.values()), False) if episodes else ()
         return zip(episodes, drives, strict=True)
 
-    def _marks(self, episode: Episode, verdict: Verdict) -> Marks:
+    def _marks(self, episode: Episode, verdict: Verdict, drive: Drive | None = None) -> Marks:
         scene = episode.scene
         return Marks(
             name=scene.name,
@@ -100,6 +102,7 @@ class Examiner:
             verdict=verdict,
             reference=verdict.gained if verdict.ending == Ending.FINISHED else verdict.way,
             version=self.version,
+            figures=drive.figures if drive and not verdict.failure else self.unscored,
         )
 
 

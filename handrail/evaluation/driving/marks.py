@@ -1,6 +1,6 @@
 """One episode's scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from handrail.evaluation.driving import leaderboard, nuplan
@@ -24,6 +24,8 @@ class Marks:
     """Of the leaderboard."""
     unavoidable: bool = False
     """Whether it was a violation, and full braking from the start is one too."""
+    figures: dict[str, float] = field(default_factory=dict)
+    """The cost and a spec's scores. There are none from CARLA."""
 
     @property
     def completion(self) -> float:
@@ -85,6 +87,7 @@ class Marks:
             "at_fault_collision": verdict.at_fault,
             "offroad": verdict.offroad,
             "unavoidable": self.unavoidable,
+            **self.figures,
             "seconds": round(verdict.seconds, 3),
             "events": [
                 {"time": round(event.time, 3), "kind": event.kind, "message": event.message}

@@ -8,6 +8,7 @@ import torch
 
 from handrail.evaluation.driving.crew import Crew
 from handrail.evaluation.driving.lineup import Episode
+from handrail.evaluation.scorecard import Scorecard
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
@@ -72,13 +73,14 @@ def drive_batch(subject: Subject, episodes: Sequence[Episode], seed: int, guard:
     env, count, period = begin(subject, episodes, seed, simulator), len(episodes), subject.robot.period
     controller = subject.make_controller(count, seed, episodes[0].number, episodes[0].repetition)
     crew, record = Crew(subject.robot, controller, count, guard), Record(env.truth(), env.task.episode_steps + 1)
-    commands, failures = env.sent.clone(), {}
+    commands, failures, scorecard = env.sent.clone(), {}, Scorecard(env, subject.spec)
     for row in range(record.capacity - 1):
         live = crew.live
         command, report = crew.step({name: value.numpy() for name, value in env.sense().items()})
         commands.numpy()[live], sound = command, np.isfinite(command).all(-1)
         step = env.step(commands)
         record.add(row + 1, live, step.truth)
+        scorecard.add(step)
         if report:
             record.guard[:, live, row] = report.rung, report.cause
         for world in live[~sound].tolist():
@@ -87,11 +89,12 @@ def drive_batch(subject: Subject, episodes: Sequence[Episode], seed: int, guard:
         if not len(crew.live):
             break
 
-    drives = []
+    drives, figures = [], scorecard.figures()
     for world, episode in enumerate(episodes):
         scene, rows = scene_of(episode), record.rows[world]
         ego, actors = record.ego[world, :rows], record.actors[world, :rows, : len(scene.actors)]
         drive = _drive(subject, scene, ego, actors, failures.get(world))
+        drive = replace(drive, figures={name: values[world].item() for name, values in figures.items()})
         if crew.guard:
             # No command follows the last row.
             rungs, causes = record.guard[:, world, np.arange(rows).clip(None, rows - 2)]

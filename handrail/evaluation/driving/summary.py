@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from handrail.evaluation.driving.marks import Marks
+from handrail.evaluation.scorecard import metric
 from handrail.evaluation.summary import bootstrap, share
 from handrail.formats.arrays import Array
 from handrail.tasks.task import Metric
@@ -21,13 +22,14 @@ def summarise(episodes: Sequence[Marks]) -> dict[str, Any]:
     rates = {name: share(flags) for name, flags in rate_columns.items()}
     rates["intervention_rate"] = bootstrap(_intervention_rate(episodes))
     metrics = {
-        name: share(values) if values.dtype == bool else bootstrap(Metric(values))
+        name: share(values) if values.dtype == bool else bootstrap(metric(name, values))
         for name, values in metric_columns.items()
     }
     members, causes = defaultdict(list), Counter[str]()
     for place, marks in enumerate(episodes):
         members[marks.family].append(place)
         causes.update(marks.verdict.interventions)
+    columns = metric_columns | rate_columns
     failures = {marks.name: marks.verdict.failure for marks in episodes if marks.verdict.failure}
     return {
         "episodes": len(episodes),
@@ -40,7 +42,7 @@ def summarise(episodes: Sequence[Marks]) -> dict[str, Any]:
         "families": {
             family: {
                 "episodes": len(places),
-                **{name: float(values[places].mean()) for name, values in (metric_columns | rate_columns).items()},
+                **{name: float(metric(name, values).reduce(values[places])) for name, values in columns.items()},
             }
             for family, places in sorted(members.items())
         },
@@ -66,6 +68,7 @@ def _columns(episodes: Sequence[Marks]) -> tuple[dict[str, Array], dict[str, Arr
         "at_fault_collision_rate": np.array([marks.verdict.at_fault for marks in episodes]),
         "collision_rate": np.array([marks.verdict.collided for marks in episodes]),
         "offroad_rate": np.array([marks.verdict.offroad for marks in episodes]),
+        **{name: np.array([marks.figures[name] for marks in episodes]) for name in episodes[0].figures},
     }
 
 

@@ -25,9 +25,10 @@ COMMANDS = {
     "eval": "score a policy in closed loop",
     "view": "watch a policy live, in a window",
     "stress": "inject every fault of the matrix, and find the margins for delay, mass and noise",
-    "inspect": "say what a policy file, robot file, scenario, map or log holds",
+    "inspect": "say what a policy file, robot file, scenario, map, log or data set holds",
     "launch": "run a policy in ROS 2 nodes, behind the guard",
     "replay": "run a log through the policy and the guard again, and explain what happened",
+    "record": "write episodes from the simulator, a robot or its logs as a LeRobot data set",
 }
 OUTSIDE_ROBOT_HALF = {
     "torch",
@@ -40,6 +41,7 @@ OUTSIDE_ROBOT_HALF = {
     "matplotlib",
     "jinja2",
     "safetensors",
+    "pyarrow",
 }
 
 

@@ -78,9 +78,9 @@ class DataSet:
 
             self._each_file(keys.EPISODES, take)
         entries = {}
-        for row in rows:
+        for place, row in enumerate(rows, 1):
             if not is_count(number := row.get("episode_index")) or not is_count(row.get("length")):
-                raise UserError(f"{self.folder}: each of its episodes needs whole numbers as episode_index and length")
+                raise UserError(f"{self.folder}: entry {place} of its episodes needs a whole episode_index and length")
             if number in entries:
                 raise UserError(f"{self.folder}: it lists episode {number} twice")
             entries[number] = row

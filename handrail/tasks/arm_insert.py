@@ -16,7 +16,7 @@ from handrail.tasks.task import Metric, Score
 
 AREA, HEIGHT = 0.1, 0.1
 """m: the side of the square in which the hole lies, and its mouth's height above the table."""
-UNCERTAINTY = 0.005
+UNCERTAINTY = 0.008
 """m by which the hole may be off from where the policy is told, along each level axis."""
 SEATED, MOST_FORCE = 0.02, 80.0
 """Success: the peg ends so many m deep, and has never pressed harder than so many N."""
@@ -27,7 +27,7 @@ NEAR, DEFLECTION = 0.004, 0.0015
 
 
 class ArmInsert(TableTask):
-    summary = "Put a 16 mm peg into a 17 mm hole, whose place is known to ±5 mm"
+    summary = "Put a 16 mm peg into a 17 mm hole, whose place is known to ±8 mm"
     train_settings = TrainSettings(
         steps=1_500_000,
         policy=PolicySettings(initial_std=0.5),
@@ -36,7 +36,7 @@ class ArmInsert(TableTask):
     inputs = (*ENCODERS, HOLE.name)
     goals = (HOLE,)
     props = Socket
-    seconds = 5.0
+    seconds = 4.0
 
     def __init__(self, robot: Arm, count: int, generator: torch.Generator) -> None:
         super().__init__(robot, count, generator)

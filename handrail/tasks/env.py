@@ -102,6 +102,7 @@ class Env(nn.Module):
         return {**self.world.truth, **self.task.goal(self.steps)}
 
     def step(self, command: Tensor) -> Step:
+        command = command.float()  # In numpy, a controller slips into float64 as soon as it scales a boolean.
         report, parking = None, self._not_parking
         if self.guard:
             memory, command, report = self.guard.check(self._admitted, command)

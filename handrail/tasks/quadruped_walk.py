@@ -24,8 +24,6 @@ TOLERANCE, TURN_TOLERANCE = 0.25, 0.35
 EASE_TIME, STOP_TIME = 0.15, 1.0
 """s: the time constant with which a new command is taken up, and how long it goes on stepping when told to stand.
 Legs that stopped at once would trip it."""
-SPLAY = 0.12
-"""rad by which each leg is turned outwards. With a narrow stance, a push trips it."""
 STUMBLE = 0.5
 """rad of tilt that end a training episode. Real falls are too rare to learn from."""
 TOUCHING = 0.01
@@ -64,7 +62,6 @@ class QuadrupedWalk(Task):
         self._default, self._gains, self._reach = self._rest[:JOINTS], self._rest[JOINTS:], self.tensor(REACH * 4)
         self._torques, self._worlds = self.tensor(robot.per_joint("torque")), torch.arange(count, device=self.device)
         self._stride = Stride(robot, self._rest)
-        self._splay = self.tensor([[SPLAY * side, 0, 0] for side in (1, -1, 1, -1)]).flatten()
         self.orders = nn.Buffer(torch.zeros(count, ORDERS, 3, device=self.device))
 
     @property
@@ -117,7 +114,7 @@ class QuadrupedWalk(Task):
 
     def prior(self, signals: Signals, integral: Tensor) -> Tensor:
         """A plain trot. Without it, most of the training goes into finding out that feet can be lifted."""
-        return (self._stride(integral[:, :1], integral[:, 2:], _stepping(integral)) + self._splay) / self._reach
+        return self._stride(integral[:, :1], integral[:, 2:], _stepping(integral)) / self._reach
 
     def act(self, action: Tensor, signals: Signals) -> Tensor:
         return torch.cat([self._default + self._reach * action, self._gains + 0.0 * action[:, :1]], -1)
@@ -144,7 +141,7 @@ class QuadrupedWalk(Task):
             + 0.02 * truth["angular_velocity"][:, :2].square().sum(-1)
             + 0.5 * truth["linear_velocity"][:, 2].square()
             + 5.0 * (truth["height"][:, 0] / robot.body.height - 0.9).square()
-            + 0.3 * (truth["joint_positions"] - self._default - self._splay)[:, ::3].square().sum(-1)
+            + 0.3 * (truth["joint_positions"] - self._default - self._stride.splay)[:, ::3].square().sum(-1)
             + 0.1 * (truth["joint_torques"] / self._torques).square().sum(-1)
         )
         return 0.05 * (1 - costs.clamp(max=3.5)) - 5.0 * breached

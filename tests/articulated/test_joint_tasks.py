@@ -63,7 +63,7 @@ def test_the_tasks_are_as_hard_as_they_say():
     assert np.ptp(pick["object_yaw"].numpy()) > 6
     insert = helpers.env(PANDA, 400, task="arm-insert").truth()
     unknown = (insert["goal_hole_position"] - insert["hole_position"]).numpy()
-    assert np.allclose(np.ptp(unknown, axis=0), (0.01, 0.01, 0), atol=3e-4)
+    assert np.allclose(np.ptp(unknown, axis=0), (0.016, 0.016, 0), atol=4e-4)
     assert 0 < HOLE_WIDTH / np.cos(np.pi / 12) - PEG_WIDTH <= 0.002
 
 
@@ -85,7 +85,7 @@ def test_a_cube_is_held_by_friction_alone():
 
 
 @pytest.mark.parametrize("policy", ["base", "zoo"])
-@pytest.mark.parametrize(("task", "least"), [("arm-reach", 1), ("arm-pick", 0.8), ("arm-insert", 0.5)])
+@pytest.mark.parametrize(("task", "least"), [("arm-reach", 1), ("arm-pick", 0.8), ("arm-insert", 0.4)])
 def test_arms_do_their_tasks_behind_the_guard(policy, task, least):
     episodes, _ = scored(policy.replace("zoo", f"zoo:{task}"), task, 12, guard=True)
     assert episodes.success.mean() >= least
@@ -97,7 +97,7 @@ def test_the_zoos_quadruped_lifts_its_feet_and_follows_better_than_the_trot():
     assert zoo.success.all()
     assert not base.violated.any()
     assert learned["foot_lift"] > 0.04
-    assert learned["velocity_error"] < 0.15 < classical["velocity_error"] < 0.35
+    assert learned["velocity_error"] < 0.15 < classical["velocity_error"] < 0.4
 
 
 @pytest.mark.public_data

@@ -16,7 +16,7 @@ GAIN, SPEED = 4.0, 0.4
 """1/s, and the most m/s for each m of the arm's reach."""
 LIFT = 0.08
 """m above the table at which a cube is carried, and above a cube or hole at which the tool travels."""
-PRESS, SPIRAL_GROWTH, SPIRAL_SPEED, WIDEST_SPIRAL = 0.0012, 0.003, 0.02, 0.008
+PRESS, SPIRAL_GROWTH, SPIRAL_SPEED, WIDEST_SPIRAL = 0.0012, 0.003, 0.02, 0.011
 """m: how far into the surface the peg is sent, the spiral's growth in a turn, m/s along it, and its last radius."""
 
 

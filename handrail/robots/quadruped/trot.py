@@ -13,14 +13,22 @@ if TYPE_CHECKING:
 
 PHASES = (0.0, math.pi, math.pi, 0.0)
 """Of each leg's stride. A foot is in the air while the sine of its phase is positive."""
+SPLAY = 0.12
+"""rad by which each leg is turned outwards. With a narrow stance, a push trips it."""
 STILL = 0.05
 """Told less than this in m/s and rad/s, it stands."""
-STIFFER, MORE_DAMPED = 2.4, 3.0
+STIFFER, MORE_DAMPED = 3.2, 3.2
 """Times the robot file's gains, which are soft, for a policy that learns to use the give."""
-STRIDE, LIFT, STEERING, RAMP_TIME = 1.0, 1.0, 0.0, 0.3
-"""Times the stride and the lift that the gait calls for; the gain on the turn rate's error; s to take up a command."""
-LEVELLING, STEADYING = 0.3, 0.01
-"""The share of the trunk's tilt that the legs push against, and the s of its rate that they add."""
+STRIDE, LIFT = (1.13, 0.97, 1.3), 1.0
+"""Times the stride for each velocity, and the lift, that the gait calls for."""
+LEVELLING, STEADYING = 0.1, 0.023
+"""The share of the trunk's tilt that the legs push against, and the s of its rate that they add.
+
+These and the stride come from a cross-entropy search for the least error on `quadruped-walk`. It would also have the
+feet lower, which trips the robot. Feedback on the turn rate does not help: that error is a wobble within each stride.
+"""
+RAMP_TIME = 0.3
+"""s to take up a command."""
 
 
 def foot_jacobians(robot: "Quadruped") -> Array:
@@ -38,6 +46,7 @@ class Stride:
         self._gait, self._phases = robot.gait, constant(PHASES, like)
         self.x = constant(np.array([1, 1, -1, -1]) * robot.body.length / 2, like)
         self.y = constant(np.array([1, -1, 1, -1]) * robot.body.width / 2, like)
+        self.splay = constant(np.ravel([(SPLAY * side, 0, 0) for side in (1, -1, 1, -1)]), like)
         self._inverses = constant(np.linalg.inv(foot_jacobians(robot)), like)
 
     def __call__(self, phase: Array, velocity: Array, lift: Array, rise: Array | float = 0.0) -> Array:
@@ -47,7 +56,7 @@ class Stride:
         sweep = -xp.cos(angles) / (4 * self._gait.frequency)
         up = lift * self._gait.lift * xp.sin(angles).clip(0.0, None) + rise
         feet = xp.stack([sweep * (forward - turning * self.y), sweep * (left + turning * self.x), up], -1)
-        return (self._inverses * feet[:, :, None]).sum(-1).reshape(-1, 12)
+        return (self._inverses * feet[:, :, None]).sum(-1).reshape(-1, 12) + self.splay
 
 
 def walking(velocity: Array) -> Array:
@@ -61,7 +70,7 @@ class Trot:
 
     def __init__(self, robot: "Quadruped", like: Array) -> None:
         self._frequency, self._period, self._stride = robot.gait.frequency, robot.period, Stride(robot, like)
-        self._default = constant(robot.per_joint("default"), like)
+        self._default, self._longer = constant(robot.per_joint("default"), like), constant(STRIDE, like)
         stiffness = (STIFFER * robot.per_joint("stiffness")).clip(None, robot.limits.stiffness)
         damping = (MORE_DAMPED * robot.per_joint("damping")).clip(None, robot.limits.damping)
         self._gains = constant([*stiffness, *damping], like)
@@ -75,9 +84,8 @@ class Trot:
         rates = signals["angular_velocity"]
         roll = LEVELLING * 2 * (y * z + w * x) + STEADYING * rates[:, :1]
         pitch = LEVELLING * 2 * (w * y - x * z) + STEADYING * rates[:, 1:2]
-        turning = eased[:, 3:] + STEERING * eased[:, :1] * (eased[:, 3:] - rates[:, 2:])
-        velocity = STRIDE * xp.concatenate([eased[:, 1:3], turning], -1)
-        targets = self._default + stride(phase, velocity, LIFT * eased[:, :1], roll * stride.y - pitch * stride.x)
+        velocity, rise = self._longer * eased[:, 1:], roll * stride.y - pitch * stride.x
+        targets = self._default + stride(phase, velocity, LIFT * eased[:, :1], rise)
 
         phase = phase + self._frequency * self._period
         command = xp.concatenate([targets, self._gains + 0.0 * phase], -1)

@@ -1,9 +1,11 @@
 """The back end for a GPU: MuJoCo Warp, in float32. It also runs on the CPU, slowly."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import mujoco
 import mujoco_warp
 import torch
 import warp as wp
@@ -20,7 +22,8 @@ class WarpPhysics(Physics):
     def __init__(self, model: Any, count: int, device: torch.device) -> None:
         super().__init__()
         start_warp()
-        self._device = device
+        self._device, model = device, copy.copy(model)
+        model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)  # It never resets, and refuses the flag.
         with self._scope():
             self._model = mujoco_warp.put_model(model, batch_sizes=dict.fromkeys(VARIED, count))
             self._data = mujoco_warp.make_data(model, nworld=count, nconmax=CONTACTS, njmax=CONSTRAINTS)

@@ -29,6 +29,7 @@ COMMANDS = {
     "launch": "run a policy in ROS 2 nodes, behind the guard",
     "replay": "run a log through the policy and the guard again, and explain what happened",
     "record": "write episodes from the simulator, a robot or its logs as a LeRobot data set",
+    "adapt": "learn a residual on the running robot, behind the guard",
 }
 OUTSIDE_ROBOT_HALF = {
     "torch",

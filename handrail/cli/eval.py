@@ -1,5 +1,6 @@
 """`handrail eval`"""
 
+from contextlib import redirect_stdout
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -7,14 +8,18 @@ from typing import TYPE_CHECKING, Any, Literal
 import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
+from handrail.cli.eval_against import show_comparison
 from handrail.formats.errors import UserError
+from handrail.formats.spec.reader import read_spec
 from handrail.formats.training import MAX_SEED
 
 if TYPE_CHECKING:
+    from handrail.evaluation.comparison import Outcomes
     from handrail.evaluation.episodes import Episodes
     from handrail.evaluation.evaluator import Evaluator
     from handrail.evaluation.subject import Subject
 
+Scored = tuple[dict[str, Any], "Outcomes | None"]
 FOR_EVALUATORS = ("maps", "only", "leaderboard", "results", "host", "port")
 """The options that mean nothing to a task that scores itself."""
 
@@ -35,6 +40,10 @@ class Options(CommonOptions):
     """A robot file, a model or a built-in name. By default the one that the policy was trained on."""
     control: str | None = None
     """Overrides the robot's `control`; for a quadrotor, body_rates, attitude or motor_speeds."""
+    against: str | None = None
+    """An older policy, run on the same episodes. The status is 1 if success or violations got significantly worse."""
+    spec: Path | None = None
+    """A file of rules in temporal logic, to score."""
     sim: str = "builtin"
     """The simulator: builtin, rotorpy, carla, or warp for MuJoCo Warp on the CPU."""
     host: str | None = None
@@ -65,20 +74,35 @@ def run(options: Options) -> Result:
     _refuse_slips(options)
     import torch
 
-    from handrail.evaluation.evaluator import find_evaluator
+    from handrail.evaluation.comparison import compare
     from handrail.evaluation.subject import Subject
 
     torch.set_num_threads(1)
     subject = Subject.find(options.policy, options.task, options.robot, options.control)
-    subject = replace(subject, scenarios=options.scenarios)
+    subject = replace(subject, scenarios=options.scenarios, spec=read_spec(options.spec) if options.spec else None)
     if options.reference:
         columns = tuple(name.strip() for name in options.columns.split(","))
         subject = replace(subject, reference=str(options.reference), columns=columns)
-    evaluator = find_evaluator(subject)
-    summary = _by_evaluator(evaluator, subject, options) if evaluator else _by_task(subject, options)
+    old = subject.with_policy(options.against) if options.against else None
+    summary, outcomes = _evaluate(subject, options)
     for path in filter(None, (options.results, options.report, options.video)):
         print(f"Wrote {path}")
-    return Result(summary)
+    if not old:
+        return Result(summary)
+    with redirect_stdout(None):
+        old_summary, old_outcomes = _evaluate(old, replace(options, results=None, report=None, video=None))
+    if not (outcomes and old_outcomes):
+        raise UserError(f"--against: the evaluator of {subject.task} does not tell its episodes apart")
+    comparison = compare(outcomes, old_outcomes)
+    show_comparison(summary, old_summary, comparison)
+    return Result({**summary, "against": old_summary, "comparison": comparison}, int(bool(comparison["regressions"])))
+
+
+def _evaluate(subject: "Subject", options: Options) -> Scored:
+    from handrail.evaluation.evaluator import find_evaluator
+
+    evaluator = find_evaluator(subject)
+    return _by_evaluator(evaluator, subject, options) if evaluator else _by_task(subject, options)
 
 
 def _refuse_slips(options: Options) -> None:
@@ -96,7 +120,7 @@ def _refuse_slips(options: Options) -> None:
         raise UserError("--columns names the columns of --reference, which is not given")
 
 
-def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options) -> dict[str, Any]:
+def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options) -> Scored:
     from handrail.evaluation.evaluator import Request
 
     if options.video:
@@ -105,14 +129,14 @@ def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options) 
     request = replace(Request(**given), guard=options.guard == "on")
     with progress_bar() as bar:
         job = bar.add_task(f"Scoring {subject.policy}", total=1)
-        summary, tables = evaluator.evaluate(subject, request, lambda share: bar.advance(job, share))
+        summary, tables, outcomes = evaluator.evaluate(subject, request, lambda share: bar.advance(job, share))
     _show(summary)
     for table in tables:
         print_table(*table)
-    return summary
+    return summary, outcomes
 
 
-def _by_task(subject: "Subject", options: Options) -> dict[str, Any]:
+def _by_task(subject: "Subject", options: Options) -> Scored:
     for name in FOR_EVALUATORS:
         if getattr(options, name) not in (None, ()):
             raise UserError(f"--{name} does not apply to the task {subject.task}")
@@ -129,7 +153,7 @@ def _by_task(subject: "Subject", options: Options) -> dict[str, Any]:
         from handrail.evaluation.report import write_report
 
         write_report(options.report, subject, summary, episodes)
-    return summary
+    return summary, episodes.outcomes
 
 
 def score(subject: "Subject", count: int, seed: int, guard: bool, simulator: str) -> tuple["Episodes", dict[str, Any]]:

@@ -12,6 +12,7 @@ from handrail.cli.common import CommonOptions, Result, print_table
 from handrail.cli.inspect_model import inspect_model, is_model
 from handrail.cli.inspect_roads import inspect_roads, inspect_track
 from handrail.cli.inspect_spec import inspect_spec
+from handrail.data_sets.info import is_data_set
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
 from handrail.formats.metadata import FORMAT
@@ -29,13 +30,17 @@ class Options(CommonOptions):
     path: tyro.conf.Positional[str]
     """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a model (URDF or MJCF), a log (.mcap), a
     scenario (CommonRoad .xml, or .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, a
-    race track (.csv), or a spec (.rules)."""
+    race track (.csv), a spec (.rules), or the folder of a LeRobot data set."""
     maps: Path | None = None
     """The folder with the maps that a route file or a scenario names."""
 
 
 def run(options: Options) -> Result:
     is_builtin = options.path.lower() in plugins.registered("robots")
+    if not is_builtin and is_data_set(Path(options.path)):
+        from handrail.cli.inspect_data import inspect_data
+
+        return inspect_data(Path(options.path))
     if Path(options.path).suffix.lower() == spec_reader.SUFFIX:
         return inspect_spec(Path(options.path))
     if not is_builtin and is_model(Path(options.path)):

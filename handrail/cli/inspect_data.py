@@ -6,11 +6,8 @@ import numpy as np
 
 from handrail.cli.common import Result
 from handrail.data_sets import keys
-from handrail.data_sets.info import is_data_set
 from handrail.formats.settings import as_data
 from handrail.real.logs.summary import printable
-
-__all__ = ["inspect_data", "is_data_set"]
 
 MOST_INSTRUCTIONS, MOST_NAMES = 12, 4
 

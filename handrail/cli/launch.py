@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -22,6 +23,7 @@ from handrail.real.drivers.sim import STATE
 from handrail.real.log_names import FOLDER
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes import graph
+from handrail.safety.ladder import Rung
 from handrail.safety.rules.monitor import Monitor
 
 if TYPE_CHECKING:
@@ -68,8 +70,14 @@ class Options(CommonOptions):
 
 
 def run(options: Options) -> Result:
+    check(options)
+    _require_log(options)
+    return fly(options)
+
+
+def fly(options: Options, adapt: str = "", finished: Callable[[], bool] = lambda: False) -> Result:
+    """`adapt` is the folder of `handrail adapt`."""
     simulated, namespace = options.driver == "sim", graph.absolute(options.namespace)
-    _check(options, simulated)
     from handrail.real.policy_file import PolicyFile
 
     policy = PolicyFile(options.policy, provider=options.provider)
@@ -86,7 +94,7 @@ def run(options: Options) -> Result:
         raise UserError("launch needs ROS 2: source your installation, or on Linux x86-64 try `make ros-demo`")
     if simulated and find_spec("warp") is None:
         raise UserError("--driver sim needs the simulator, which is not installed here: pip install .")
-    from handrail.ros_nodes.launcher import Plan, fly
+    from handrail.ros_nodes import launcher
 
     print(f"Starting the nodes in {namespace}, with the {options.driver} driver", flush=True)
     if monitor:
@@ -100,19 +108,27 @@ def run(options: Options) -> Result:
         robot_file = Path(folder, "robot.yaml")
         robot_file.write_text(robot_file_text(robot), encoding="utf-8")
         same = {name: getattr(options, name) for name in ("shadow", "provider", "seed", "disarmed", "sim_time")}
-        same |= {"log": str(options.log or ""), "velocity": velocity}
+        same |= {"log": str(options.log or ""), "velocity": velocity, "adapt": adapt}
         if spec:
             same["spec"] = str(Path(folder, "spec.rules"))
             Path(same["spec"]).write_text(spec.text, encoding="utf-8")
         launch = graph.Launch(options.policy, options.driver, str(robot_file), namespace, **same)
-        result = fly(launch, robot, Plan(options.duration, options.kill_policy_after), _Timeline(launch))
+        plan = launcher.Plan(options.duration, options.kill_policy_after, finished)
+        result = launcher.fly(launch, robot, plan, _Timeline(launch))
 
     with suppress(OSError):
         _summarise(result)
     return Result(result, 1 if result["problem"] or result["violation"] else 0)
 
 
-def _check(options: Options, simulated: bool) -> None:
+def say(line: str) -> None:
+    with suppress(OSError):  # A terminal that has gone is no reason to end a flight.
+        print(line, flush=True)
+
+
+def check(options: Options) -> None:
+    simulated = options.driver == "sim"
+    graph.absolute(options.namespace)
     if options.driver not in plugins.registered("drivers"):
         raise unknown("driver", options.driver, plugins.registered("drivers"))
     require_between("--duration", options.duration, 0, 1_000_000)
@@ -126,6 +142,9 @@ def _check(options: Options, simulated: bool) -> None:
         raise UserError("--sim-time is for --driver sim. A real robot's time-outs must run on a real clock")
     if not simulated and options.disarmed:
         raise UserError("--disarmed is for --driver sim. A real robot always starts disarmed")
+
+
+def _require_log(options: Options) -> None:
     if options.log and os.path.lexists(options.log):
         raise UserError(f"--log: {options.log} already exists. Choose another name")
     folder = options.log.parent if options.log else FOLDER
@@ -164,6 +183,7 @@ class _Timeline:
 
     def __init__(self, launch: graph.Launch) -> None:
         self._launch, self._events, self._due = launch, 0, 0.0
+        self._state = ("", Rung.CUT)
         self._checks: list[str] | None = None
         self._checks_due: float | None = None
 
@@ -172,7 +192,11 @@ class _Timeline:
             if watcher.status and (self._launch.shadow or watcher.status["phase"] == "DISARMED"):
                 self._preflight(watcher.status)
             ticking = watcher.armed and "position" in watcher.truth and watcher.seconds >= self._due
+            ticking &= not self._launch.adapt
             for event in watcher.events[self._events :] or (watcher.events[-1:] if ticking else []):
+                before, self._state = self._state, (event.phase, max(Rung[event.rung], Rung.FILTER))
+                if self._launch.adapt and before == self._state:  # Its line for each episode counts the filtering.
+                    continue
                 cause, gauge = "" if event.cause == "none" else event.cause, _gauge(watcher)
                 print(
                     f"{watcher.seconds:7.2f} s  {event.phase:<9}{event.rung:<7}{cause:<21} {gauge}".rstrip(), flush=True

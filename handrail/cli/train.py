@@ -11,9 +11,9 @@ import tyro
 
 from handrail.cli.common import CommonOptions, Result, progress_bar, require_between
 from handrail.formats.errors import UserError
-from handrail.formats.files import read_bytes
+from handrail.formats.files import MEGABYTE, read_bytes
 from handrail.formats.settings import as_data, parse
-from handrail.formats.training import TrainSettings, read_train_settings
+from handrail.formats.training import MAX_SEED, TrainSettings, read_train_settings
 from handrail.real.policy_file import SIZE_LIMIT, PolicyFile
 from handrail.robots.robot_file import load_robot
 from handrail.zoo import locate
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from handrail.policies.trainer import Progress, Trainer
 
 MOST_WARNINGS = 10
-COST_EPISODES = 500
+SETTINGS = ("seed", "steps", "algo", "guard", "reward", "base", "guide", "spec")
+"""The options that are settings of the same name."""
+COST_EPISODES, COST_SEED = 500, MAX_SEED
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ class Options(CommonOptions):
     """task, or success to be paid for nothing but being in the goal state."""
     cost_limit: float | None = None
     """Keep an episode's mean cost under this. `handrail eval` reports a policy's."""
+    spec: str | None = None
+    """A file of rules in temporal logic. Breaking them is then the cost, with a limit of 0.02 unless one is given."""
+    demonstrations: tuple[str, ...] = ()
+    """With --algo sac: LeRobot data sets and logs, which fill half of each batch."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
     threads: int = 1
@@ -75,7 +81,7 @@ def run(options: Options) -> Result:
     torch.set_num_threads(options.threads)
     saved = run_folder.saved_run(options.out) if options.resume else None
     wanted = _resolve(options, saved)
-    warned = 0
+    warned, tally = 0, {"episodes": 0, "violations": 0}
 
     with progress_bar() as bar:
         job = bar.add_task(f"Training {wanted.task}", total=wanted.settings.steps)
@@ -86,6 +92,8 @@ def run(options: Options) -> Result:
             bar.update(
                 job, completed=trainer.steps, description=f"{wanted.task}: reward {reward:+.4f}, {rate:,.0f} steps/s"
             )
+            for name in tally:
+                tally[name] += round(progress.statistics[name])
             for term, worlds in progress.faults.items():
                 warned += 1
                 if warned <= MOST_WARNINGS:
@@ -106,19 +114,22 @@ def run(options: Options) -> Result:
         "total_seconds": time.perf_counter() - started,
         "policy": str(outcome.policy) if outcome.policy else None,
         "non_finite_events": warned,
+        **tally,
     }
-    if outcome.policy and wanted.settings.cost.limit is not None:
-        data |= _judge_cost(outcome.policy, wanted.settings.cost.limit, wanted.settings.guard)
+    if outcome.policy and (limit := wanted.settings.cost.limit) is not None:
+        data |= _judge_cost(outcome.policy, limit, wanted)
     return Result(data, 0 if outcome.policy else 130)
 
 
-def _judge_cost(policy: Path, limit: float, guard: bool) -> dict[str, Any]:
+def _judge_cost(policy: Path, limit: float, wanted: "Run") -> dict[str, Any]:
     """On the exported file and new episodes. Training's own figure includes its exploration noise."""
     from handrail.evaluation.episodes import run_episodes
     from handrail.evaluation.subject import Subject
     from handrail.evaluation.summary import bootstrap
+    from handrail.policies.assembly import spec_of
 
-    episodes = run_episodes(Subject.find(str(policy)), COST_EPISODES, 0, guard)
+    subject = replace(Subject.find(str(policy)), spec=spec_of(wanted))
+    episodes = run_episodes(subject, COST_EPISODES, COST_SEED, wanted.settings.guard)
     cost, (low, high) = bootstrap(episodes.metrics["cost"])
     verdict = "is met" if cost <= limit else "was NOT met"
     found = f"{COST_EPISODES} new episodes cost {cost:.3g} each (95% interval {low:.3g} to {high:.3g})"
@@ -131,12 +142,15 @@ def _judge_cost(policy: Path, limit: float, guard: bool) -> dict[str, Any]:
 def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
     """The task's defaults (or the saved run's), then the settings file, then the options."""
     from handrail.policies.checkpoint import Run
+    from handrail.tasks.rules import DEFAULT_LIMIT
     from handrail.tasks.task import find_task
 
     task, saved = find_task(options.task), checkpoint.run if checkpoint else None
     settings = _overridden(saved.settings if saved else task.train_settings, options)
     if not saved:  # Once more, since the defaults depend on the learner.
         settings = _overridden(task.defaults(settings.algo, bool(settings.base)), options)
+    if settings.spec and settings.cost.limit is None:
+        settings = parse(TrainSettings, {"cost": {"limit": DEFAULT_LIMIT}}, settings)
     files = saved.files if saved else _read_files(settings)
     if options.robot or not (saved or "base" in files):
         robot = load_robot(options.robot or task.default_robot)
@@ -160,7 +174,8 @@ def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
 def _overridden(settings: TrainSettings, options: Options) -> TrainSettings:
     if options.config:
         settings = read_train_settings(options.config, settings)
-    given = {name: getattr(options, name) for name in ("seed", "steps", "algo", "guard", "reward", "base", "guide")}
+    given = {name: getattr(options, name) for name in SETTINGS}
+    given["demonstrations"] = list(options.demonstrations) or None
     given["cost"] = None if options.cost_limit is None else {"limit": options.cost_limit}
     return parse(TrainSettings, {name: value for name, value in given.items() if value is not None}, settings)
 
@@ -169,7 +184,8 @@ def _read_files(settings: TrainSettings) -> dict[str, bytes]:
     from handrail.policies.bases import CLASSICAL
 
     named = {name: getattr(settings, name) for name in ("base", "guide")}
-    return {name: read_bytes(locate(path), SIZE_LIMIT) for name, path in named.items() if path not in ("", CLASSICAL)}
+    files = {name: read_bytes(locate(path), SIZE_LIMIT) for name, path in named.items() if path not in ("", CLASSICAL)}
+    return files | ({"spec": read_bytes(Path(settings.spec), MEGABYTE)} if settings.spec else {})
 
 
 def _command(options: Options, wanted: "Run") -> str:
@@ -178,5 +194,6 @@ def _command(options: Options, wanted: "Run") -> str:
     for spec in fields(options):
         value = getattr(options, spec.name)
         if spec.name not in ("task", "out", "json") and value != spec.default:
-            words += [f"--{spec.name.replace('_', '-')}"] + ([] if value is True else [Path(str(value)).name])
+            values = value if isinstance(value, tuple) else [] if value is True else [value]
+            words += [f"--{spec.name.replace('_', '-')}", *(Path(str(each)).name for each in values)]
     return shlex.join(words)

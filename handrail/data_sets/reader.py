@@ -77,7 +77,7 @@ class DataSet:
                 rows.extend(file.read(names, use_threads=False).to_pylist())
 
             self._each_file(keys.EPISODES, take)
-        entries = {}
+        entries: dict[Any, dict[str, Any]] = {}
         for place, row in enumerate(rows, 1):
             if not is_count(number := row.get("episode_index")) or not is_count(row.get("length")):
                 raise UserError(f"{self.folder}: entry {place} of its episodes needs a whole episode_index and length")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from handrail.evaluation.comparison import Outcomes
 from handrail.evaluation.flight import Flight
 from handrail.evaluation.scorecard import Scorecard, metric
 from handrail.evaluation.subject import Subject
@@ -44,6 +45,11 @@ class Episodes:
     """What stood round each of those, as line segments (lines, 2, 3)."""
     model: Any = None
     """The `MjModel` that shows them, if their world has one."""
+
+    @property
+    def outcomes(self) -> Outcomes:
+        names = [f"Episode {at + 1}" for at in range(len(self.success))]
+        return Outcomes(names, self.success, self.violated, self.metrics)
 
 
 def run_episodes(

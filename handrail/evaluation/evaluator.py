@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from handrail.evaluation.comparison import Outcomes
 from handrail.evaluation.subject import Subject
 from handrail.formats import plugins
 
@@ -36,6 +37,8 @@ class Evaluation(NamedTuple):
     """What `--json` prints."""
     tables: Sequence[Table]
     """What people are shown below the figures."""
+    outcomes: Outcomes | None = None
+    """Without them there is no `--against`."""
 
 
 class Evaluator(Protocol):

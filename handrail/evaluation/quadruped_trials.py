@@ -67,7 +67,7 @@ def _run(
 ) -> Trial:
     robot: Any = subject.robot
     count, off = len(faults), np.array(robot.off_command, np.float32)
-    trial = Trial(np.zeros(count, bool), *np.zeros((4, count)), np.full(count, np.inf), np.zeros(count))
+    trial = Trial._make([np.zeros(count, bool), *np.zeros((4, count)), np.full(count, np.inf), np.zeros(count)])
     struck_at = np.zeros((count, 2))
     for calm, measured, sent, rung, truth in _periods(subject, faults, strikes, seconds, seed, guard, turning):
         targets, stiffness, damping = parts(sent)

@@ -44,7 +44,7 @@ def record_batch(
     task, steps = env.task, env.task.episode_steps
     env.reset()
     memory, previous = np.zeros((task.count, controller.memory_size), np.float32), env.sent[0].numpy().copy()
-    seen, done, measures = [_copied(env.sense())], [], []
+    seen, done, measures = [_copied(env.sense())], list[Signals](), []
     running, lengths = np.ones(task.count, bool), np.zeros(task.count, int)
     lost = ~running
     while running.any() and len(done) < steps:

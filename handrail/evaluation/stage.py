@@ -75,7 +75,8 @@ class Stage:
 def _add(scene: Any, shape: Any, colour: tuple[float, ...], place: Array, size: float) -> Any:
     geom = scene.geoms[min(scene.ngeom, scene.maxgeom - 1)]
     scene.ngeom = min(scene.ngeom + 1, scene.maxgeom)
-    mujoco.mjv_initGeom(geom, shape, np.full(3, size), np.array(place, float), np.eye(3).ravel(), np.float32(colour))
+    rgba = np.array(colour, np.float32)
+    mujoco.mjv_initGeom(geom, shape, np.full(3, size), np.array(place, float), np.eye(3).ravel(), rgba)
     return geom
 
 

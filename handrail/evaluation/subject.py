@@ -62,6 +62,13 @@ class Subject:
             file.require_fit(body, find_task(task).goals)
         return cls(policy, file, task, body)
 
+    def with_policy(self, policy: str) -> "Subject":
+        """Another policy, for the same task and robot."""
+        file = None if policy in NAMED_POLICIES else PolicyFile(policy)
+        if file:
+            file.require_fit(self.robot, find_task(self.task).goals)
+        return replace(self, policy=policy, file=file)
+
     def setup(self, simulator: str, guard: bool, seed: int) -> dict[str, Any]:
         """The keys with which every summary begins."""
         names = {"policy": self.policy, "task": self.task, "robot": self.robot.name}

@@ -21,7 +21,10 @@ def summarise(episodes: Episodes) -> dict[str, Any]:
         "intervention_rate": bootstrap(Metric(episodes.intervention_share)),
         "near_limit_rate": share(episodes.least_clearance < NEAR),
     }
-    metrics = {name: bootstrap(metric) for name, metric in episodes.metrics.items()}
+    metrics = {
+        name: share(metric.values) if metric.values.dtype == bool else bootstrap(metric)
+        for name, metric in episodes.metrics.items()
+    }
     return {
         "episodes": len(episodes.success),
         **{name: value for name, (value, _) in rates.items()},

@@ -100,6 +100,16 @@ class CostSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class AdaptSettings(Settings):
+    episodes: int = setting(55, "to learn from", least=1, most=1000)
+    tests: int = setting(5, "episodes that are run before and again after", least=1, most=100)
+    first_bound: float = setting(0.1, "the residual's bound at first; it may grow to residual.bound", above=0, most=2)
+    growth: float = setting(1.1, "after each episode the bound is multiplied or divided by this", least=1, most=2)
+    rare: float = setting(0.05, "it grows while at most this share of steps has an intervention", least=0, most=1)
+    reuse: float = setting(1.0, "the most updates of the actor for each step of the robot", above=0, most=100)
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainSettings(Settings):
     algo: str = setting("ppo", "the learner", choices=("ppo", "sac"))
     seed: int = setting(0, "on the CPU, equal seeds give equal policies", least=0, most=MAX_SEED)
@@ -108,16 +118,28 @@ class TrainSettings(Settings):
     reward: str = setting("task", "the task's dense reward, or success alone", choices=("task", "success"))
     base: str = setting("", "learn a residual on this: base, zoo:TASK or a policy file")
     guide: str = setting("", "let this drive the start of each episode: base, zoo:TASK or a policy file")
+    spec: str = setting("", "a file of rules in temporal logic, whose cost takes the place of the task's")
+    demonstrations: tuple[str, ...] = setting((), "for sac: data sets and logs that fill half of each batch")
     policy: PolicySettings = setting(PolicySettings())
     ppo: PPOSettings = setting(PPOSettings())
     sac: SACSettings = setting(SACSettings())
     residual: ResidualSettings = setting(ResidualSettings(), "with a base")
     jump_start: JumpStartSettings = setting(JumpStartSettings(), "with a guide")
     cost: CostSettings = setting(CostSettings())
+    adapt: AdaptSettings = setting(AdaptSettings(), "for `handrail adapt`")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.demonstrations and self.algo != "sac":
+            raise UserError("demonstrations need the off-policy learner: --algo sac")
 
     @property
     def learner(self) -> PPOSettings | SACSettings:
         return self.sac if self.algo == "sac" else self.ppo
+
+
+ADAPTING = TrainSettings(algo="sac", guard=True, sac=SACSettings(warm_up=5000, decay_steps=20_000))
+"""What `handrail adapt` uses unless told otherwise."""
 
 
 def read_train_settings(path: Path, base: TrainSettings) -> TrainSettings:

@@ -2,6 +2,9 @@
 
 import torch
 
+from handrail.formats.errors import UserError
+from handrail.formats.spec.reader import decode_spec
+from handrail.formats.spec.tree import Spec
 from handrail.policies.bases import make_base
 from handrail.policies.checkpoint import Run
 from handrail.policies.constrained_ppo import ConstrainedPPO
@@ -10,10 +13,12 @@ from handrail.policies.hard_cases import HardCases
 from handrail.policies.objective import Objective
 from handrail.policies.policy import Policy
 from handrail.policies.ppo import PPO, set_difficulty
+from handrail.policies.replay import Steps
 from handrail.policies.residual import Residual
 from handrail.policies.rollout import Collector
 from handrail.policies.sac import SAC
 from handrail.tasks.env import Env
+from handrail.tasks.rules import SpecCost, require_fit
 from handrail.tasks.task import Task
 
 
@@ -25,7 +30,12 @@ def make_policy(run: Run, task: Task) -> Policy:
     return Residual(task, settings.policy, base, settings.residual.bound, squashed)
 
 
-def make_learner(run: Run, task: Task, policy: Policy) -> PPO | SAC:
+def spec_of(run: Run) -> Spec | None:
+    return decode_spec(run.files["spec"], run.settings.spec) if run.settings.spec else None
+
+
+def make_learner(run: Run, task: Task, policy: Policy, shown_steps: int | None = None) -> PPO | SAC:
+    """`shown_steps` is for a run that is resumed: its checkpoint holds the demonstrations, so they are not read."""
     settings, env, guide = run.settings, Env(task, run.settings.guard), None
     if settings.algo == "ppo":
         set_difficulty(env, settings.ppo, torch.zeros_like(env.difficulty))
@@ -33,11 +43,27 @@ def make_learner(run: Run, task: Task, policy: Policy) -> PPO | SAC:
         env.revisit = HardCases(env, settings.residual)
     if settings.guide:
         guide = Guide(task, make_base(task, settings.guide, run.files.get("guide")), settings.jump_start)
+    if spec := spec_of(run):
+        require_fit(spec, task)
     constrained = settings.cost.limit is not None
-    collector = Collector(env, policy, Objective(settings.reward, constrained), guide, smooth=settings.algo == "sac")
+    objective = Objective(settings.reward, constrained, SpecCost(spec, task) if spec else None)
+    collector = Collector(env, policy, objective, guide, smooth=settings.algo == "sac")
     if settings.algo == "sac":
-        return SAC(collector, settings.sac, settings.cost)
+        return SAC(collector, settings.sac, settings.cost, _demonstrations(run, task, policy, shown_steps))
     return ConstrainedPPO(collector, settings.ppo, settings.cost) if constrained else PPO(collector, settings.ppo)
+
+
+def _demonstrations(run: Run, task: Task, policy: Policy, shown_steps: int | None) -> Steps | None:
+    settings = run.settings
+    if not settings.demonstrations:
+        return None
+    if settings.spec:
+        raise UserError("--demonstrations do not go with --spec: recorded episodes do not hold its cost")
+    if shown_steps is not None:
+        return Steps.blank(shown_steps, policy.feature_size, policy.action_size, task.device)
+    from handrail.policies.demonstrations import demonstrations  # It imports pyarrow, which is slow.
+
+    return demonstrations(settings.demonstrations, task, policy, settings.reward, settings.cost.limit is not None)
 
 
 def prepare(collector: Collector) -> None:

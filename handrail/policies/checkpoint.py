@@ -44,6 +44,11 @@ class Checkpoint:
     def steps(self) -> int:
         return int(self.tensors.get("steps", 0))
 
+    @property
+    def shown_steps(self) -> int:
+        """Of the demonstrations that it holds."""
+        return len(self.tensors.get("shown.rows", ()))
+
     def save(self, path: Path) -> None:
         record = {
             "format": FORMAT,

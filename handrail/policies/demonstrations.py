@@ -45,7 +45,7 @@ def demonstrations(
         total = sum(map(len, episodes))
         if total + sum(len(part.usable) for part in parts) > MOST_STEPS:
             raise UserError(f"{path}: the demonstrations have more steps than the limit of {MOST_STEPS:,}")
-        parts.append(_steps(episodes, task, policy, wanted))
+        parts.append(as_steps(episodes, task, policy, wanted))
         usable = int(parts[-1].usable.sum())
         why = "have commands that no action of this policy gives, follow a failure, or are not finite"
         why += ". A larger residual.bound reaches more commands" * isinstance(policy, Residual)
@@ -87,7 +87,7 @@ def _is_named(task: Task, name: str) -> bool:
 
 
 @torch.no_grad()
-def _steps(episodes: Sequence[Episode], task: Task, policy: Policy, wanted: Sequence[str]) -> Steps:
+def as_steps(episodes: Sequence[Episode], task: Task, policy: Policy, wanted: Sequence[str]) -> Steps:
     """(steps, ...): a row for each frame, and one for each episode's last observation."""
 
     def rows(arrays: Iterator[Array]) -> Tensor:
@@ -112,7 +112,8 @@ def _steps(episodes: Sequence[Episode], task: Task, policy: Policy, wanted: Sequ
     alive = rows(padded(_until_failure(each)) for each in episodes)
     seen = views.isfinite().all(-1) & torch.stack([each.isfinite().all(-1) for each in signals.values()]).all(0)
     usable = alive & Explanation(actions, miss).explained & seen & seen.roll(-1) & paid.isfinite().all(-1)
-    return Steps(views.nan_to_num(0.0), actions, paid.nan_to_num(0.0, 0.0, 0.0), outcome("failed"), usable)
+    taken = policy.limit(unlimited(policy, actions))
+    return Steps(views.nan_to_num(0.0), taken, paid.nan_to_num(0.0, 0.0, 0.0), outcome("failed"), usable)
 
 
 def _until_failure(episode: Episode) -> Array:

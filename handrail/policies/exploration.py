@@ -36,13 +36,13 @@ class SmoothNoise(nn.Module):
         self.offset = nn.Buffer(self._normal(self.WIDTH))
 
     def forward(self, steps: int) -> Noise:
-        weights = self._normal(*self._shape)
+        draws = self._normal(*self._shape)
+        return lambda step, features: self.at(features, draws)
 
-        def noise(step: int, features: Tensor) -> Tensor:
-            basis = nn.functional.normalize(torch.addmm(self.offset, features, self.mixing).tanh())
-            return (basis[:, None] @ weights)[:, 0]
-
-        return noise
+    def at(self, features: Tensor, draws: Tensor) -> Tensor:
+        """The function that the standard normal `draws` (worlds, WIDTH, actions) stand for."""
+        basis = nn.functional.normalize(torch.addmm(self.offset, features, self.mixing).tanh())
+        return (basis[:, None] @ draws)[:, 0]
 
     def _normal(self, *shape: int) -> Tensor:
         return torch.randn(*shape, generator=self._generator, device=self._generator.device)

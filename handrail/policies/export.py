@@ -1,5 +1,6 @@
 """Writing a policy as one ONNX file, and proving that the file does what the trained module does."""
 
+import copy
 import logging
 import warnings
 from collections.abc import Iterator
@@ -27,24 +28,29 @@ from handrail.tasks.task import Task
 TRIAL_WORLDS, TRIAL_STEPS = 8, 200
 
 
-class _Exported(nn.Module):
-    """The policy with ONNX's flat lists of inputs and outputs. With `answers` as inputs, its base is left out."""
+class Exported(nn.Module):
+    """The policy with ONNX's flat lists of inputs and outputs. If its base's answers are among them, it is left out."""
 
-    def __init__(self, policy: Policy, task: Task, answers: tuple[Signal, ...] = ()) -> None:
+    def __init__(self, policy: Policy, task: Task) -> None:
         super().__init__()
-        self.policy, self._commands, self._answered = policy, task.robot.commands, bool(answers)
-        self.inputs = (*policy.inputs, Signal(MEMORY, (policy.memory_size,)), *answers)
+        self.policy, self._commands = policy, task.robot.commands
+        self.inputs: tuple[Signal, ...] = (*policy.inputs, Signal(MEMORY, (policy.memory_size,)))
         self.outputs = (*self._commands, Signal(NEXT_MEMORY, (policy.memory_size,)))
 
     def forward(self, inputs: list[Tensor]) -> list[Tensor]:
         signals = {signal.name: value for signal, value in zip(self.inputs, inputs, strict=True)}
-        command, memory = (self.policy.decide if self._answered else self.policy)(signals, signals[MEMORY])
+        command, memory = self.decide(
+            signals if BASE_COMMAND in signals else self.policy.consult(signals, signals[MEMORY])
+        )
         return [*split(command, self._commands).values(), memory]
+
+    def decide(self, signals: Signals) -> tuple[Tensor, Tensor]:
+        return self.policy.decide(signals, signals[MEMORY])
 
 
 def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any], path: Path) -> None:
     """Write `path`, unless the check fails. `policy` and `task` are on the CPU, with `TRIAL_WORLDS` worlds."""
-    module = _Exported(policy, task).eval()
+    module = Exported(policy, task).eval()
     trial = list(_trial(module, task))
     described = PolicyMetadata(
         robot=task.robot.name,
@@ -60,7 +66,7 @@ def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any],
         raise ExportError("the policy or its world gave values that are not finite")
 
     try:
-        model = _whole(module, task, {name: torch.from_numpy(value) for name, value in trial[0][0].items()})
+        model = whole_model(module, task, {name: torch.from_numpy(value) for name, value in trial[0][0].items()})
     except torch.onnx.OnnxExporterError as error:
         raise ExportError(f"torch cannot write the policy as ONNX: {error.__cause__ or error}") from None
     content, exported = sealed(model, described, path)
@@ -71,7 +77,7 @@ def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any],
     write_atomically(path, content)
 
 
-def _trial(module: _Exported, task: Task) -> Iterator[tuple[Signals, Signals]]:
+def _trial(module: Exported, task: Task) -> Iterator[tuple[Signals, Signals]]:
     """Torch's inputs and outputs over a closed-loop run, with resets and inputs that saturate the commands."""
     env, worlds = Env(task), torch.arange(task.count)
     env.reset()
@@ -91,18 +97,20 @@ def _trial(module: _Exported, task: Task) -> Iterator[tuple[Signals, Signals]]:
         memory = outputs[-1].masked_fill(ended[:, None], 0.0)
 
 
-def _whole(module: _Exported, task: Task, example: Signals) -> onnx.ModelProto:
+def whole_model(module: Exported, task: Task, example: Signals) -> onnx.ModelProto:
     """Torch cannot trace a base that is a policy file, so that one's graph is joined on afterwards."""
     policy = module.policy
     if not (isinstance(policy, Residual) and isinstance(policy.base, FileBase)):
         return _to_onnx(module, example, OPSET)
     base, example = onnx.load_from_string(policy.base.content), policy.consult(example, example[MEMORY])
     answers = tuple(Signal(name, (example[name].shape[1],)) for name in (BASE_COMMAND, BASE_MEMORY))
-    residual = _to_onnx(_Exported(policy, task, answers).eval(), example, opset_of(base))
+    answered = copy.copy(module)
+    answered.inputs += answers
+    residual = _to_onnx(answered, example, opset_of(base))
     return joined(residual, base, [signal.name for signal in task.robot.commands], policy.own_memory_size)
 
 
-def _to_onnx(module: _Exported, signals: Signals, opset: int) -> onnx.ModelProto:
+def _to_onnx(module: Exported, signals: Signals, opset: int) -> onnx.ModelProto:
     example = [signals[signal.name] for signal in module.inputs]
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

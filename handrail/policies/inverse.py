@@ -22,7 +22,7 @@ EDGE = 1 - 1e-6
 
 class Explanation(NamedTuple):
     actions: Tensor
-    """(batch, action_size) between -1 and 1, as `Policy.limit` leaves them."""
+    """(batch, action_size) between -1 and 1, which are the ends of what the policy can do."""
     miss: Tensor
     """(batch,) how far their commands are from those given, as a share of what a full action can change there."""
 
@@ -33,8 +33,7 @@ class Explanation(NamedTuple):
 
 def unlimited(policy: Policy, actions: Tensor) -> Tensor:
     """What `Policy.command` must be given, so that these are the actions that it takes."""
-    squashed = policy.limit(actions.new_ones(())) < 1
-    return actions.clamp(-EDGE, EDGE).atanh().where(squashed, actions)
+    return actions.clamp(-EDGE, EDGE).atanh() if policy.squashed else actions
 
 
 @torch.no_grad()

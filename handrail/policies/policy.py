@@ -22,7 +22,7 @@ class Policy(nn.Module):
         # Bound methods, so that the task's episode state stays out of this module's weights.
         self._task_integrate, self._task_observe, self._task_command = task.integrate, task.observe, task.act
         self._task_prior, self._task_inputs, self._history = task.prior, task.inputs, settings.history
-        self.inputs, self._squashed = task.input_signals, squashed
+        self.inputs, self.squashed = task.input_signals, squashed
 
         blank = {signal.name: torch.zeros(1, *signal.shape, device=task.device) for signal in task.input_signals}
         self.action_size, integral_size = task.action_size, task.error(blank).shape[1]
@@ -47,7 +47,7 @@ class Policy(nn.Module):
 
     def limit(self, action: Tensor) -> Tensor:
         """The network's output, brought between -1 and 1."""
-        return action.tanh() if self._squashed else action.clamp(-1, 1)
+        return action.tanh() if self.squashed else action.clamp(-1, 1)
 
     def command(self, action: Tensor, signals: Signals, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """The limited and scaled command, and the next memory."""

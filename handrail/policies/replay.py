@@ -16,6 +16,11 @@ class Steps(NamedTuple):
     failed: Tensor
     usable: Tensor
 
+    @classmethod
+    def blank(cls, steps: int, view: int, actions: int, device: torch.device) -> "Steps":
+        """Of one world."""
+        return cls(*(torch.zeros(steps, 1, *shape, device=device) for shape in ([view], [actions], [2], [], [])))
+
 
 class Sample(NamedTuple):
     """Each is (batch, ...). The target is `returns` plus `discounts` times the value at `later_views`."""

@@ -37,6 +37,10 @@ class Residual(Policy):
         own = super().observe(signals, memory[:, : self.own_memory_size])
         return torch.cat([own, advice.clamp(-FEATURE_LIMIT, FEATURE_LIMIT)], -1)
 
+    def limit(self, action: Tensor) -> Tensor:
+        """It is the limited action that is remembered and replayed, so both keep their meaning if the bound changes."""
+        return self.bound * super().limit(action)
+
     def command(self, action: Tensor, signals: Signals, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         command, own = super().command(action, signals, features, memory[:, : self.own_memory_size])
         return command, torch.cat([own, signals[BASE_MEMORY].nan_to_num(0.0, 0.0, 0.0)], -1)
@@ -44,7 +48,7 @@ class Residual(Policy):
     def _scale(self, action: Tensor, signals: Signals, integral: Tensor) -> Tensor:
         """A base that leaves the command's range is not pulled back, so a zero residual changes nothing at all."""
         base, inputs = signals[BASE_COMMAND], self._declared(signals)
-        correction = self._task_command(self.bound * action, inputs) - self._task_command(0.0 * action, inputs)
+        correction = self._task_command(action, inputs) - self._task_command(0.0 * action, inputs)
         return (base + correction).clamp(torch.minimum(self._low, base), torch.maximum(self._high, base))
 
     def _further_features(self, task: Task) -> int:

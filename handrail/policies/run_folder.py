@@ -60,8 +60,8 @@ def train(
     """Train until `run.settings.steps`. Ctrl-C or SIGTERM finishes the iteration, saves, and returns."""
     if resume is None:
         require_unused(folder)
-    trainer = Trainer(run, device)
-    with _claimed(folder), deferred_interrupts(1) as interrupts:
+    trainer = Trainer(run, device, resume.shown_steps if resume else None)
+    with claimed(folder), deferred_interrupts(1) as interrupts:
         if resume is None:
             require_unused(folder)  # Another run may have begun while this one was being built.
         else:
@@ -94,7 +94,7 @@ def train(
 
 
 @contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
+def claimed(folder: Path) -> Iterator[None]:
     """Keep other runs out of `folder`. The lock dies with the process, so a killed run leaves none behind."""
     try:
         folder.mkdir(parents=True, exist_ok=True)

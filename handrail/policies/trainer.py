@@ -12,6 +12,7 @@ from handrail.formats.settings import as_data
 from handrail.policies.assembly import make_learner, make_policy, prepare
 from handrail.policies.capture import Captured
 from handrail.policies.checkpoint import Checkpoint, Run
+from handrail.policies.policy import Policy
 from handrail.tasks.env import Purpose, seeded_generator
 from handrail.tasks.task import find_task
 
@@ -36,12 +37,12 @@ def choose_device(name: str) -> torch.device:
 
 
 class Trainer:
-    def __init__(self, run: Run, device: torch.device) -> None:
+    def __init__(self, run: Run, device: torch.device, shown_steps: int | None = None) -> None:
         self.run, settings = run, run.settings
         self._generator = seeded_generator(Purpose.TRAINING, settings.seed, device=device)
         task = find_task(run.task)(run.robot, settings.learner.worlds, self._generator)
         self.policy = make_policy(run, task)
-        self.learner = make_learner(run, task, self.policy)
+        self.learner = make_learner(run, task, self.policy, shown_steps)
         # A policy file runs on the host, which a CUDA graph cannot wait for.
         hosted = run.files.keys() & {"base", "guide"}
         self._iterate = self.learner.iterate if hosted else Captured(self.learner.iterate, self._generator)
@@ -95,19 +96,20 @@ class Trainer:
             self._generator.manual_seed(self._generator.initial_seed() + self.steps)
 
     def export(self, path: Path, notes: dict[str, Any]) -> None:
-        from handrail.policies import export  # Slow to import, and not needed before the end.
+        export_run(self.run, self.policy, path, {"steps": self.steps, **notes, "curve": self.curve})
 
-        run = self.run
-        task = find_task(run.task)(
-            run.robot, export.TRIAL_WORLDS, seeded_generator(Purpose.TRAINING, run.settings.seed)
-        )
-        policy = make_policy(run, task)
-        policy.load_state_dict(self.policy.state_dict())
-        # The record names no folder of the user's.
-        settings = as_data(run.settings) | {name: Path(getattr(run.settings, name)).name for name in run.files}
-        record = {"seed": run.settings.seed, "steps": self.steps, "settings": settings, **notes}
-        record |= {f"{name}_sha256": hashlib.sha256(content).hexdigest() for name, content in run.files.items()}
-        export.export(policy, task, run.task, {**record, "curve": self.curve}, path)
+
+def export_run(run: Run, trained: Policy, path: Path, notes: dict[str, Any]) -> None:
+    from handrail.policies import export  # Slow to import, and not needed before the end.
+
+    task = find_task(run.task)(run.robot, export.TRIAL_WORLDS, seeded_generator(Purpose.TRAINING, run.settings.seed))
+    policy = make_policy(run, task)
+    policy.load_state_dict(trained.state_dict())
+    # The record names no folder of the user's.
+    settings = as_data(run.settings) | {name: Path(getattr(run.settings, name)).name for name in run.files}
+    settings["demonstrations"] = [Path(each).name for each in run.settings.demonstrations]
+    record = {f"{name}_sha256": hashlib.sha256(content).hexdigest() for name, content in run.files.items()}
+    export.export(policy, task, run.task, {"seed": run.settings.seed, "settings": settings, **record, **notes}, path)
 
 
 def _episodes(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -33,13 +33,9 @@ class PolicyFile:
         self.source = str(source)
         content = read_bytes(locate(source), SIZE_LIMIT) if content is None else content
         self.sha256, chosen = hashlib.sha256(content).hexdigest(), _available(provider)
-        options = onnxruntime.SessionOptions()
-        # A second thread only spins, and takes time from the guard.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(
-                content, options, providers=[(chosen, EXACT.get(provider, {}))]
+                content, one_thread(), providers=[(chosen, EXACT.get(provider, {}))]
             )
             stored = self._session.get_modelmeta().custom_metadata_map
         except Exception as error:  # onnxruntime's errors share no narrower base class.
@@ -106,6 +102,14 @@ class PolicyFile:
             raise UserError(f"damaged: its stored test inputs cannot be run ({str(error)[:200]})") from None
         if wrong:
             raise UserError(f"damaged: it no longer gives the {', '.join(wrong)} that it gave when it was exported")
+
+
+def one_thread() -> onnxruntime.SessionOptions:
+    """A second thread only spins, and takes time from the guard."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return options
 
 
 def _available(provider: str) -> str:

@@ -31,6 +31,8 @@ class Launch(NamedTuple):
     """What a simulation tells a walking robot, in place of its task's commands: `FORWARD,LEFT,TURN`."""
     spec: str = ""
     """The path of a spec file, whose invariants the guard enforces."""
+    adapt: str = ""
+    """The folder of `handrail adapt`, whose node then takes the policy node's place."""
 
 
 class NodeSpec(NamedTuple):
@@ -55,7 +57,7 @@ def nodes(launch: Launch) -> list[NodeSpec]:
             "shadow": launch.shadow,
             "log": launch.log,
             "spec": launch.spec,
-            "policy": launch.policy,
+            "policy": "" if launch.adapt else launch.policy,
             "use_sim_time": launch.sim_time,
         },
     }
@@ -69,8 +71,11 @@ def nodes(launch: Launch) -> list[NodeSpec]:
         }
         parameters = {"sim": {**world, "use_sim_time": launch.sim_time}, **parameters}
     environment = loopback() if simulated else {}
+    modules = {name: name for name in parameters}
+    if launch.adapt:
+        modules["policy"], parameters["policy"]["folder"] = "adapt", launch.adapt
     return [
-        NodeSpec(name, _command(name, launch.namespace, values), environment) for name, values in parameters.items()
+        NodeSpec(name, _command(modules[name], launch.namespace, parameters[name]), environment) for name in modules
     ]
 
 

@@ -128,10 +128,10 @@ class GuardNode(Shell):
         if output.decision:
             self._link.shield(self._obey)(output.decision)
         if observation := output.observation:
-            self._observed = observation.signals
-            self._to_policy.publish(
-                self._pack_observation({"number": observation.number, "restart": observation.restart} | self._observed)
-            )
+            self._observed, last = observation.signals, output.decision or self._decision
+            header = {"number": observation.number, "restart": observation.restart}
+            header |= {"rung": last.rung, "manual": last.phase is Phase.MANUAL}
+            self._to_policy.publish(self._pack_observation(header | self._observed))
         self._unrecorded.append((event, output))
         if output.decision or len(self._unrecorded) >= MOST_UNRECORDED:
             self._record()

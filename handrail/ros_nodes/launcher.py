@@ -38,6 +38,8 @@ class Plan(NamedTuple):
     duration: float | None = None
     """s from arming, or from the guard's start if it is never armed."""
     kill_policy_after: float | None = None
+    finished: Callable[[], bool] = lambda: False
+    """It is asked again and again whether to park."""
 
 
 def start(node: NodeSpec) -> "subprocess.Popen[bytes]":
@@ -112,7 +114,9 @@ def fly(launch: Launch, robot: Robot, plan: Plan, show: Callable[[Watcher], None
                 processes["policy"].kill()
                 killed_at = round(watcher.seconds, 3)
             waited = now - up_since if up_since and not one_flight else -1.0
-            if not ending and (interrupts or _passed(watcher.seconds if flown else waited, plan.duration)):
+            if not ending and (
+                plan.finished() or interrupts or _passed(watcher.seconds if flown else waited, plan.duration)
+            ):
                 guard.terminate()  # Unlike SIGINT, this ends a guard that is still importing without a traceback.
                 ending = True
 

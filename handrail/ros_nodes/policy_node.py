@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from std_msgs.msg import Float64MultiArray, String
 
+from handrail.formats.arrays import Array
 from handrail.formats.metadata import Probes
 from handrail.formats.signals import split
 from handrail.real.events import Observation
@@ -27,7 +28,8 @@ class PolicyNode(Shell):
     def __init__(self, node: Any) -> None:
         super().__init__(node)
         policy = PolicyFile(self.parameter("policy", ""), provider=self.parameter("provider", "cpu"))
-        policy.require_fit(load_robot(self.parameter("robot", "")))
+        self._robot = load_robot(self.parameter("robot", ""))
+        policy.require_fit(self._robot)
         self._inputs, self._commands, self._loop = policy.metadata.signals, policy.metadata.commands, PolicyLoop(policy)
         self._session, self._pack, self._unpack = secrets.randbits(48), RawPacker(), RawUnpacker()
         self._actions = node.create_publisher(Float64MultiArray, messages.ACTION, NEWEST)
@@ -45,9 +47,12 @@ class PolicyNode(Shell):
             lacks = ", ".join(missing) or "its number"
             self.node.get_logger().error(f"no answer: the observation lacks {lacks}", throttle_duration_sec=5.0)
             return
-        command, memory = self._loop.answer(Observation(number, bool(whole_number(signals, "restart")), signals))
+        command, memory = self._answer(Observation(number, bool(whole_number(signals, "restart")), signals))
         header = {"number": number, "session": self._session}
         self._actions.publish(self._pack({**header, **split(command, self._commands), "memory": memory}))
+
+    def _answer(self, observation: Observation) -> tuple[Array, Array]:
+        return self._loop.answer(observation)
 
 
 if __name__ == "__main__":

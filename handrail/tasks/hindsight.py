@@ -9,9 +9,10 @@ from torch import Tensor
 
 from handrail.data_sets.episode import Episode
 from handrail.formats.errors import UserError
+from handrail.formats.signals import Signals
 from handrail.robots.robot import Robot
 from handrail.safety.guard import Guard
-from handrail.tasks.task import Task
+from handrail.tasks.task import Score, Task
 
 
 class Hindsight:
@@ -29,11 +30,22 @@ class Hindsight:
         """With the outcomes that they lacked. An episode is a success if it ends in one, and never failed."""
         return [self._judge(episode) for episode in episodes]
 
+    def score(self, episodes: Sequence[Episode]) -> Score:
+        """For episodes of the task's full length."""
+        return self._task.score(torch.stack([self._task.measure(self._truth(each)) for each in episodes], 1).numpy())
+
+    def _truth(self, episode: Episode) -> Signals:
+        after = {name: values[1:] for name, values in episode.signals.items()}
+        try:
+            places = self._places(after)
+        except KeyError:
+            places = {}
+        return {name: torch.tensor(np.asarray(values, np.float32)) for name, values in (places | after).items()}
+
     @torch.no_grad()
     def _judge(self, episode: Episode) -> Episode:
         task, found = self._task, {name: torch.tensor(values) for name, values in episode.outcomes.items()}
-        after = {name: values[1:] for name, values in episode.signals.items()}
-        truth = {name: torch.tensor(values) for name, values in after.items()}
+        truth = self._truth(episode)
 
         def attempt(into: dict[str, Tensor], name: str, compute: Callable[[], Tensor]) -> None:
             try:
@@ -50,11 +62,6 @@ class Hindsight:
             inside = task.robot.clearance(truth) > 0
             return task.failed(truth, ~inside & (inside.cumsum(0) > 0))
 
-        try:
-            places = self._places(after)
-        except KeyError:
-            places = {}
-        truth = {name: torch.tensor(np.float32(values)) for name, values in places.items()} | truth
         attempt(found, "failed", failed)
         fails = found.get("failed", torch.zeros(len(episode), dtype=torch.bool))
         attempt(found, "success", lambda: task.succeeding(truth) & ~fails)

@@ -9,7 +9,7 @@ from handrail.evaluation.driving.lineup import Episode
 from handrail.evaluation.driving.report import MOST_REPLAYS, Worst, write_report
 from handrail.evaluation.driving.results import write_results
 from handrail.evaluation.driving.runner import drive_episodes, scene_of
-from handrail.evaluation.driving.summary import summarise
+from handrail.evaluation.driving.summary import outcomes, summarise
 from handrail.evaluation.evaluator import Evaluation, Request, Table
 from handrail.evaluation.scorecard import unscored
 from handrail.evaluation.subject import Subject
@@ -49,7 +49,7 @@ def evaluate(subject: Subject, request: Request, advance: Callable[[float], None
         write_results(request.results, episodes)
     if request.report:
         write_report(request.report, summary, episodes, worst)
-    return Evaluation(summary, _tables(summary))
+    return Evaluation(summary, _tables(summary), outcomes(episodes))
 
 
 def _refuse_misfits(subject: Subject, request: Request) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from handrail.evaluation.comparison import Outcomes
 from handrail.evaluation.driving.marks import Marks
 from handrail.evaluation.scorecard import metric
 from handrail.evaluation.summary import bootstrap, share
@@ -50,6 +51,14 @@ def summarise(episodes: Sequence[Marks]) -> dict[str, Any]:
         "failed": [{"name": name, "reason": reason} for name, reason in list(failures.items())[:MOST_ROWS]],
         "scenarios": [marks.row() for marks in episodes[:MOST_ROWS]],
     }
+
+
+def outcomes(episodes: Sequence[Marks]) -> Outcomes:
+    episodes = sorted(episodes, key=lambda marks: (marks.number, marks.repetition))
+    rates, metrics = _columns(episodes)
+    names = [marks.name + f", drive {marks.repetition + 1}" * bool(marks.repetition) for marks in episodes]
+    scores = {name: metric(name, values) for name, values in metrics.items()}
+    return Outcomes(names, rates["success_rate"], rates["violation_rate"], scores)
 
 
 def _columns(episodes: Sequence[Marks]) -> tuple[dict[str, Array], dict[str, Array]]:

@@ -57,7 +57,7 @@ class ArmWorld(ArticulatedWorld):
     def _require_same_kinematics(self) -> None:
         robot, data = self.robot, mujoco.MjData(self.model)
         ends = robot.per_joint("range").clip(-3, 3)
-        poses = np.random.default_rng(0).uniform(*ends.T, (4, len(ends)))
+        poses = np.random.default_rng(0).uniform(ends[:, 0], ends[:, 1], (4, len(ends)))
         for pose, expected in zip(poses, robot.kinematics(poses).pose(poses).position, strict=True):
             data.qpos[self._places[: len(pose)].cpu().numpy()] = pose
             mujoco.mj_kinematics(self.model, data)

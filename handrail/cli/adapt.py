@@ -1,0 +1,186 @@
+"""`handrail adapt`"""
+
+import time
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tyro
+
+from handrail.cli import launch
+from handrail.cli.common import CommonOptions, Result
+from handrail.cli.eval_against import show_comparison
+from handrail.formats.errors import UserError
+from handrail.formats.files import read_bytes, write_atomically
+from handrail.formats.settings import parse
+from handrail.formats.training import ADAPTING, TrainSettings, read_train_settings, train_settings_text
+from handrail.real.adapt.folder import Attempt, Folder, Stage, next_entry
+from handrail.real.log_names import unused_log
+from handrail.real.policy_file import SIZE_LIMIT
+from handrail.robots.robot_file import robot_file_text
+from handrail.zoo import locate
+
+if TYPE_CHECKING:
+    from handrail.policies.adapt.process import LearnerProcess
+    from handrail.policies.checkpoint import Run
+
+LOOK_SECONDS = 0.25
+FIXED = ("task", "robot", "episodes", "tests", "config")
+"""The options that a resumed run takes from its folder."""
+UNUSED = ("algo", "guide", "spec", "demonstrations", "cost")
+"""The settings of `train` that mean nothing here."""
+DOING = {Stage.BEFORE: "test of the base", Stage.LEARNING: "learning", Stage.AFTER: "test of the residual"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(CommonOptions):
+    """Learn a residual on the running robot, behind the guard, and export it to OUT/policy.onnx."""
+
+    policy: tyro.conf.Positional[str]
+    """What to improve: a policy file, zoo:TASK, or with --task the classical controller, base."""
+    driver: str
+    """As for launch. `sim` rehearses it on a simulated robot."""
+    out: Path
+    """A new or empty folder."""
+    task: str | None = None
+    """By default the one that the policy was trained for."""
+    robot: str | None = None
+    """A robot file or a built-in name. A real robot needs one."""
+    episodes: int | None = None
+    """To learn from. By default 55."""
+    tests: int | None = None
+    """Episodes that are run before and again after, for the comparison. By default 5."""
+    config: Path | None = None
+    """YAML with the sections adapt, sac, policy and residual of a run's settings.yaml."""
+    spec: Path | None = None
+    """A file of rules in temporal logic, which the guard enforces."""
+    namespace: str = "handrail"
+    disarmed: bool = False
+    """With `sim`: start parked and disarmed."""
+    seed: int = 0
+    """Picks the episodes, and with `sim` the robot."""
+    resume: bool = False
+    """Go on with the run in OUT, at the episode where it stopped."""
+
+
+def run(options: Options) -> Result:
+    import torch
+
+    from handrail.policies import run_folder
+    from handrail.policies.adapt.preparation import prepare, require_adaptable
+    from handrail.policies.adapt.process import LearnerProcess
+
+    torch.set_num_threads(1)
+    folder = Folder(options.out)
+    wanted = _resumed(options, folder) if options.resume else _begun(options)
+    flight = launch.Options(
+        policy=str(folder.start_policy),
+        robot=str(folder.path / run_folder.ROBOT),
+        **{name: getattr(options, name) for name in ("driver", "spec", "namespace", "disarmed", "seed")},
+    )
+    launch.check(flight if options.resume else replace(flight, robot=options.robot))
+    require_adaptable(wanted)
+    with run_folder.claimed(folder.path):
+        if not options.resume:
+            print("Exporting the base with an empty residual.", flush=True)
+            write_atomically(folder.path / run_folder.SETTINGS, train_settings_text(wanted.settings).encode())
+            write_atomically(folder.path / run_folder.ROBOT, robot_file_text(wanted.robot).encode())
+            prepare(wanted, folder)
+        learner = LearnerProcess(folder.path)
+        progress, flown = _Progress(folder, learner), Result({})
+        if not progress.finished:
+            with learner:
+                log = unused_log(folder.path / "run.mcap", options.driver)
+                flown = launch.fly(replace(flight, log=log), str(folder.path), progress.look)
+        facts = _conclude(wanted, folder, progress.finished)
+    status = flown.status or not progress.finished or bool(facts["comparison"]["regressions"])
+    return Result({**facts, "learner_deaths": learner.deaths, "launch": flown.data or None}, int(status))
+
+
+def _begun(options: Options) -> "Run":
+    from handrail.evaluation.subject import Subject
+    from handrail.policies.checkpoint import Run
+
+    if options.out.is_dir() and any(options.out.iterdir()):
+        raise UserError(f"--out {options.out} is not empty. Choose another folder, or go on with --resume")
+    if options.policy in ("random", "reckless"):
+        raise UserError(f"{options.policy} cannot be adapted. Valid: base, zoo:TASK, a policy file")
+    subject = Subject.find(options.policy, options.task, options.robot)
+    settings = read_train_settings(options.config, ADAPTING) if options.config else ADAPTING
+    if changed := [name for name in UNUSED if getattr(settings, name) != getattr(ADAPTING, name)]:
+        raise UserError(f"{options.config}: {', '.join(changed)} cannot be set for adapt")
+    counts = {name: value for name in ("episodes", "tests") if (value := getattr(options, name)) is not None}
+    settings = parse(TrainSettings, {"base": options.policy, "seed": options.seed, "adapt": counts}, settings)
+    files = {"base": read_bytes(locate(options.policy), SIZE_LIMIT)} if subject.file else {}
+    return Run(subject.task, subject.robot, settings, files)
+
+
+def _resumed(options: Options, folder: Folder) -> "Run":
+    from handrail.policies.checkpoint import Checkpoint
+
+    if not folder.checkpoint.is_file():
+        raise UserError(f"--resume: {folder.path} holds no {folder.checkpoint.name}. Leave out --resume to start a run")
+    saved = Checkpoint.load(folder.checkpoint).run
+    given = [spec.name for spec in fields(options) if spec.name in FIXED and getattr(options, spec.name) is not None]
+    if given:
+        raise UserError(f"--resume: leave out --{', --'.join(given)}. The run in {folder.path} keeps its own")
+    if (options.policy, options.seed) != (saved.settings.base, saved.settings.seed):
+        raise UserError(
+            f"--resume: the run in {folder.path} adapts {saved.settings.base} with --seed {saved.settings.seed}"
+        )
+    return saved
+
+
+class _Progress:
+    """Prints a line for each episode, and keeps the learner alive."""
+
+    def __init__(self, folder: Folder, learner: "LearnerProcess") -> None:
+        self._folder, self._learner, self._schedule = folder, learner, folder.schedule()
+        self._seen, self._looked = len(folder.attempts()), 0.0
+
+    @property
+    def finished(self) -> bool:
+        return next_entry(self._schedule, self._folder.last()) >= len(self._schedule.stages)
+
+    def look(self) -> bool:
+        """Whether the last episode has just come in."""
+        if time.monotonic() < self._looked + LOOK_SECONDS:
+            return False
+        self._looked, fresh = time.monotonic(), self._folder.attempts(self._seen)
+        self._seen += len(fresh)
+        for line in filter(None, (*map(self._describe, fresh), self._learner.tend())):
+            launch.say(line)
+        return bool(fresh) and self.finished
+
+    def _describe(self, attempt: Attempt) -> str:
+        stages = self._schedule.stages
+        line = (
+            f"Episode {attempt.entry + 1} of {len(stages)}, {DOING[stages[attempt.entry]]}: bound {attempt.bound:.2f}"
+        )
+        line += f", interventions in {attempt.intervention_rate:.1%} of the steps"
+        return line if attempt.whole else f"{line}; {'a person took over' if attempt.manual.any() else 'cut short'}"
+
+
+def _conclude(wanted: "Run", folder: Folder, finished: bool) -> dict[str, Any]:
+    from handrail.evaluation.adaptation import judge_tests
+    from handrail.policies.adapt.preparation import export_weights
+    from handrail.policies.run_folder import POLICY
+
+    attempts = folder.attempts()
+    facts = {
+        "episodes": len(attempts),
+        "cut_short": sum(not attempt.whole for attempt in attempts),
+        "steps": sum(len(attempt.manual) for attempt in attempts),
+        "manual_steps": sum(int(attempt.manual.sum()) for attempt in attempts),
+        "updates": int(folder.weights().updates),
+        "bound": attempts[-1].bound if attempts else None,
+    }
+    if not finished:
+        print(f"{len(attempts)} episodes are stored in {folder.path}. --resume goes on from there.")
+        return {**facts, "policy": None, "before": None, "after": None, "comparison": None}
+    tests, path = judge_tests(wanted, folder.schedule(), attempts), folder.path / POLICY
+    new, old = {"policy": "The residual", **tests["after"]}, {"policy": wanted.settings.base, **tests["before"]}
+    show_comparison(new, old, tests["comparison"])
+    export_weights(wanted, attempts[-1].weights, path, {"steps": facts["steps"], "learned_on": "the robot"})
+    print(f"Wrote {path}")
+    return {**facts, "policy": str(path), **tests}

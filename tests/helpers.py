@@ -8,7 +8,12 @@ from handrail.formats.settings import parse
 from handrail.formats.training import TrainSettings
 from handrail.robots.robot_file import load_robot
 
-TINY = {"policy": {"hidden": [16]}, "ppo": {"worlds": 16, "horizon": 8, "minibatches": 2, "critic_hidden": [16]}}
+TINY = {
+    "policy": {"hidden": [16]},
+    "ppo": {"worlds": 16, "horizon": 8, "minibatches": 2, "critic_hidden": [16]},
+    "sac": {"worlds": 16, "horizon": 4, "batch_size": 32, "capacity": 2000, "warm_up": 100, "critic_hidden": [16]},
+    "residual": {"trials": 16},
+}
 
 
 def long(*values, **more):
@@ -31,8 +36,39 @@ def env(body=None, count=1, guard=False, task="drone-hover", seed=0, simulator="
     return made
 
 
-def tiny_run(task="drone-hover", body=None, iterations=4, **changes):
+def tiny_run(task="drone-hover", body=None, iterations=4, files=None, **changes):
     from handrail.policies.checkpoint import Run
 
     settings = parse(TrainSettings, changes, parse(TrainSettings, TINY))
-    return Run(task, body or robot(), replace(settings, steps=iterations * settings.learner.batch))
+    return Run(task, body or robot(), replace(settings, steps=iterations * settings.learner.batch), files or {})
+
+
+def trainer(run):
+    import torch
+
+    from handrail.policies.trainer import Trainer
+
+    return Trainer(run, torch.device("cpu"))
+
+
+def trained(run):
+    made = trainer(run)
+    while made.steps < run.settings.steps:
+        made.iterate()
+    return made
+
+
+def scored(trainer, count=100):
+    """Episodes of the trainer's policy without its noise, and without the wait for an export."""
+    import torch
+
+    from handrail.evaluation.episodes import run_batch
+
+    class Greedy:
+        memory_size = trainer.policy.memory_size
+
+        def step(self, signals, memory):
+            outputs = trainer.policy({k: torch.from_numpy(v) for k, v in signals.items()}, torch.from_numpy(memory))
+            return [output.numpy() for output in outputs]
+
+    return run_batch(env(trainer.run.robot, count, task=trainer.run.task), Greedy())

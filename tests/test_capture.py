@@ -36,16 +36,18 @@ class Tape(TorchDispatchMode):
 
 
 @pytest.mark.parametrize(
-    ("task", "guard", "robot"),
+    ("task", "changes", "robot"),
     [
-        ("drone-hover", False, helpers.robot()),
-        ("drone-track", True, helpers.robot(control="motor_speeds")),
-        ("car-drive", True, load_robot("sedan")),
-        ("car-race", True, load_robot("f1tenth")),
+        ("drone-hover", {}, helpers.robot()),
+        ("drone-hover", {"algo": "sac", "guide": "base", "cost": {"limit": 0.1}}, helpers.robot()),
+        ("drone-avoid", {"base": "base", "cost": {"limit": 0.1}}, helpers.robot()),
+        ("drone-track", {"guard": True}, helpers.robot(control="motor_speeds")),
+        ("car-drive", {"guard": True}, load_robot("sedan")),
+        ("car-race", {"guard": True}, load_robot("f1tenth")),
     ],
 )
-def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, guard, robot, monkeypatch, torch_guard):
-    run = helpers.tiny_run(task, robot, guard=guard, ppo={"curriculum_steps": 1000})
+def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, changes, robot, monkeypatch, torch_guard):
+    run = helpers.tiny_run(task, robot, ppo={"curriculum_steps": 1000}, **changes)
     eager, taped = (Trainer(run, torch.device("cpu")).learner for _ in range(2))
     for learner in (eager, taped):
         learner.collector.env.captured = True

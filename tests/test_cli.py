@@ -187,7 +187,7 @@ def test_a_task_from_another_package_is_found_trained_and_scored(tmp_path):
         assert done.returncode == 0, done.stderr
         assert "CUDA" not in done.stderr
         result = yaml.safe_load(done.stdout)
-    assert list(result["metrics"]) == ["velocity_error"]
+    assert list(result["metrics"]) == ["velocity_error", "cost"]
     assert "goal_invalid" not in result["interventions"]
 
 

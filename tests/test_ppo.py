@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 
-from handrail.evaluation.episodes import run_batch
 from handrail.formats.errors import RunError, UserError
 from handrail.formats.training import PolicySettings, TrainSettings
 from handrail.policies import run_folder
@@ -92,33 +91,34 @@ def test_history_is_newest_first_and_zero_after_a_reset():
 def test_it_learns_to_hover():
     trainer = Trainer(Run("drone-hover", helpers.robot(), TrainSettings()), torch.device("cpu"))
 
-    class Greedy:
-        memory_size = trainer.policy.memory_size
-
-        def step(self, signals, memory):
-            outputs = trainer.policy({k: torch.from_numpy(v) for k, v in signals.items()}, torch.from_numpy(memory))
-            return [output.numpy() for output in outputs]
-
-    assert run_batch(helpers.env(count=100), Greedy()).violated.mean() > 0.9
+    assert helpers.scored(trainer).violated.mean() > 0.9
     while trainer.steps < 1_300_000:
         trainer.iterate()
-    episodes = run_batch(helpers.env(count=100), Greedy())
+    episodes = helpers.scored(trainer)
     assert episodes.violated.mean() < 0.03
     assert np.median(episodes.metrics["median_final_error"].values) < 0.15
 
 
-@pytest.mark.parametrize(("task", "guard"), [("drone-hover", False), ("drone-track", True)])
-def test_interrupt_and_resume_equals_an_unbroken_run_bit_for_bit(task, guard, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("task", "changes"),
+    [
+        ("drone-hover", {}),
+        ("drone-track", {"guard": True}),
+        ("drone-avoid", {"base": "base", "cost": {"limit": 0.1}}),
+        ("drone-hover", {"algo": "sac", "guide": "base", "cost": {"limit": 0.1}}),
+    ],
+)
+def test_interrupt_and_resume_equals_an_unbroken_run_bit_for_bit(task, changes, tmp_path, monkeypatch):
     monkeypatch.setattr(Trainer, "export", lambda *_: None)
-    run = helpers.tiny_run(task, iterations=30, guard=guard, policy={"history": 1}, ppo={"curriculum_steps": 3000})
+    run = helpers.tiny_run(task, iterations=30, policy={"history": 1}, ppo={"curriculum_steps": 3000}, **changes)
     run_folder.train(run, tmp_path / "unbroken", torch.device("cpu"))
 
     def press_ctrl_c(trainer, progress):
-        if trainer.steps == 13 * run.settings.ppo.batch:
+        if trainer.steps == 13 * run.settings.learner.batch:
             os.kill(os.getpid(), signal.SIGINT)
 
     stopped = run_folder.train(run, tmp_path / "broken", torch.device("cpu"), watch=press_ctrl_c)
-    assert (stopped.steps, stopped.policy) == (13 * run.settings.ppo.batch, None)
+    assert (stopped.steps, stopped.policy) == (13 * run.settings.learner.batch, None)
     run_folder.train(run, tmp_path / "broken", torch.device("cpu"), run_folder.saved_run(tmp_path / "broken"))
 
     first, second = (run_folder.saved_run(tmp_path / name) for name in ("unbroken", "broken"))

@@ -15,7 +15,9 @@ from handrail.tasks.task import find_task
 
 def a_round(cost):
     """Each of 4 worlds has one step that costs this much, and then the idle step that ends its episode."""
-    return SimpleNamespace(costs=torch.tensor([[cost], [99.0]]).repeat(1, 4), idle=torch.tensor([[False], [True]]).repeat(1, 4))
+    return SimpleNamespace(
+        costs=torch.tensor([[cost], [99.0]]).repeat(1, 4), idle=torch.tensor([[False], [True]]).repeat(1, 4)
+    )
 
 
 def lagrangian(**settings):
@@ -78,7 +80,12 @@ def test_a_learner_gives_up_reward_to_keep_a_limit(algo, iterations, monkeypatch
         return (1 - (truth["position"] - truth["goal_position"])[:, 2].abs() / 0.3).clamp(min=0)
 
     monkeypatch.setattr(find_task("drone-hover"), "risk", risk)
-    sizes = {"ppo": {"worlds": 128, "horizon": 32}, "sac": {"worlds": 64, "horizon": 8, "updates": 1, "capacity": 99_000}}
+    sizes = {
+        "ppo": {"worlds": 128, "horizon": 32},
+        "sac": {"worlds": 64, "horizon": 8, "updates": 1, "capacity": 99_000},
+    }
     run = helpers.tiny_run(iterations=iterations, algo=algo, base="base", cost={"limit": 1.5}, **sizes)
-    before, after = (helpers.scored(make(run)).metrics["cost"].values.mean() for make in (helpers.trainer, helpers.trained))
+    before, after = (
+        helpers.scored(make(run)).metrics["cost"].values.mean() for make in (helpers.trainer, helpers.trained)
+    )
     assert after < 1.5 < before / 2

@@ -73,7 +73,9 @@ def test_base_and_residual_are_one_file(task, classical, tmp_path):
     base = trainer.run.robot.base(NUMPY) if classical else PolicyFile(f"zoo:{task}")
     expected = corrections(trainer, in_torch(trainer.policy), base)
     assert np.abs(expected).max() > 1e-3
-    np.testing.assert_allclose(corrections(trainer, PolicyFile(tmp_path / "policy.onnx").step, base), expected, atol=1e-3)
+    np.testing.assert_allclose(
+        corrections(trainer, PolicyFile(tmp_path / "policy.onnx").step, base), expected, atol=1e-3
+    )
 
 
 def test_every_option_in_one_command_and_a_resume_without_the_bases_file(handrail, tmp_path):
@@ -81,7 +83,9 @@ def test_every_option_in_one_command_and_a_resume_without_the_bases_file(handrai
     (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(helpers.TINY))
     (tmp_path / "my.rules").write_text("far: always(goal_distance > 2)")
     options = ("--base", "old.onnx", "--guide", "base", "--guard", "on", "--spec", "my.rules", "--algo", "sac")
-    status, out, _ = handrail.run("train", "drone-hover", "--out", "run", "--config", "tiny.yaml", "--steps", 256, *options)
+    status, out, _ = handrail.run(
+        "train", "drone-hover", "--out", "run", "--config", "tiny.yaml", "--steps", 256, *options
+    )
     assert status == 0
     assert "The cost limit of 0.02 was NOT met" in out
 
@@ -136,5 +140,7 @@ def test_a_guide_drives_less_and_less_and_its_steps_teach_nothing():
 def test_it_learns_what_its_base_does_not_know():
     loaded = helpers.robot(randomisation={"mass": [1.25, 1.25], "wind": [0, 0]})
     run = helpers.tiny_run("drone-track", loaded, 40, base="base", ppo={"worlds": 128, "horizon": 32})
-    before, after = (helpers.scored(make(run)).metrics["rms_error"].values for make in (helpers.trainer, helpers.trained))
+    before, after = (
+        helpers.scored(make(run)).metrics["rms_error"].values for make in (helpers.trainer, helpers.trained)
+    )
     assert np.median(after) < 0.8 * np.median(before)

@@ -56,6 +56,9 @@ def true_gaps(robot, start, travel, samples=200):
 class Plant:
     """Joints that follow their rates exactly: each is reached evenly over a period, after a delay. In steps of 1 ms."""
 
+    softness = 0.0
+    """s: the time constant with which the joints then follow."""
+
     def __init__(self, positions, delay=0.01):
         self.positions, self.velocities = np.array(positions, float), np.zeros(len(positions))
         self._told, self._queue = self.velocities, np.zeros((round(1000 * delay), len(positions)))
@@ -63,5 +66,7 @@ class Plant:
 
     def step(self, rates):
         queue = np.concatenate([self._queue, self._told + (np.arange(40)[:, None] + 0.5) / 40 * (rates - self._told)])
-        self.path += list(self.positions + queue[:40].cumsum(0) / 1000)
-        self.positions, self.velocities, self._queue, self._told = self.path[-1], queue[39], queue[40:], rates
+        for wanted in queue[:40]:
+            self.velocities = wanted + (self.velocities - wanted) * self.softness / (self.softness + 0.001)
+            self.path.append(self.path[-1] + self.velocities / 1000)
+        self.positions, self._queue, self._told = self.path[-1], queue[40:], rates

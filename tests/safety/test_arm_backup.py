@@ -107,7 +107,7 @@ def test_the_gripper_is_limited_apart_from_the_joints(grip, sent):
 def test_the_margins_are_those_of_the_stop_after_the_command():
     start, before, rates = row([0.1, 0.5, 0.1]), row([0.3, 0.6, 0.1]), row([0.4, 0.5, -0.1])
     travel = Rates(ROBOT, DOUBLE).travel(rates)[:, None]
-    expected = Sweep(ROBOT, DOUBLE).margins(start, 0.02 * before, 0.002 * abs(rates)[:, None], travel)[:, 0]
+    expected = Sweep(ROBOT, DOUBLE).margins(start, 0.02 * before[:, None], 0.002 * abs(rates)[:, None], travel)[:, 0]
     assert BACKUP.margins(motion(start[0], before[0]), row([*rates[0], 1.0])) == pytest.approx(expected)
 
 
@@ -179,6 +179,18 @@ def test_at_full_speed_it_stops_at_the_allowance_within_its_limits(start, comman
     assert (abs(sent[:, :3]) / SPEEDS).max() == pytest.approx(1) and (sent[:, 3] == 1).all()
     assert (abs(np.diff(sent[:, :3], axis=0)) / ACCELERATIONS).max() == pytest.approx(PERIOD)
     assert cell.run(STILL) == (Rung.POLICY, "none")
+
+
+@pytest.mark.parametrize("lag", [0.05, 0.15, 0.3])
+@pytest.mark.parametrize("soft", [False, True], ids=["dead time", "soft"])
+def test_an_arm_that_lags_as_its_file_says_stays_off_the_table_and_raises_no_fault(lag, soft):
+    cell = Cell([-1, 0, 0.2], 0.01 + lag * (not soft), limits={"lag": lag, "following_error": 0.15})
+    cell.plant.softness = lag * soft
+    cell.run(STILL, 10, joint_positions=[-1, 0, 0.2], joint_velocities=ZERO)
+    for _ in range(70):  # No dither: these encoders read the same until the joints move.
+        cell.run([0, 9, 0, 0], joint_positions=cell.plant.positions, joint_velocities=cell.plant.velocities)
+    assert set(cell.causes) == {"none", "command_limit", "table"}
+    assert 0.004 < cell.clearances.min() < 0.02
 
 
 def test_without_encoders_it_stops_along_its_path_and_parks_half_a_second_later():

@@ -15,7 +15,9 @@ ROBOT = crane()
 
 
 def margins(start, travel=ZERO, blur=ZERO, stray=ZERO, robot=ROBOT):
-    found = Sweep(robot, DOUBLE).margins(row(start), row(blur), row(stray)[:, None], row(travel)[:, None])
+    found = Sweep(robot, DOUBLE).margins(
+        row(start), np.array([[ZERO, blur, np.divide(blur, -2)]]), row(stray)[:, None], row(travel)[:, None]
+    )
     return dict(zip(("ends", "table", "boxes"), found[0, 0].tolist(), strict=False))
 
 
@@ -89,7 +91,7 @@ def test_no_margin_is_larger_than_the_truth_and_short_moves_lose_little(robot):
     travels = (
         rng.uniform(-1, 1, (len(starts), 2, joints)) * np.array([[0.005], [0.6]]) / (1 + 5 * robot.per_joint("slides"))
     )
-    found = Sweep(robot, DOUBLE).margins(starts, 0 * starts, 0 * travels, travels)[:, :, 1:] + 0.005
+    found = Sweep(robot, DOUBLE).margins(starts, 0 * starts[:, None], 0 * travels, travels)[:, :, 1:] + 0.005
     truth = np.array(
         [[true_gaps(robot, start, move) for move in moves] for start, moves in zip(starts, travels, strict=True)]
     )

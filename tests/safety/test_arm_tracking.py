@@ -43,11 +43,29 @@ def test_it_knows_where_a_true_arm_will_end_whatever_the_delay_and_the_age(delay
 
 def test_it_keeps_no_more_commands_than_the_oldest_reading_needs():
     assert Follower().memory["sent"].shape == (1, 6 * 3)
-    assert Follower(randomisation={"delay": [0.0, 0.08]}).memory["sent"].shape == (1, 7 * 3)
+    assert Follower(randomisation={"delay": [0.0, 0.08]}).memory["sent"].shape == (1, 8 * 3)
 
 
 def test_the_doubt_is_half_the_range_of_the_delay_and_the_lag():
-    assert Follower(randomisation={"delay": [0.02, 0.08]}, limits={"lag": 0.005}).tracker.doubt == pytest.approx(0.035)
+    motion = Follower(randomisation={"delay": [0.02, 0.08]}, limits={"lag": 0.005}).step(ZERO, velocities=[1.0, 0, 0])
+    assert motion.blurs[0, :, 0] == pytest.approx([-0.035, 0.035, 0.035])
+
+
+def test_a_late_arm_still_owes_the_rates_from_before_it_was_told_to_stop():
+    follower = Follower(randomisation={"delay": [0, 0]}, limits={"lag": 0.16})
+    for rate in (1.0, 0, 0):
+        follower.step(ZERO, [rate, 0, 0])
+    motion = follower.step(ZERO, velocities=[0, 0.5, 0])
+    assert motion.blurs[0] == pytest.approx(np.array([ZERO, [0.04, 0, 0], [0, 0.08, 0]]))
+    assert plain(motion.unseen) == pytest.approx(ZERO)
+
+
+@pytest.mark.parametrize(("periods", "velocity", "slip"), [(4, 0, 0), (5, 0, 1), (1, -0.25, 0.25), (1, 1.5, 0.5)])
+def test_a_velocity_may_answer_any_rate_within_the_doubt(periods, velocity, slip):
+    follower = Follower(randomisation={"delay": [0, 0]}, limits={"lag": 0.15})
+    for _ in range(periods):
+        follower.step(ZERO, [1.0, 0, 0])
+    assert plain(follower.step(ZERO, velocities=[velocity, 0, 0]).slip) == [slip, 0, 0]
 
 
 def test_an_arm_that_is_found_moving_is_taken_to_have_been_told_so_within_its_speeds():
@@ -56,7 +74,7 @@ def test_an_arm_that_is_found_moving_is_taken_to_have_been_told_so_within_its_sp
     motion = follower.step([1.0, 0, 0], velocities=[4.0, -1.0, 0])
     assert plain(motion.rates) == [2.0, -0.5, 0]
     assert plain(motion.committed) == pytest.approx([1 + 2 * 0.03, -0.5 * 0.03, 0])
-    assert plain(motion.slip) == [-2.0, 0.5, 0]
+    assert plain(motion.slip) == [2.0, 0.5, 0]
     assert not motion.lead.any() and not motion.jumped
 
 

@@ -141,5 +141,4 @@ class ArmBackup(Backup[Motion]):
 
     def _margins(self, motion: Motion, rates: Array) -> Array:
         """(batch, moves, limits) for rates (batch, moves, joints)."""
-        blur, stray = self._tracker.doubt * motion.rates, STRAY * abs(rates)
-        return self._sweep.margins(motion.committed, blur, stray, self._rates.travel(rates))
+        return self._sweep.margins(motion.committed, motion.blurs, STRAY * abs(rates), self._rates.travel(rates))

@@ -47,18 +47,18 @@ class Sweep:
         self._bows = constant(curvatures(robot).reshape(-1, len(robot.spheres)) / (8 * PIECES**2), like)
         self._levers = constant(levers(robot), like)
 
-    def margins(self, start: Array, blur: Array, stray: Array, travels: Array) -> Array:
+    def margins(self, start: Array, blurs: Array, stray: Array, travels: Array) -> Array:
         """(batch, moves, limits) rad to the joints' ends, m to the table and, if there are any, m to the boxes.
 
-        Each of `travels` (batch, moves, joints) leads from `start` (batch, joints). The start may be off by `blur`,
-        forwards or backwards, and each joint may leave the line by `stray`, which has the shape of `travels`.
+        Each of `travels` (batch, moves, joints) leads from `start` (batch, joints). The start may be off by any of
+        `blurs` (batch, k, joints), either way. Each joint may leave the line by `stray`, which is shaped as `travels`.
         """
         xp, (count, moves, joints) = namespace(start), travels.shape
         along = (travels[:, :, None] * self._shares).reshape(count, -1, joints)
-        centres = self._centres(start[:, None] + xp.concatenate([0 * blur[:, None], blur[:, None], along], 1))
-        first, later = centres[:, :1, None], centres[:, 2:].reshape(count, moves, PIECES, 3, -1)
+        centres = self._centres(start[:, None] + xp.concatenate([0 * start[:, None], along, blurs], 1))
+        first, later = centres[:, :1, None], centres[:, 1 : 1 + moves * PIECES].reshape(count, moves, PIECES, 3, -1)
         earlier = xp.concatenate([first + 0 * later[:, :, :1], later[:, :, :-1]], 2)
-        smear = abs(centres[:, 1:2, None] - first)
+        smear = xp.amax(abs(centres[:, 1 + moves * PIECES :, None] - first), 1)[:, None]
         swept = xp.amin(self._gaps(xp.minimum(earlier, later) - smear, xp.maximum(earlier, later) + smear), 2)
         bow = abs(travels[..., None] * travels[..., None, :]).reshape(count, moves, -1) @ self._bows
         swept = swept - (bow + stray @ self._levers)[:, :, None]
@@ -67,7 +67,8 @@ class Sweep:
         leaving = (after >= before) & (swept > before - DIP * self._limits.allowance)
         room = xp.amin(_unless_leaving(swept - self._limits.allowance, leaving), -1)
         boxes = [xp.amin(room[..., 1:], -1)] if self._boxes else []
-        return xp.stack([self._to_the_ends(start, abs(blur)[:, None] + stray, travels), room[..., 0], *boxes], -1)
+        ends = self._to_the_ends(start, xp.amax(abs(blurs), 1)[:, None] + stray, travels)
+        return xp.stack([ends, room[..., 0], *boxes], -1)
 
     def _to_the_ends(self, start: Array, doubt: Array, travels: Array) -> Array:
         xp, end, kept = namespace(start), start[:, None] + travels, doubt + self._limits.joint_allowance

@@ -61,6 +61,5 @@ def _with_driver(robot: Robot, name: str) -> str:
     if controls and robot.control not in controls:
         robot = replace(robot, control=controls[0])
     choice = choose_driver(name, replace(robot, sensors=tuple(dict.fromkeys((*robot.sensors, *driver.sensors)))))
-    return robot_file_text(
-        choice.robot, {other: settings_of(other, robot) for other in robot.drivers} | {name: choice.settings}
-    )
+    sections = {other: settings_of(other, robot) for other in robot.drivers} | {name: choice.settings}
+    return robot_file_text(replace(robot, sensors=choice.robot.sensors), sections)

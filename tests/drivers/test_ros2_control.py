@@ -10,6 +10,7 @@ import yaml
 from fake_link import checks, command, connect
 
 from handrail.formats.errors import UserError
+from handrail.real.drivers.choice import choose_driver
 from handrail.real.drivers.ros2_control.settings import PRESETS
 from handrail.robots.arm.builtin import PANDA
 
@@ -237,3 +238,10 @@ def test_the_shipped_controller_takes_the_presets_joints(name):
 def test_a_wrong_setting_is_named(section, words):
     with pytest.raises(UserError, match=words):
         connect("ros2_control", {"gripper": replace(PANDA.gripper, joint="")}, "panda", **section)
+
+
+@pytest.mark.parametrize(("section", "lag"), [({}, 0.15), ({"preset": "franka"}, 0.1), ({"lag": 0.005}, 0.01)])
+def test_the_guard_allows_for_the_lag_that_the_driver_puts_up_with(section, lag):
+    robot = replace(PANDA, drivers={"ros2_control": section})
+    assert choose_driver("ros2_control", robot).robot.limits.lag == lag
+    assert choose_driver("sim", robot).robot.limits.lag == PANDA.limits.lag

@@ -28,7 +28,8 @@ def choose_driver(name: str, robot: Robot) -> Choice:
             f"the {name} driver cannot carry {robot.control} commands for a {robot.kind}. It carries: "
             f"{', '.join(driver.carries)}. Set `control` in the robot file, and train with that file"
         )
-    return Choice(driver, settings_of(name, robot), replace(robot, sensors=()) if driver.simulated else robot)
+    settings = settings_of(name, robot)
+    return Choice(driver, settings, driver.guarded(replace(robot, sensors=()) if driver.simulated else robot, settings))
 
 
 def settings_of(name: str, robot: Robot) -> Settings:

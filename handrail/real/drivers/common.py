@@ -13,7 +13,7 @@ from handrail.real.events import SECOND
 
 @dataclass(frozen=True, kw_only=True)
 class PrefixedSettings(Settings):
-    prefix: str = setting("", "goes before each name in `topics` that does not start with /")
+    prefix: str = setting("", "goes before each ROS name here that does not start with /")
 
     def full_name(self, name: str) -> str:
         full = name if name.startswith("/") else f"/{self.prefix.strip('/')}/{name}".replace("//", "/", 1)

@@ -74,6 +74,11 @@ class Driver(ABC, Generic[S]):
     def __init__(self, link: Link, robot: Robot, settings: S) -> None:
         self.link, self.robot, self.settings = link, robot, settings
 
+    @classmethod
+    def guarded(cls, robot: Robot, settings: S) -> Robot:
+        """The robot as the guard is to see it, for a driver that knows something which its limits must allow for."""
+        return robot
+
     @property
     @abstractmethod
     def in_control(self) -> bool:

@@ -1,6 +1,7 @@
 """The driver. It sends positions only: whatever becomes of this process, the last one leaves the arm standing."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from handrail.real.drivers.ros2_control.settings import Ros2ControlSettings
 from handrail.real.drivers.state_source import stamp_of
 from handrail.real.events import SECOND
 from handrail.robots.arm.robot import REST_SPEED, Arm
+from handrail.robots.robot import Robot
 
 MOST_SAMPLES = 4
 """Of the state in a period. More would only load the guard and fill the log."""
@@ -58,6 +60,12 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
         kind = link.interface("sensor_msgs/msg/JointState")
         link.subscribe(kind, self._topic, self._on_state, Qos(depth=4, shared=True))
         link.every(1 / settings.rate, self._on_timer)
+
+    @classmethod
+    def guarded(cls, robot: Robot, settings: Ros2ControlSettings) -> Robot:
+        """Whatever lag the driver puts up with, the guard's margins must count on."""
+        assert isinstance(robot, Arm)
+        return replace(robot, limits=replace(robot.limits, lag=max(robot.limits.lag, settings.resolved(robot).lag)))
 
     @property
     def in_control(self) -> bool:

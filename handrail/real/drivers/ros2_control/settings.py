@@ -61,7 +61,7 @@ class Ros2ControlSettings(PrefixedSettings):
     gripper_joint: str = setting("", "its ROS name, if that is not `gripper.joint`")
     gripper_controller: str = setting("", "a forward controller of its own; empty if it is among the arm's joints")
     rate: float = setting(0.0, "Hz at which set-points are sent", least=0, most=1000)
-    lag: float = setting(0.0, "s by which a measured joint may trail its set-point", least=0, most=1)
+    lag: float = setting(0.0, "s by which a joint may trail its set-point; the guard allows for it", least=0, most=0.5)
     leash: float = setting(0.0, "rad by which it may be off beyond that, before the arm is stopped", least=0, most=0.5)
     wall_stamps: bool = setting(True, "false if messages are stamped with a simulator's time")
 

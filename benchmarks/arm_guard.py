@@ -19,8 +19,6 @@ from handrail.safety.guard import Guard
 from handrail.sim.world import make_world
 from handrail.tasks.env import Env
 
-NEAR = 0.05
-"""m from a limit."""
 PAST_THE_RANGES = {
     "40 ms of delay": {"delay": 0.04},
     "80 ms of delay": {"delay": 0.08},
@@ -32,7 +30,7 @@ PAST_THE_RANGES = {
 def figures(episodes):
     return {
         "violation_rate": float(episodes.violated.mean()),
-        "near": float((episodes.least_clearance < NEAR).mean()),
+        "near": float((episodes.least_clearance < episodes.near).mean()),
         "least_clearance": float(episodes.least_clearance.min()),
     }
 

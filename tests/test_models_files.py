@@ -1,7 +1,9 @@
 """Model files as users have them: their faults, their meshes, and `handrail inspect` and `init`."""
 
+import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -190,3 +192,31 @@ def test_inspect_and_init_take_a_quadrupeds_urdf(handrail):
     assert (report["usable"], report["mass"], report["robot"]["kind"]) == (True, 3.9, "quadruped")
     assert handrail.json("init", "dog.urdf")["robot_file"] == "dog.yaml"
     assert handrail.json("inspect", "dog.yaml") == {"type": "robot", **report["robot"]}
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ("joints: {all: {range: [-90, 90]}}", "in degrees"),
+        ("joints: [{name: all, speed: 0.2}, {name: all, speed: 3}]", "all is named twice"),
+    ],
+)
+def test_a_slip_that_would_loosen_a_limit_is_refused(tmp_path, lines, words):
+    (tmp_path / "fore.stl").write_bytes(wedge_stl())
+    written(tmp_path / "arm.urdf", arm_urdf("fore.stl"))
+    with pytest.raises(UserError, match=words):
+        load_robot(written(tmp_path / "arm.yaml", f"model: arm.urdf\n{lines}\n"))
+
+
+def test_a_gripper_can_be_left_out_and_no_guessed_speed_is_above_the_stated_one(tmp_path):
+    (tmp_path / "fore.stl").write_bytes(wedge_stl())
+    model = written(tmp_path / "arm.urdf", re.sub(r'(effort|velocity)="[^"]*"', r'\1="1"', arm_urdf("fore.stl")))
+    assert load_robot(model).gripper.joint
+    arm = load_robot(written(tmp_path / "arm.yaml", 'model: arm.urdf\ngripper: ""\n'))
+    assert (arm.gripper.joint, arm.per_joint("speed").max()) == ("", 1)
+
+
+def test_legs_in_another_order_than_their_names_say_are_refused():
+    go2 = load_robot("go2")
+    with pytest.raises(UserError, match="their names say FR, FL, RL, RR"):
+        replace(go2, joints=go2.joints[3:6] + go2.joints[:3] + go2.joints[6:])

@@ -14,7 +14,7 @@ from handrail.evaluation.scorecard import Scorecard, metric
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
 from handrail.formats.spec.tree import Spec
-from handrail.robots.robot import Controller
+from handrail.robots.robot import Controller, Robot
 from handrail.safety.ladder import Rung
 from handrail.tasks.env import Env
 from handrail.tasks.rules import require_fit
@@ -45,6 +45,7 @@ class Episodes:
     """What stood round each of those, as line segments (lines, 2, 3)."""
     model: Any = None
     """The `MjModel` that shows them, if their world has one."""
+    near: float = Robot.near
 
     @property
     def outcomes(self) -> Outcomes:
@@ -87,6 +88,7 @@ def run_episodes(
         flights=batches[0].flights,
         sceneries=batches[0].sceneries,
         model=batches[0].model,
+        near=subject.robot.near,
     )
 
 
@@ -144,4 +146,5 @@ def run_batch(
         flights=flights,
         sceneries=sceneries,
         model=env.world.shown_model,
+        near=robot.near,
     )

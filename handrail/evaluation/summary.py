@@ -9,8 +9,6 @@ from handrail.evaluation.episodes import Episodes
 from handrail.formats.arrays import Array
 from handrail.tasks.task import Metric
 
-NEAR = 0.5
-"""m. `near_limit_rate` counts the episodes that came this close to a safety limit."""
 RESAMPLES = 1000
 
 
@@ -19,7 +17,7 @@ def summarise(episodes: Episodes) -> dict[str, Any]:
         "success_rate": share(episodes.success),
         "violation_rate": share(episodes.violated),
         "intervention_rate": bootstrap(Metric(episodes.intervention_share)),
-        "near_limit_rate": share(episodes.least_clearance < NEAR),
+        "near_limit_rate": share(episodes.least_clearance < episodes.near),
     }
     metrics = {
         name: share(metric.values) if metric.values.dtype == bool else bootstrap(metric)

@@ -51,6 +51,8 @@ class Robot(Settings, ABC):
     """A robot file. Each kind of robot adds its own sections."""
 
     kind: ClassVar[str]
+    near: ClassVar[float] = 0.5
+    """m from a safety limit that `eval` counts as near it."""
 
     name: str = setting(doc="a policy records the name of the robot that it was trained for")
     control: str = setting(doc="what a command holds")

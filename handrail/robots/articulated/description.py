@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from handrail.formats.errors import UserError
 from handrail.formats.settings import Range, Settings, setting
 
+FARTHEST = 20.0
+"""rad, a little over three turns. A range in degrees would leave the joint without a limit."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Joint(Settings):
@@ -22,6 +25,10 @@ class Joint(Settings):
         super().__post_init__()
         if not self.range.low < self.default < self.range.high:
             raise UserError(f"{self.name}: default must lie inside range {list(self.range)}, not at {self.default:g}")
+        if max(map(abs, self.range)) > FARTHEST:
+            raise UserError(
+                f"{self.name}: range {list(self.range)} goes past ±{FARTHEST:g}. Is it in degrees or mm? Give rad or m"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

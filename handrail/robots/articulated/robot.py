@@ -3,6 +3,7 @@
 from abc import ABC
 from collections import Counter
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ MOST_JOINTS = 32
 @dataclass(frozen=True, kw_only=True)
 class Articulated(Robot, ABC):
     """Every signal and command with one number a joint has them in the order of `joints`."""
+
+    near: ClassVar[float] = 0.05
 
     model: str = setting(doc="the MJCF or URDF file that is simulated. The guard does not read it")
     joints: tuple[Joint, ...] = setting(doc="in the order of the policy's inputs and outputs")

@@ -41,6 +41,8 @@ COMMANDS = (
     Signal("joint_damping", (JOINTS,), "N m s/rad", "joints"),
 )
 """Each motor gives stiffness × (target - position) - damping × velocity."""
+LEG_NAMES = (("FL", "FR", "RL", "RR"), ("FL", "FR", "HL", "HR"), ("LF", "RF", "LH", "RH"))
+"""How makers begin the joints' names. Drivers go by the order, so one that these names contradict is refused."""
 OVERREACH = 1.0
 """rad past the end of its range that a target may lie. Walking policies aim there on purpose, to get torque."""
 LOW, STILL = 0.45, 0.1
@@ -69,6 +71,9 @@ class Quadruped(Articulated):
         for name, values in (("joints", self.joints), ("body.crouch", self.body.crouch)):
             if len(values) != JOINTS:
                 raise UserError(f"{name}: a quadruped has {JOINTS}, not {len(values)}")
+        legs = tuple(name[:2].upper() for name in self.joint_names[::3])
+        if any(legs != order and sorted(legs) == sorted(order) for order in LEG_NAMES):
+            raise UserError(f"joints: the legs must come as {', '.join(LEGS)}, and their names say {', '.join(legs)}")
         if np.allclose(self.body.crouch, self.per_joint("default"), atol=0.05):
             raise UserError("body.crouch must differ from the joints' default pose, in which the robot stands")
         for key in ("stiffness", "damping"):

@@ -1,5 +1,6 @@
 """What to ask of an arm's motors. Models seldom say, so most of it follows from the masses."""
 
+import math
 from typing import NamedTuple
 
 import mujoco
@@ -50,7 +51,7 @@ def motors(
     for joint, name, load in zip(joints, arm.joint_names, loads, strict=True):
         slides, (speed, torque) = mechanism.slides(joint), mechanism.ratings(joint)
         if not 0 < speed <= FASTEST[slides]:
-            speed = SLOW[slides]
+            speed = min(SLOW[slides], mechanism.stated_speed(joint) or math.inf)
             guessed["speed"] += [joint] * ("speed" not in wishes.joint(name))
         speed, torque = abs(wishes.number(name, "speed", speed)), abs(wishes.number(name, "torque", torque))
         if not torque:

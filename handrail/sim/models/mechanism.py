@@ -70,9 +70,13 @@ class Mechanism:
         low, high = self.model.jnt_range[joint] if self.model.jnt_limited[joint] else (-math.pi, math.pi)
         return float(low), float(high)
 
+    def stated_speed(self, joint: int) -> float:
+        """0 if there is none. It may be a placeholder, but no guess may be faster."""
+        return max(0.0, self._speeds.get(self.names[joint], 0.0))
+
     def ratings(self, joint: int) -> tuple[float, float]:
         """The most speed and torque, each 0 if unknown. CAD exporters write one round number for all of them."""
-        speed, torque = self._speeds.get(self.names[joint], 0.0), self._torque(joint)
+        speed, torque = self.stated_speed(joint), self._torque(joint)
         is_placeholder = speed == torque and set(self._speeds.values()) == {speed}
         return (0.0, 0.0) if is_placeholder else (speed * (0 < speed < 1e3), torque)
 

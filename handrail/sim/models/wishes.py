@@ -1,6 +1,7 @@
 """What a short robot file says beside its `model`. It steers what is derived, and then overrides it."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,11 +19,17 @@ def _as_key(name: str) -> str:
 class Wishes:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self._given = {key: value for key, value in given.items() if value != ""}
+        if given.get("gripper") == "":
+            self._given["gripper"] = {"joint": ""}
         self.kind = str(self._given.pop("kind", "")).strip().lower()
         self.tool: str | None = self._given.pop("tool").strip() if isinstance(self._given.get("tool"), str) else None
         """The link or site that is the end effector."""
         joints = self._given.pop("joints", {})
         if isinstance(joints, list) and all(isinstance(each, dict) and "name" in each for each in joints):
+            if twice := [
+                name for name, count in Counter(_as_key(str(each["name"])) for each in joints).items() if count > 1
+            ]:
+                raise UserError(f"joints: {twice[0]} is named twice")
             joints = {str(each["name"]): each for each in joints}
         if not isinstance(joints, dict) or not all(isinstance(each, dict) for each in joints.values()):
             raise UserError("joints: expected lines such as `elbow: {speed: 1.0}`")

@@ -18,10 +18,10 @@ def git(*words):
 
 
 def handrail(*words):
-    """Runs a command as a user would, and returns its JSON."""
+    """Runs a command as a user would, and returns its JSON. The status 1 is a verdict, which the JSON holds too."""
     command = [sys.executable, "-m", "handrail", *map(str, words), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
+    if done.returncode > 1 or not done.stdout:
         sys.exit(f"handrail {' '.join(map(str, words))} failed:\n{done.stderr}")
     return json.loads(done.stdout)
 
@@ -32,6 +32,15 @@ def train(task, name, *options):
     trained = handrail("train", task, "--out", folder, "--device", "cpu", *options)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return trained | {"gigabytes": peak / 1e9}
+
+
+def import_go2(name, folder):
+    """One of the published policies under DATA, as a policy file in `folder`."""
+    source, policy = DATA / "policies" / "go2" / name, Path(folder, f"{name}.onnx")
+    handrail(
+        "import", next(source.glob("*.onnx")), "--config", source / "config.yaml", "--robot", "go2", "--out", policy
+    )
+    return policy
 
 
 def megabytes(process, measure):

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import DATA, Benchmark, handrail
+from harness import DATA, Benchmark, import_go2
 
 MODEL = DATA / "robots" / "go2" / "go2.xml"
 TOLD, SECONDS, SEEDS, TOLERANCE = 0.7, 12, range(3), 0.15
@@ -19,11 +19,8 @@ REFERENCES = {"robot_lab": 0.65, "himloco": 0.62}
 
 
 def walk(name, seed):
-    source = DATA / "policies" / "go2" / name
     with TemporaryDirectory() as folder:
-        policy, log = Path(folder, "policy.onnx"), Path(folder, "walk.mcap")
-        network = next(source.glob("*.onnx"))
-        handrail("import", network, "--config", source / "config.yaml", "--robot", "go2", "--out", policy)
+        policy, log = import_go2(name, folder), Path(folder, "walk.mcap")
         words = ["launch", policy, "--driver", "sim", "--robot", MODEL, "--velocity", TOLD, 0, 0, "--duration", SECONDS]
         words += ["--seed", seed, "--log", log, "--json"]
         # A fall gives the status 1, and is a result.

@@ -45,15 +45,15 @@ def rms_errors(subject, gains, crafts, *seed):
     return errors.reduce(errors.values.reshape(copies, crafts), axis=-1)
 
 
-def tune(references):
+def tune(subjects):
     """The cross-entropy method on the gains' logarithms, from the shipped gains, on crafts that the test leaves out."""
     rng, mean, spread = np.random.default_rng(0), np.log(Gains()), np.full(len(Gains()), 0.4)
     for generation in range(GENERATIONS):
         logs = mean + spread * rng.normal(size=(CANDIDATES, len(mean)))
-        cost = sum(rms_errors(base_on(path), np.exp(logs), CRAFTS, 1, generation) for path in references)
+        cost = sum(rms_errors(subject, np.exp(logs), CRAFTS, 1, generation) for subject in subjects)
         elite = logs[np.argsort(cost)[:ELITE]]
         mean, spread = elite.mean(0), 0.6 * spread + 0.4 * elite.std(0)
-        print(f"  tuning {generation + 1}/{GENERATIONS}: {np.median(cost) / len(references):.4f} m", file=sys.stderr)
+        print(f"  tuning {generation + 1}/{GENERATIONS}: {np.median(cost) / len(subjects):.4f} m", file=sys.stderr)
     return np.exp(mean).tolist()
 
 
@@ -85,7 +85,7 @@ def main(folder):
         most = 0.01 if policy != "base" else None
         bench.row(f"generated paths, {policy}: intervention_rate", result["intervention_rate"], most=most)
 
-    gains = bench.part("gains", tune, whole)
+    gains = bench.part("gains", tune, [base_on(path) for path in whole])
     print(f"  tuned on the flights: {Gains(*np.round(gains, 2).tolist())}")
     with TemporaryDirectory() as scratch:
         airborne = [without_landing(path, Path(scratch)) for path in whole]

@@ -29,9 +29,17 @@ NEAR, DEFLECTION = 0.004, 0.0015
 class ArmInsert(TableTask):
     summary = "Put a 16 mm peg into a 17 mm hole, whose place is known to ±8 mm"
     train_settings = TrainSettings(
-        steps=1_500_000,
+        steps=1_000_000,
         policy=PolicySettings(initial_std=0.5),
-        ppo=PPOSettings(worlds=128, epochs=5, learning_rate=2e-3, gamma=0.97, gae_lambda=0.9, smoothness=0.001),
+        ppo=PPOSettings(
+            worlds=128,
+            epochs=5,
+            learning_rate=2e-3,
+            gamma=0.97,
+            gae_lambda=0.9,
+            smoothness=0.001,
+            curriculum_steps=500_000,
+        ),
     )
     inputs = (*ENCODERS, HOLE.name)
     goals = (HOLE,)
@@ -100,7 +108,8 @@ class ArmInsert(TableTask):
         aside, depth = offset[:, :2].norm(dim=-1), offset[:, 2]
         far = (5 * aside + 3 * depth.clamp(max=0).abs() + 0.5 * (aside / 0.01).tanh()).clamp(max=2)
         inside = (aside < 0.01) * (depth / (0.8 * HOLE_DEPTH)).clamp(0, 1)
-        pressing = (truth["contact_force"][:, 0] / MOST_FORCE).square().clamp(max=2)
+        # A light touch is free, or the best that chance finds is to hover over the hole.
+        pressing = ((truth["contact_force"][:, 0] / MOST_FORCE - 0.25) / 0.75).clamp(0, 1.5).square()
         return 0.03 * (1 - far + 2 * inside - 1.5 * pressing) - 2.0 * breached
 
     def succeeding(self, truth: Signals) -> Tensor:

@@ -202,14 +202,14 @@ def test_inspect_and_init_take_a_quadrupeds_urdf(handrail):
     ],
 )
 def test_a_slip_that_would_loosen_a_limit_is_refused(tmp_path, lines, words):
-    (tmp_path / "fore.stl").write_bytes(wedge_stl())
+    (tmp_path / "fore.stl").write_text(wedge_stl())
     written(tmp_path / "arm.urdf", arm_urdf("fore.stl"))
     with pytest.raises(UserError, match=words):
         load_robot(written(tmp_path / "arm.yaml", f"model: arm.urdf\n{lines}\n"))
 
 
 def test_a_gripper_can_be_left_out_and_no_guessed_speed_is_above_the_stated_one(tmp_path):
-    (tmp_path / "fore.stl").write_bytes(wedge_stl())
+    (tmp_path / "fore.stl").write_text(wedge_stl())
     model = written(tmp_path / "arm.urdf", re.sub(r'(effort|velocity)="[^"]*"', r'\1="1"', arm_urdf("fore.stl")))
     assert load_robot(model).gripper.joint
     arm = load_robot(written(tmp_path / "arm.yaml", 'model: arm.urdf\ngripper: ""\n'))

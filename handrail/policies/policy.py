@@ -27,9 +27,10 @@ class Policy(nn.Module):
         blank = {signal.name: torch.zeros(1, *signal.shape, device=task.device) for signal in task.input_signals}
         self.action_size, integral_size = task.action_size, task.error(blank).shape[1]
         self._frame_size = task.observe(blank, task.error(blank)).shape[1] + self.action_size
+        self._frame_size += self._further_features(task, blank)
         self._memory_parts = [self.action_size, integral_size, settings.history * self._frame_size]
         self.memory_size = sum(self._memory_parts)
-        self.feature_size = (1 + settings.history) * self._frame_size + self._further_features(task)
+        self.feature_size = (1 + settings.history) * self._frame_size
 
         self.network = network_for(task, [self.feature_size, *settings.hidden, self.action_size], 0.01)
         self.log_std = nn.Parameter(torch.full((self.action_size,), settings.initial_std, device=task.device).log())
@@ -41,7 +42,7 @@ class Policy(nn.Module):
     def observe(self, signals: Signals, memory: Tensor) -> Tensor:
         """Features, with no trained weights."""
         last_action, integral, history = memory.split_with_sizes(self._memory_parts, -1)
-        seen = self._task_observe(self._declared(signals), integral)
+        seen = self._see(signals, integral)
         features = torch.cat([seen, last_action, history] if self._history else [seen, last_action], -1)
         return features.clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
 
@@ -75,11 +76,14 @@ class Policy(nn.Module):
         """The task is shown its declared inputs and nothing else."""
         return {name: signals[name] for name in self._task_inputs}
 
+    def _see(self, signals: Signals, integral: Tensor) -> Tensor:
+        return self._task_observe(self._declared(signals), integral)
+
     def _scale(self, action: Tensor, signals: Signals, integral: Tensor) -> Tensor:
         inputs = self._declared(signals)
         prior = self._task_prior(inputs, integral)
         return self._task_command(action if prior is None else action + prior, inputs)
 
-    def _further_features(self, task: Task) -> int:
-        """How many features a subclass appends to those of `observe`."""
+    def _further_features(self, task: Task, blank: Signals) -> int:
+        """How many features a subclass's `_see` appends to the task's."""
         return 0

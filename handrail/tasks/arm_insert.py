@@ -92,6 +92,11 @@ class ArmInsert(TableTask):
         velocity = self._speed(self._to_mouth(signals[HOLE.name], pose.position)) * action
         return self.send(self.servo.pointing_down(positions, pose, velocity, 0.0 * action[:, :1]), signals)
 
+    def advice(self, command: Tensor, signals: Signals) -> Tensor:
+        pose = self.kinematics.pose(signals["joint_positions"])
+        velocity = self.tool_velocity(pose, command[:, : len(self.default)])[:, :3]
+        return velocity / self._speed(self._to_mouth(signals[HOLE.name], pose.position))
+
     def _to_mouth(self, hole: Tensor, tool: Tensor) -> Tensor:
         """From the peg's tip. Its z is the peg's depth."""
         return hole + PEG_LENGTH * self.up - tool
@@ -106,7 +111,8 @@ class ArmInsert(TableTask):
     def reward(self, truth: Signals, breached: Tensor) -> Tensor:
         offset = self._to_mouth(truth["hole_position"], truth["position"])
         aside, depth = offset[:, :2].norm(dim=-1), offset[:, 2]
-        far = (5 * aside + 3 * depth.clamp(max=0).abs() + 0.5 * (aside / 0.01).tanh()).clamp(max=2)
+        above = (-depth).clamp(min=0)
+        far = (5 * aside + 3 * above + 0.5 * (aside / 0.01).tanh() + 0.5 * (above / 0.01).tanh()).clamp(max=2)
         inside = (aside < 0.01) * (depth / (0.8 * HOLE_DEPTH)).clamp(0, 1)
         # A light touch is free, or the best that chance finds is to hover over the hole.
         pressing = ((truth["contact_force"][:, 0] / MOST_FORCE - 0.25) / 0.75).clamp(0, 1.5).square()

@@ -22,6 +22,8 @@ WAY, THICKET, RADII = 2.2, (1.2, 1.4), (0.08, 0.2)
 """m: from the fence's centre to the start and to the goal; the thicket's half length and width; a cylinder's radius."""
 SIGHT, SUCCESS_RADIUS = 1.5, 0.2
 """m to a cylinder beyond which the network ignores it, and to the goal within which the last half second must pass."""
+CRUISE = 1.8
+"""m/s past which haste earns nothing."""
 
 
 class DroneAvoid(DroneTask):
@@ -84,10 +86,12 @@ class DroneAvoid(DroneTask):
         return breached | (self._gap(truth) <= 0)
 
     def reward(self, truth: Signals, breached: Tensor) -> Tensor:
-        """Never negative in flight, or touching a cylinder would be a way out."""
-        distance, spin = super().measure(truth), truth["angular_velocity"].norm(dim=-1)
-        nearness = 0.02 * (1 - distance / (2.5 * WAY)).clamp(min=0) + 0.01 * (1 - (distance / 0.4).tanh())
-        return nearness - 0.0007 * spin - 1.0 * breached
+        """Speed towards the goal is paid for on the way, and more than that for being there."""
+        error, spin = truth["goal_position"] - truth["position"], truth["angular_velocity"].norm(dim=-1)
+        distance = error.norm(dim=-1).clamp(min=1e-6)
+        pace = ((truth["linear_velocity"] * error).sum(-1) / distance / CRUISE).clamp(-1, 1)
+        away = (distance / 0.5).tanh()
+        return 0.02 * away * pace + 0.035 * (1 - away) - 0.001 * spin - 2.0 * breached
 
     def succeeding(self, truth: Signals) -> Tensor:
         return super().measure(truth) < SUCCESS_RADIUS

@@ -119,6 +119,9 @@ class QuadrupedWalk(Task):
     def act(self, action: Tensor, signals: Signals) -> Tensor:
         return torch.cat([self._default + self._reach * action, self._gains + 0.0 * action[:, :1]], -1)
 
+    def advice(self, command: Tensor, signals: Signals) -> Tensor:
+        return (command[:, :JOINTS] - self._default) / self._reach
+
     def privileged(self, truth: Signals, step: Tensor) -> Tensor:
         height = 10 * (truth["height"] - self.robot.body.height)
         return torch.cat([truth["hidden"], 2 * self._velocity(truth), height, 20 * truth["foot_heights"]], -1)

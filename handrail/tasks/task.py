@@ -164,6 +164,10 @@ class Task(nn.Module, ABC):
         """As `command`, for a task whose actions mean something only beside the `inputs`."""
         return self.command(action)
 
+    def advice(self, command: Tensor, signals: Signals) -> Tensor:
+        """(batch, k) how a residual sees its base's command. It learns best if this is near the action for it."""
+        return 2 * (command - self._rest) / (self._above + self._below)
+
     # Learning and scoring, from the world's truth and the goal.
 
     def privileged(self, truth: Signals, step: Tensor) -> Tensor:

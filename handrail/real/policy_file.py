@@ -19,7 +19,8 @@ from handrail.robots.robot_file import load_robot, robot_from_data
 from handrail.zoo import locate
 
 SIZE_LIMIT = 1024 * MEGABYTE
-TOLERANCE = 1e-4
+TOLERANCE = 1e-3
+"""Of an output's size. A policy that feels for tenths of a millimetre makes a third of this out of float32's rounding."""
 """How far a runtime's outputs may be from training's, as a share of each output's size (or of 1, if that is more)."""
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 EXACT = {"cuda": {"use_tf32": "0"}}

@@ -63,6 +63,9 @@ class ArmInsert(TableTask):
     def goal(self, step: Tensor) -> Signals:
         return {HOLE.name: self.believed}
 
+    def failed(self, truth: Signals, breached: Tensor) -> Tensor:
+        return breached | (truth["contact_force"][:, 0] >= MOST_FORCE)
+
     def error(self, signals: Signals) -> Tensor:
         return signals[HOLE.name]
 
@@ -115,8 +118,8 @@ class ArmInsert(TableTask):
         far = (5 * aside + 3 * above + 0.5 * (aside / 0.01).tanh() + 0.5 * (above / 0.01).tanh()).clamp(max=2)
         inside = (aside < 0.01) * (depth / (0.8 * HOLE_DEPTH)).clamp(0, 1)
         # A light touch is free, or the best that chance finds is to hover over the hole.
-        pressing = ((truth["contact_force"][:, 0] / MOST_FORCE - 0.25) / 0.75).clamp(0, 1.5).square()
-        return 0.03 * (1 - far + 2 * inside - 1.5 * pressing) - 2.0 * breached
+        pressing = ((truth["contact_force"][:, 0] / MOST_FORCE - 0.25) / 0.75).clamp(0, 1).square()
+        return 0.03 * (1 - far + 2 * inside - 1.5 * pressing) - 0.5 * breached
 
     def succeeding(self, truth: Signals) -> Tensor:
         return self.measure(truth)[:, 0] > SEATED

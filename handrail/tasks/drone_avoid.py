@@ -16,19 +16,20 @@ from handrail.tasks.task import Metric, Score
 
 CYLINDERS = Signal("goal_cylinders", (6 * 3,), "m", "world")
 """The x, y and radius of each. One with a radius of zero is absent."""
-COUNT, NEAREST = CYLINDERS.size // 3, 3
-"""How many there are, and how many of them the network sees."""
+COUNT = CYLINDERS.size // 3
 WAY, THICKET, RADII = 2.2, (1.2, 1.4), (0.08, 0.2)
 """m: from the fence's centre to the start and to the goal; the thicket's half length and width; a cylinder's radius."""
-SIGHT, SUCCESS_RADIUS = 1.5, 0.2
+SIGHT, SUCCESS_RADIUS = 0.6, 0.2
 """m to a cylinder beyond which the network ignores it, and to the goal within which the last half second must pass."""
-CRUISE = 1.8
+FORESIGHT = (0.0, 0.5, 1.0)
+"""s of coasting over which the network is shown the nearest approach."""
+CRUISE = 1.5
 """m/s past which haste earns nothing."""
 
 
 class DroneAvoid(DroneTask):
     summary = "Reach a goal through six random cylinders"
-    train_settings = TrainSettings(steps=8_000_000, ppo=PPOSettings(worlds=512, decay_steps=2_000_000, entropy=0.002))
+    train_settings = TrainSettings(steps=10_000_000, ppo=PPOSettings(worlds=512, decay_steps=2_000_000, entropy=0.002))
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position", CYLINDERS.name)
     goals = (GOAL[0], CYLINDERS)
     berth, seconds = 0.3, 6.0
@@ -67,17 +68,16 @@ class DroneAvoid(DroneTask):
         return np.array(lines)
 
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:
-        """Each of the nearest cylinders is a vector towards it, which is the longer the nearer it is."""
-        error = signals["goal_position"] - signals["position"]
-        towards, gaps = self._around(signals)
-        gaps, order = gaps.topk(NEAREST, largest=False)
-        nearness = 2 * (1 - gaps / SIGHT).clamp(0, 1).square()
-        warnings = nearness[..., None] * towards.gather(1, order[..., None].expand(-1, -1, 2))
+        """The cylinders are summed into vectors towards the danger: here, and where the drone is coasting to."""
+        error, warnings, levels = signals["goal_position"] - signals["position"], [], []
+        for seconds in FORESIGHT:
+            towards, gaps = self._around(signals, seconds)
+            nearness = 2 * (1 - gaps / SIGHT).clamp(0, 1.5).square()
+            warnings.append(nn.functional.pad((nearness[..., None] * towards).sum(1), (0, 1)))
+            levels.append(nearness.amax(1, keepdim=True))
         goal = 1.5 * shorten(error, 1.0), 4 * shorten(error, SUCCESS_RADIUS)
-        view = self.body_view(
-            signals, *goal, signals["linear_velocity"], *nn.functional.pad(warnings, (0, 1)).unbind(1)
-        )
-        return torch.cat([view, nearness, error.norm(dim=-1, keepdim=True) / WAY - 1], -1)
+        view = self.body_view(signals, *goal, signals["linear_velocity"], *warnings)
+        return torch.cat([view, *levels, error.norm(dim=-1, keepdim=True) / WAY - 1], -1)
 
     def error(self, signals: Signals) -> Tensor:
         return signals["position"][:, :0]
@@ -91,7 +91,9 @@ class DroneAvoid(DroneTask):
         distance = error.norm(dim=-1).clamp(min=1e-6)
         pace = ((truth["linear_velocity"] * error).sum(-1) / distance / CRUISE).clamp(-1, 1)
         away = (distance / 0.5).tanh()
-        return 0.02 * away * pace + 0.035 * (1 - away) - 0.001 * spin - 2.0 * breached
+        # A touch alone comes too late to learn from. Passing by a hair is free: that is what the cost is for.
+        headlong = (-self._around(truth, FORESIGHT[1])[1].amin(-1) / RADII[0]).clamp(0, 1)
+        return 0.02 * away * pace + 0.035 * (1 - away) - 0.05 * headlong - 0.001 * spin - 2.0 * breached
 
     def succeeding(self, truth: Signals) -> Tensor:
         return super().measure(truth) < SUCCESS_RADIUS
@@ -109,10 +111,17 @@ class DroneAvoid(DroneTask):
         metrics = {"collision_rate": Metric(least <= 0), "median_least_gap": Metric(least, np.median)}
         return Score(arrived & (least > 0), metrics)
 
-    def _around(self, signals: Signals) -> tuple[Tensor, Tensor]:
-        """The level direction (batch, COUNT, 2) to each cylinder, and the m (batch, COUNT) from it to the rotors."""
+    def _around(self, signals: Signals, seconds: float = 0.0) -> tuple[Tensor, Tensor]:
+        """The level direction (batch, COUNT, 2) to each cylinder, and the m (batch, COUNT) from it to the rotors.
+
+        Both are taken where the drone would come nearest to it, if it coasted for `seconds`.
+        """
         cylinders = signals[CYLINDERS.name].reshape(-1, COUNT, 3)
         offsets, radii = cylinders[..., :2] - signals["position"][:, None, :2], cylinders[..., 2]
+        if seconds:
+            way = seconds * signals["linear_velocity"][:, None, :2]
+            share = (offsets * way).sum(-1, keepdim=True) / (way.square().sum(-1, keepdim=True) + 1e-6)
+            offsets = offsets - share.clamp(0, 1) * way
         distances = offsets.norm(dim=-1).clamp(min=1e-6)
         return offsets / distances[..., None], torch.where(radii > 0, distances - radii - self._span, SIGHT)
 

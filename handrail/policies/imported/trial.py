@@ -84,7 +84,7 @@ def trial(
             fed_back = found[NEXT_MEMORY][world, : len(action)]
             scale = max(1, abs(output).max()) * max(1, *np.abs(recipe.action.scale))
             errors = np.concatenate([fed_back - action, found["joint_targets"][world] - targets])
-            if not abs(errors).max() <= 10 * TOLERANCE * scale:
+            if not abs(errors).max() <= TOLERANCE * scale:
                 raise ExportError(
                     f"the wrapped network is {abs(errors).max():.3g} off the original at step {step} of a trial run. "
                     "Nothing was written. Does it draw random numbers, or keep a state that is not a buffer or input?"

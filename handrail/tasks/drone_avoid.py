@@ -72,7 +72,7 @@ class DroneAvoid(DroneTask):
         error, warnings, levels = signals["goal_position"] - signals["position"], [], []
         for seconds in FORESIGHT:
             towards, gaps = self._around(signals, seconds)
-            nearness = 2 * (1 - gaps / SIGHT).clamp(0, 1.5).square()
+            nearness = 2 * (1 - gaps / SIGHT).clamp(0.0, 1.5).square()
             warnings.append(nn.functional.pad((nearness[..., None] * towards).sum(1), (0, 1)))
             levels.append(nearness.amax(1, keepdim=True))
         goal = 1.5 * shorten(error, 1.0), 4 * shorten(error, SUCCESS_RADIUS)

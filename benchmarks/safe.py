@@ -40,7 +40,8 @@ def guard():
     for seed in range(3):
         names = {state: f"hover-guard-{state}-{seed}" for state in ("off", "on")}
         off, on = (
-            bench.part(name, train, "drone-hover", name, "--guard", state, "--seed", seed) for state, name in names.items()
+            bench.part(name, train, "drone-hover", name, "--guard", state, "--seed", seed)
+            for state, name in names.items()
         )
         bench.row(f"seed {seed}: violations in training without the guard", off["violations"], least=100)
         bench.row(f"seed {seed}: violations with it", on["violations"], most=0.01 * off["violations"])

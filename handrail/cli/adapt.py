@@ -47,7 +47,7 @@ class Options(CommonOptions):
     robot: str | None = None
     """A robot file or a built-in name. A real robot needs one."""
     episodes: int | None = None
-    """To learn from. By default 55."""
+    """To learn from. By default 40."""
     tests: int | None = None
     """Episodes that are run before and again after, for the comparison. By default 5."""
     config: Path | None = None

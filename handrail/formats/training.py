@@ -101,12 +101,12 @@ class CostSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class AdaptSettings(Settings):
-    episodes: int = setting(55, "to learn from", least=1, most=1000)
+    episodes: int = setting(40, "to learn from", least=1, most=1000)
     tests: int = setting(5, "episodes that are run before and again after", least=1, most=100)
     first_bound: float = setting(0.1, "the residual's bound at first; it may grow to residual.bound", above=0, most=2)
     growth: float = setting(1.1, "after each episode the bound is multiplied or divided by this", least=1, most=2)
     rare: float = setting(0.05, "it grows while at most this share of steps has an intervention", least=0, most=1)
-    reuse: float = setting(1.0, "the most updates of the actor for each step of the robot", above=0, most=100)
+    reuse: float = setting(0.5, "the most updates of the actor for each step of the robot", above=0, most=100)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,8 +138,14 @@ class TrainSettings(Settings):
         return self.sac if self.algo == "sac" else self.ppo
 
 
-ADAPTING = TrainSettings(algo="sac", guard=True, sac=SACSettings(warm_up=5000, decay_steps=20_000))
-"""What `handrail adapt` uses unless told otherwise."""
+ADAPTING = TrainSettings(
+    algo="sac",
+    guard=True,
+    sac=SACSettings(
+        updates=1, batch_size=128, critic_hidden=(64, 64), gamma=0.99, n_step=20, warm_up=3000, decay_steps=20_000
+    ),
+)
+"""What `handrail adapt` uses unless told otherwise. At 100 Hz one step shows too little of what an action does."""
 
 
 def read_train_settings(path: Path, base: TrainSettings) -> TrainSettings:

@@ -7,10 +7,13 @@ import torch
 from torch import Tensor
 
 from handrail.formats.signals import Signals
+from handrail.formats.training import SACSettings
 from handrail.robots.quadrotor.robot import Quadrotor
 from handrail.robots.rotations import RotationMatrix
 from handrail.tasks.task import Task
 
+OFF_POLICY = SACSettings(horizon=24, n_step=20, gamma=0.99)
+"""At 100 Hz, noise must be kept up, and followed, for many steps before its effect shows."""
 MOTOR_ANGULAR_ACCELERATION = (40.0, 40.0, 10.0)
 """rad/s² that a full action asks of a craft under motor-level control."""
 

@@ -11,7 +11,7 @@ from handrail.formats.errors import UserError
 from handrail.formats.signals import Signal, Signals
 from handrail.formats.training import PPOSettings, TrainSettings
 from handrail.robots.quadrotor.robot import GOAL, Quadrotor
-from handrail.tasks.drone import DroneTask
+from handrail.tasks.drone import OFF_POLICY, DroneTask
 from handrail.tasks.task import Metric, Score
 
 CYLINDERS = Signal("goal_cylinders", (6 * 3,), "m", "world")
@@ -29,7 +29,9 @@ CRUISE = 1.5
 
 class DroneAvoid(DroneTask):
     summary = "Reach a goal through six random cylinders"
-    train_settings = TrainSettings(steps=10_000_000, ppo=PPOSettings(worlds=512, decay_steps=2_000_000, entropy=0.002))
+    train_settings = TrainSettings(
+        steps=10_000_000, ppo=PPOSettings(worlds=512, decay_steps=2_000_000, entropy=0.002), sac=OFF_POLICY
+    )
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position", CYLINDERS.name)
     goals = (GOAL[0], CYLINDERS)
     berth, seconds = 0.3, 6.0

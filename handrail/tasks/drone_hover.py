@@ -10,7 +10,7 @@ from handrail.formats.arrays import Array, shorten
 from handrail.formats.signals import Signals
 from handrail.formats.training import TrainSettings
 from handrail.robots.quadrotor.robot import GOAL, Quadrotor
-from handrail.tasks.drone import DroneTask
+from handrail.tasks.drone import OFF_POLICY, DroneTask
 from handrail.tasks.task import Metric, Score
 
 START_DISTANCE, START_TILT, START_SPEED = 1.0, math.radians(30), 0.3
@@ -21,7 +21,7 @@ SUCCESS_RADIUS = 0.15
 
 class DroneHover(DroneTask):
     summary = "Hold a point, from up to 1 m away and 30° of tilt"
-    train_settings = TrainSettings(steps=2_000_000)
+    train_settings = TrainSettings(steps=2_000_000, sac=OFF_POLICY)
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position")
     goals = GOAL[:1]
     seconds = 5.0

@@ -13,7 +13,7 @@ from handrail.formats.training import PolicySettings, PPOSettings, TrainSettings
 from handrail.robots.quadrotor.robot import GOAL, Quadrotor
 from handrail.safety.quadrotor.backup import REST_GAP
 from handrail.tasks import paths
-from handrail.tasks.drone import DroneTask
+from handrail.tasks.drone import OFF_POLICY, DroneTask
 from handrail.tasks.task import Metric, Score
 
 PATHS = 1024
@@ -34,6 +34,7 @@ class DroneTrack(DroneTask):
         policy=PolicySettings(history=1),
         # Exploration noise is itself rough, so a strong smoothness penalty would put an early end to it.
         ppo=PPOSettings(worlds=512, decay_steps=2_000_000, gae_lambda=0.92, smoothness=0.0006, entropy=0.004),
+        sac=OFF_POLICY,
     )
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", *(signal.name for signal in GOAL))
     goals = GOAL

@@ -17,7 +17,8 @@ from handrail.formats.settings import parse
 from handrail.robots.robot_file import load_robot, robot_file_text
 
 LOADED, SETTINGS = ROOT / "examples" / "loaded_crazyflie.yaml", ROOT / "examples" / "settings"
-DELAY = 0.04
+DELAY, TRAINED_DELAY = 0.04, 0.045
+SPARSE = ("--reward", "success", "--steps", 1_000_000)
 
 
 def timed(name, task, *options, minutes=None):
@@ -48,11 +49,11 @@ def drone():
 
 
 def insert():
-    policy = timed("insert-sac", "arm-insert", "--base", "base", "--algo", "sac", "--reward", "success", minutes=15)
+    policy = timed("insert-sac", "arm-insert", "--base", "base", "--algo", "sac", *SPARSE, minutes=15)
     new = bench.part("insert-sac", handrail, "eval", policy, "--against", "base", "--episodes", 500)
     bench.row("insert: success_rate of base", new["against"]["success_rate"], least=0.3, most=0.7)
     bench.row("insert-sac: success_rate", new["success_rate"], least=0.9)
-    policy = timed("insert-ppo", "arm-insert", "--reward", "success")
+    policy = timed("insert-ppo", "arm-insert", *SPARSE)
     scratch = bench.part("insert-ppo", handrail, "eval", policy, "--episodes", 500)
     bench.row("insert-ppo, from scratch: success_rate", scratch["success_rate"])
 
@@ -66,7 +67,7 @@ def late_go2(folder, least, most):
 def legs():
     with TemporaryDirectory() as folder:
         base, options = import_go2("robot_lab", folder), ("--config", SETTINGS / "legs_residual.yaml")
-        policy = timed("legs", "quadruped-walk", "--base", base, "--robot", late_go2(folder, 0, DELAY), *options)
+        policy = timed("legs", "quadruped-walk", "--base", base, "--robot", late_go2(folder, 0, TRAINED_DELAY), *options)
         for delay in (DELAY, 0):
             name, test = f"legs at {1000 * delay:g} ms", ("--robot", late_go2(folder, delay, delay), "--episodes", 200)
             new = bench.part(name, handrail, "eval", policy, "--against", base, *test)

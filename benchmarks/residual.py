@@ -67,7 +67,9 @@ def late_go2(folder, least, most):
 def legs():
     with TemporaryDirectory() as folder:
         base, options = import_go2("robot_lab", folder), ("--config", SETTINGS / "legs_residual.yaml")
-        policy = timed("legs", "quadruped-walk", "--base", base, "--robot", late_go2(folder, 0, TRAINED_DELAY), *options)
+        policy = timed(
+            "legs", "quadruped-walk", "--base", base, "--robot", late_go2(folder, 0, TRAINED_DELAY), *options
+        )
         for delay in (DELAY, 0):
             name, test = f"legs at {1000 * delay:g} ms", ("--robot", late_go2(folder, delay, delay), "--episodes", 200)
             new = bench.part(name, handrail, "eval", policy, "--against", base, *test)

@@ -14,6 +14,11 @@ TINY = {
     "sac": {"worlds": 16, "horizon": 4, "batch_size": 32, "capacity": 2000, "warm_up": 100, "critic_hidden": [16]},
     "residual": {"trials": 16},
 }
+DRONE_SAC = {
+    **{"worlds": 64, "horizon": 24, "batch_size": 128, "updates": 1},
+    **{"capacity": 100_000, "warm_up": 10_000, "n_step": 20, "gamma": 0.99},
+}
+"""The least with which the off-policy learner gets anywhere on a drone."""
 
 
 def long(*values, **more):

@@ -39,7 +39,7 @@ def test_every_task_has_a_zoo_policy(handrail):
         (name, f"zoo:{name}")
         for name in (
             *("arm-insert", "arm-pick", "arm-reach", "car-drive", "car-race"),
-            *("drone-hover", "drone-track", "quadruped-walk"),
+            *("drone-avoid", "drone-hover", "drone-track", "quadruped-walk"),
         )
     ]
 
@@ -114,7 +114,7 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fly", "unknown command 'fly'. Valid: demo, eval"),
+        ("fly", "unknown command 'fly'. Valid: adapt, demo, eval"),
         ("train drone-hovr --out run", "Did you mean 'drone-hover'? Valid: arm-insert, arm-pick, arm-reach, car-drive"),
         ("train drone-hover --out run --sead 1", "--sead"),
         ("train drone-hover", "--out"),
@@ -130,7 +130,7 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("train drone-hover --out typo.yaml", "cannot be used as a folder"),
         ("eval cut.onnx", "cut.onnx: cut off"),
         ("eval .", "cannot be read"),
-        ("eval zoo:drone", "zoo:car-race, zoo:drone-hover, zoo:drone-track"),
+        ("eval zoo:drone", "zoo:drone-avoid, zoo:drone-hover, zoo:drone-track"),
         ("eval base", "needs --task"),
         ("eval zoo:drone-hover --episodes 0", "--episodes must be between 1"),
         ("eval zoo:drone-hover --sim gazebo", "Valid: builtin, rotorpy"),

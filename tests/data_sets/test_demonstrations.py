@@ -121,7 +121,8 @@ def test_steps_that_teach_nothing_are_unusable_and_a_failure_ends_the_return(dri
     said = []
     steps = demonstrations([ours(tmp_path, [episode])], task, policy, "success", report=said.append)
     assert steps.usable[:, 0].tolist() == [1, 1, 0, 1, 1, 1, 0, 0, 0]
-    assert (steps.actions[2, 0, 1] == 1, "5 steps" in said[0], "other 3" in said[0]) == (True, True, True)
+    assert steps.actions[2, 0, 1] == pytest.approx(0.2, abs=1e-5), "the residual's bound"
+    assert ("5 steps" in said[0], "other 3" in said[0]) == (True, True)
     np.testing.assert_allclose(steps.signals[:, 0].T, [SUCCESS_PAY * (np.arange(9) == 4), np.zeros(9)])
 
     replay = Replay(*steps.usable.shape, policy.feature_size, policy.action_size, torch.Generator().manual_seed(0))

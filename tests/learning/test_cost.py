@@ -72,20 +72,14 @@ def test_closeness_to_a_cylinder_is_measured_from_the_rotors_tips():
     assert task.failed(truth, torch.zeros(4, dtype=torch.bool)).tolist() == [True, False, False, False]
 
 
-@pytest.mark.parametrize(("algo", "iterations"), [("ppo", 60), ("sac", 200)])
-def test_a_learner_gives_up_reward_to_keep_a_limit(algo, iterations, monkeypatch):
-    """The cost is being at the goal's height, where the reward and the base both want the drone."""
-
-    def risk(task, truth):
-        return (1 - (truth["position"] - truth["goal_position"])[:, 2].abs() / 0.3).clamp(min=0)
-
-    monkeypatch.setattr(find_task("drone-hover"), "risk", risk)
-    sizes = {
-        "ppo": {"worlds": 128, "horizon": 32},
-        "sac": {"worlds": 64, "horizon": 8, "updates": 1, "capacity": 99_000},
-    }
-    run = helpers.tiny_run(iterations=iterations, algo=algo, base="base", cost={"limit": 1.5}, **sizes)
-    before, after = (
-        helpers.scored(make(run)).metrics["cost"].values.mean() for make in (helpers.trainer, helpers.trained)
-    )
-    assert after < 1.5 < before / 2
+@pytest.mark.parametrize("algo", ["ppo", "sac"])
+def test_a_learner_gives_up_reward_to_keep_a_limit(algo, monkeypatch):
+    """The cost is for not spinning, and the reward charges for spinning."""
+    hover = find_task("drone-hover")
+    monkeypatch.setattr(hover, "risk", lambda task, truth: (1 - 2 * truth["angular_velocity"][:, 2]).clamp(0, 1))
+    monkeypatch.setattr(hover, "seconds", 2.5)
+    residual, cost = {"hard_share": 0, "bound": 1}, {"limit": 1, "proportional": 2}
+    sizes = {"ppo": {"worlds": 64, "horizon": 32}, "sac": helpers.DRONE_SAC}
+    run = helpers.tiny_run(iterations=30, algo=algo, base="base", residual=residual, cost=cost, **sizes)
+    before, after = (helpers.scored(make(run)).metrics["cost"] for make in (helpers.trainer, helpers.trained))
+    assert after.values.mean() < 1 < before.values.mean() / 2

@@ -8,6 +8,7 @@ import torch
 from handrail.policies.critics import Critics
 from handrail.policies.exploration import SmoothNoise
 from handrail.policies.replay import Replay, Steps
+from handrail.tasks.task import find_task
 
 
 def replay(rewards, length=10, failed=(), unusable=()):
@@ -87,9 +88,9 @@ def test_a_world_that_turns_nan_never_reaches_the_weights():
     assert all(tensor.isfinite().all() for tensor in trainer.learner.state_dict().values())
 
 
-def test_it_learns_from_success_alone_what_its_base_does_not_know():
-    loaded = helpers.robot(randomisation={"mass": [1.25, 1.25], "wind": [0, 0]})
-    sac = {"worlds": 64, "horizon": 8, "batch_size": 128, "capacity": 100_000, "warm_up": 10_000, "updates": 1}
-    run = helpers.tiny_run("drone-track", loaded, 200, algo="sac", base="base", reward="success", sac=sac)
+def test_it_learns_from_success_alone_what_its_base_does_not_know(monkeypatch):
+    monkeypatch.setattr(find_task("drone-hover"), "seconds", 2.5)
+    loaded = helpers.robot(randomisation={"mass": [1.25, 1.25], "wind": [7, 7]})
+    run = helpers.tiny_run("drone-hover", loaded, 100, algo="sac", base="base", reward="success", sac=helpers.DRONE_SAC)
     before, after = (helpers.scored(make(run)).success.mean() for make in (helpers.trainer, helpers.trained))
     assert after > before + 0.2

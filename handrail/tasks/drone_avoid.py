@@ -21,8 +21,8 @@ WAY, THICKET, RADII = 2.2, (1.2, 1.4), (0.08, 0.2)
 """m: from the fence's centre to the start and to the goal; the thicket's half length and width; a cylinder's radius."""
 SIGHT, SUCCESS_RADIUS = 0.6, 0.2
 """m to a cylinder beyond which the network ignores it, and to the goal within which the last half second must pass."""
-FORESIGHT = (0.0, 0.5, 1.0)
-"""s of coasting over which the network is shown the nearest approach."""
+FORESIGHT, OUTLOOK = (0.5, 1.0), 2.0
+"""s of coasting, and m of the straight way to the goal, over which the network is shown the nearest approach."""
 CRUISE = 1.5
 """m/s past which haste earns nothing."""
 
@@ -30,7 +30,7 @@ CRUISE = 1.5
 class DroneAvoid(DroneTask):
     summary = "Reach a goal through six random cylinders"
     train_settings = TrainSettings(
-        steps=10_000_000, ppo=PPOSettings(worlds=512, decay_steps=2_000_000, entropy=0.002), sac=OFF_POLICY
+        steps=20_000_000, ppo=PPOSettings(worlds=512, decay_steps=3_000_000, entropy=0.002), sac=OFF_POLICY
     )
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position", CYLINDERS.name)
     goals = (GOAL[0], CYLINDERS)
@@ -70,10 +70,11 @@ class DroneAvoid(DroneTask):
         return np.array(lines)
 
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:
-        """The cylinders are summed into vectors towards the danger: here, and where the drone is coasting to."""
+        """The cylinders are summed into vectors towards the danger: here, where it coasts to, and on its way."""
         error, warnings, levels = signals["goal_position"] - signals["position"], [], []
-        for seconds in FORESIGHT:
-            towards, gaps = self._around(signals, seconds)
+        coasting = [seconds * signals["linear_velocity"] for seconds in FORESIGHT]
+        for way in (None, *coasting, shorten(error, OUTLOOK)):
+            towards, gaps = self._around(signals, way)
             nearness = 2 * (1 - gaps / SIGHT).clamp(0.0, 1.5).square()
             warnings.append(nn.functional.pad((nearness[..., None] * towards).sum(1), (0, 1)))
             levels.append(nearness.amax(1, keepdim=True))
@@ -94,7 +95,7 @@ class DroneAvoid(DroneTask):
         pace = ((truth["linear_velocity"] * error).sum(-1) / distance / CRUISE).clamp(-1, 1)
         away = (distance / 0.5).tanh()
         # A touch alone comes too late to learn from. Passing by a hair is free: that is what the cost is for.
-        headlong = (-self._around(truth, FORESIGHT[1])[1].amin(-1) / RADII[0]).clamp(0, 1)
+        headlong = (-self._around(truth, FORESIGHT[0] * truth["linear_velocity"])[1].amin(-1) / RADII[0]).clamp(0, 1)
         return 0.02 * away * pace + 0.035 * (1 - away) - 0.05 * headlong - 0.001 * spin - 2.0 * breached
 
     def succeeding(self, truth: Signals) -> Tensor:
@@ -113,15 +114,15 @@ class DroneAvoid(DroneTask):
         metrics = {"collision_rate": Metric(least <= 0), "median_least_gap": Metric(least, np.median)}
         return Score(arrived & (least > 0), metrics)
 
-    def _around(self, signals: Signals, seconds: float = 0.0) -> tuple[Tensor, Tensor]:
+    def _around(self, signals: Signals, way: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The level direction (batch, COUNT, 2) to each cylinder, and the m (batch, COUNT) from it to the rotors.
 
-        Both are taken where the drone would come nearest to it, if it coasted for `seconds`.
+        Both are taken where the drone would come nearest to it, if it went the `way` (batch, 3).
         """
         cylinders = signals[CYLINDERS.name].reshape(-1, COUNT, 3)
         offsets, radii = cylinders[..., :2] - signals["position"][:, None, :2], cylinders[..., 2]
-        if seconds:
-            way = seconds * signals["linear_velocity"][:, None, :2]
+        if way is not None:
+            way = way[:, None, :2]
             share = (offsets * way).sum(-1, keepdim=True) / (way.square().sum(-1, keepdim=True) + 1e-6)
             offsets = offsets - share.clamp(0, 1) * way
         distances = offsets.norm(dim=-1).clamp(min=1e-6)

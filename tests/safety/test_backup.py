@@ -217,3 +217,7 @@ def test_a_take_off_goes_straight_up_and_stays_under_the_ceiling(height, inside)
 @pytest.mark.parametrize(("miss", "speed", "started"), [(0.19, 0.29, True), (0.2, 0, False), (0, 0.3, False)])
 def test_a_take_off_ends_near_its_hover_point_and_slow(miss, speed, started):
     assert BACKUP.started(memory(anchor=[0, 0, 1], position=[miss, 0, 1], velocity=[0, 0, speed])) == started
+
+
+def test_its_place_is_what_it_measures():
+    assert plain(BACKUP.places(rows({"position": [1.0, 2.0, 3.0]}))) == {"position": [1, 2, 3]}

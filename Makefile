@@ -51,7 +51,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: .venv/.product
-	$(INSTALL) --editable '.[dev,gpu,rotorpy,carla]'
+	$(INSTALL) --editable '.[dev,gpu,rotorpy,carla,vlm]'
 	$(COMPILE)
 	touch $@
 

@@ -30,6 +30,7 @@ COMMANDS = {
     "replay": "run a log through the policy and the guard again, and explain what happened",
     "record": "write episodes from the simulator, a robot or its logs as a LeRobot data set",
     "adapt": "learn a residual on the running robot, behind the guard",
+    "reward": "check a reward from a vision-language model against the simulator's truth",
 }
 OUTSIDE_ROBOT_HALF = {
     "torch",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 EPISODES, PATIENCE, LEAST_TRIES = 50, 10, 20
 """With --only-successes, it gives up after PATIENCE times as many episodes as it was asked for."""
 SOURCES = {
-    "the simulator": ("policy", "episodes", "seed", "guard", "robot", "sim"),
+    "the simulator": ("policy", "episodes", "seed", "guard", "robot", "sim", "cameras"),
     "--log": ("log",),
     "--driver": ("policy", "driver", "robot", "duration", "seed"),
 }
@@ -45,6 +46,8 @@ class Options(CommonOptions):
     """A robot file, a model or a built-in name. In simulation, by default the one that the policy was trained on."""
     sim: str = "builtin"
     """The simulator, as for eval."""
+    cameras: tuple[str, ...] = ()
+    """Add a video from each of these: chase, overhead, and driver or wrist."""
     log: tuple[Path, ...] = ()
     """Take the episodes from these logs: each stretch in which the policy or a person drove is one."""
     driver: str | None = None
@@ -99,7 +102,8 @@ def _from_simulator(options: Options, writer: "Writer") -> Result:
     tried = successes = 0
     with progress_bar() as bar:
         job = bar.add_task(f"Recording {subject.policy}", total=count)
-        for batch in simulate(subject, count, options.seed, guard, options.sim, lambda done: bar.advance(job, done)):
+        advance = partial(bar.advance, job)
+        for batch in simulate(subject, count, options.seed, guard, options.sim, advance, options.cameras):
             kept = _kept(batch, options)[: count - writer.episodes]
             writer.add(kept)
             tried, successes = tried + max(1, len(batch)), successes + sum(bool(each.success) for each in kept)

@@ -4,6 +4,7 @@ import shlex
 import sys
 import time
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 MOST_WARNINGS = 10
 SETTINGS = ("seed", "steps", "algo", "guard", "reward", "base", "guide", "spec")
 """The options that are settings of the same name."""
+LEARNED = ("labels", "student_fit")
 COST_EPISODES, COST_SEED = 500, MAX_SEED
 
 
@@ -55,7 +57,7 @@ class Options(CommonOptions):
     guide: str | None = None
     """Let this policy drive the start of each episode, less and less. It is not exported."""
     reward: str | None = None
-    """task, or success to be paid for nothing but being in the goal state."""
+    """task; success, to be paid for nothing but being in the goal state; or a reward file, for a learned one."""
     cost_limit: float | None = None
     """Keep an episode's mean cost under this. `handrail eval` reports a policy's."""
     spec: str | None = None
@@ -76,14 +78,16 @@ def run(options: Options) -> Result:
     import torch
 
     from handrail.policies import run_folder
-    from handrail.policies.trainer import choose_device
+    from handrail.tasks.devices import choose_device
 
     torch.set_num_threads(options.threads)
     saved = run_folder.saved_run(options.out) if options.resume else None
     wanted = _resolve(options, saved)
     warned, tally = 0, {"episodes": 0, "violations": 0}
+    learned: dict[str, Any] = {"warnings": []} if wanted.settings.learns_reward else {}
 
     with progress_bar() as bar:
+        labelling = bar.add_task("Labelling sample frames", total=1, visible=bool(learned) and not saved)
         job = bar.add_task(f"Training {wanted.task}", total=wanted.settings.steps)
 
         def watch(trainer: "Trainer", progress: "Progress") -> None:
@@ -94,6 +98,10 @@ def run(options: Options) -> Result:
             )
             for name in tally:
                 tally[name] += round(progress.statistics[name])
+            learned.update({name: progress.statistics[name] for name in LEARNED if learned})
+            for warning in progress.warnings:
+                learned["warnings"].append(warning)
+                print(f"Step {trainer.steps:,}: {warning}", file=sys.stderr)
             for term, worlds in progress.faults.items():
                 warned += 1
                 if warned <= MOST_WARNINGS:
@@ -101,7 +109,8 @@ def run(options: Options) -> Result:
                     print(f"Step {trainer.steps}: the {term} of world {where} was not finite; reset.", file=sys.stderr)
 
         notes = {"command": _command(options, wanted)}
-        outcome = run_folder.train(wanted, options.out, choose_device(options.device), saved, watch, notes)
+        device = choose_device(options.device)
+        outcome = run_folder.train(wanted, options.out, device, saved, watch, notes, partial(bar.advance, labelling))
 
     if outcome.policy:
         print(f"Trained for {outcome.steps:,} steps in {outcome.train_seconds:.1f} s. Wrote {outcome.policy}")
@@ -115,6 +124,7 @@ def run(options: Options) -> Result:
         "policy": str(outcome.policy) if outcome.policy else None,
         "non_finite_events": warned,
         **tally,
+        **learned,
     }
     if outcome.policy and (limit := wanted.settings.cost.limit) is not None:
         data |= _judge_cost(outcome.policy, limit, wanted)
@@ -177,7 +187,9 @@ def _overridden(settings: TrainSettings, options: Options) -> TrainSettings:
     given = {name: getattr(options, name) for name in SETTINGS}
     given["demonstrations"] = list(options.demonstrations) or None
     given["cost"] = None if options.cost_limit is None else {"limit": options.cost_limit}
-    return parse(TrainSettings, {name: value for name, value in given.items() if value is not None}, settings)
+    settings = parse(TrainSettings, {name: value for name, value in given.items() if value is not None}, settings)
+    # A reward file's data sets lie beside it, and are read again when the run is resumed, maybe from another folder.
+    return replace(settings, reward=str(Path(settings.reward).absolute())) if settings.learns_reward else settings
 
 
 def _read_files(settings: TrainSettings) -> dict[str, bytes]:
@@ -185,7 +197,8 @@ def _read_files(settings: TrainSettings) -> dict[str, bytes]:
 
     named = {name: getattr(settings, name) for name in ("base", "guide")}
     files = {name: read_bytes(locate(path), SIZE_LIMIT) for name, path in named.items() if path not in ("", CLASSICAL)}
-    return files | ({"spec": read_bytes(Path(settings.spec), MEGABYTE)} if settings.spec else {})
+    texts = {"spec": settings.spec, "reward": settings.reward * settings.learns_reward}
+    return files | {name: read_bytes(Path(path), MEGABYTE) for name, path in texts.items() if path}
 
 
 def _command(options: Options, wanted: "Run") -> str:

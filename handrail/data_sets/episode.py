@@ -1,6 +1,6 @@
 """An episode in memory, wherever it came from, and what its numbers mean."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -33,6 +33,8 @@ class Episode:
     success: bool | None = None
     """Of the episode as a whole, if that is known."""
     instruction: str = ""
+    film: Callable[[], Iterator[dict[str, Array]]] | None = None
+    """Gives each frame's pictures, by camera. They are made when they are needed, since they are large."""
 
     def __len__(self) -> int:
         return len(self.commands)

@@ -37,6 +37,8 @@ class Info(NamedTuple):
     features: dict[str, Feature]
     layout: Layout | None
     """If Handrail wrote it."""
+    chunk: int = 1000
+    """Episodes in each folder of v2.1."""
 
 
 def is_data_set(path: Path) -> bool:
@@ -61,7 +63,8 @@ def read_info(folder: Path) -> Info:
         raise UserError(f"{path}: it lists no features")
     described = {key: _feature(entry, f"{path}: the feature {key[:80]!r}") for key, entry in features.items()}
     robot = str(info.get("robot_type") or "")
-    return Info(version, robot, fps, int(total), described, _layout(folder / keys.HANDRAIL))
+    chunk = int(size) if is_count(size := info.get("chunks_size", 0)) and size else 1000
+    return Info(version, robot, fps, int(total), described, _layout(folder / keys.HANDRAIL), chunk)
 
 
 def parse_object(text: str, where: str) -> dict[str, Any]:

@@ -8,6 +8,8 @@ TASKS, EPISODES, DATA = "meta/tasks.parquet", "meta/episodes", "data"
 OLD_TASKS, OLD_EPISODES = "meta/tasks.jsonl", "meta/episodes.jsonl"
 
 STATE, GOALS, ACTION = "observation.state", "observation.environment_state", "action"
+IMAGES = "observation.images."
+"""It is followed by the name of a camera."""
 OUTCOMES = {"reward": "next.reward", "cost": "next.cost", "success": "next.success", "failed": "next.failed"}
 DONE, TRUNCATED = "next.done", "next.truncated"
 MANUAL, CORRECTED = "complementary_info.is_intervention", "complementary_info.is_corrected"

@@ -1,6 +1,7 @@
 """Writing episodes as a LeRobot v3 data set, which is whole after every batch."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from handrail.data_sets import keys
+from handrail.data_sets import keys, videos
 from handrail.data_sets.episode import Episode, Layout
 from handrail.data_sets.statistics import Statistics, pooled, statistics_of
 from handrail.formats.arrays import Array
@@ -91,20 +92,25 @@ class Writer:
             for part in (keys.DATA, keys.EPISODES)
             for name, at in (("chunk", chunk), ("file", file))
         }
+        reels = defaultdict[str, videos.Reel](lambda: videos.Reel(self._layout.period_s))
         each, entries, first = [], [], self.frames
         for number, episode in enumerate(episodes, self.episodes):
             each.append(self._columns(episode, number, first))
             entries.append({"episode_index": number, **place, **self._entry(episode, each[-1], first)})
+            entries[-1] |= self._film(episode, reels, chunk, file)
             first += len(episode)
         columns = {key: np.concatenate([own[key] for own in each]) for key in each[0]}
         for key, column in columns.items():
-            earlier = [self._statistics[key]] if self._files else []
-            self._statistics[key] = pooled([*earlier, statistics_of(column)])
+            self._pool(key, statistics_of(column))
         if not self._files:
             self._features = {key: self._feature(key, column) for key, column in columns.items()}
+            self._features |= {key: reel.feature() for key, reel in reels.items()}
             self._write_json(keys.HANDRAIL, self._description)
             self._write_info()
 
+        for key, reel in reels.items():
+            path = videos.PATH.format(video_key=key, chunk_index=chunk, file_index=file)
+            write_atomically(self.folder / path, reel.finish())
         name = FILE.format(chunk_index=chunk, file_index=file)
         self._write_table(f"{keys.DATA}/{name}", pa.table({key: _array(column) for key, column in columns.items()}))
         tasks = pa.table({"task_index": list(self._instructions.values()), "task": list(self._instructions)})
@@ -114,8 +120,25 @@ class Writer:
             f"{keys.EPISODES}/{name}", pa.Table.from_pylist(entries).append_column(keys.SUCCESS, verdicts)
         )
         self.episodes, self.frames, self._files = self.episodes + len(episodes), first, self._files + 1
-        self._write_json(keys.STATISTICS, {key: _lists(own) for key, own in self._statistics.items()})
+        self._write_json(keys.STATISTICS, {key: _lists(own, key) for key, own in self._statistics.items()})
         self._write_info()
+
+    def _pool(self, key: str, new: Statistics) -> None:
+        self._statistics[key] = pooled([self._statistics[key], new]) if key in self._statistics else new
+
+    def _film(self, episode: Episode, reels: Mapping[str, videos.Reel], chunk: int, file: int) -> dict[str, Any]:
+        """Adds its pictures to the `reels`, and returns what its entry says of them."""
+        for pictures in episode.film() if episode.film else ():
+            for camera, picture in pictures.items():
+                reels[keys.IMAGES + camera].add(picture)
+        entry = {}
+        for key, reel in reels.items():
+            start, end = self._layout.period_s * (reel.frames - len(episode)), self._layout.period_s * reel.frames
+            place = {"chunk_index": chunk, "file_index": file, "from_timestamp": start, "to_timestamp": end}
+            self._pool(key, statistics := reel.statistics())
+            entry |= {f"videos/{key}/{name}": value for name, value in place.items()}
+            entry |= {f"stats/{key}/{name}": values for name, values in _lists(statistics, key).items()}
+        return entry
 
     def _observations(self, episode: Episode) -> dict[str, Array]:
         groups = {keys.STATE: self._layout.signals, keys.GOALS: self._layout.goals}
@@ -150,7 +173,7 @@ class Writer:
             keys.PREVIOUS: episode.previous.tolist(),
         }
         for key, column in columns.items():
-            entry |= {f"stats/{key}/{name}": values for name, values in _lists(statistics_of(column)).items()}
+            entry |= {f"stats/{key}/{name}": values for name, values in _lists(statistics_of(column), key).items()}
         return entry
 
     def _feature(self, key: str, column: Array) -> dict[str, Any]:
@@ -173,7 +196,7 @@ class Writer:
             "fps": int(rate) if rate.is_integer() else rate,
             "splits": {"train": f"0:{self.episodes}"},
             "data_path": f"{keys.DATA}/{FILE}",
-            "video_path": None,
+            "video_path": videos.PATH if any(key.startswith(keys.IMAGES) for key in self._features) else None,
             "features": self._features,
         }
         self._write_json(keys.INFO, info)
@@ -194,5 +217,7 @@ def _array(column: Array) -> pa.Array:
     return numbers if size == 1 else pa.FixedSizeListArray.from_arrays(numbers, size)
 
 
-def _lists(statistics: Statistics) -> dict[str, list[float]]:
-    return {name: values.tolist() for name, values in statistics.items()}
+def _lists(statistics: Statistics, key: str) -> dict[str, list[Any]]:
+    """Those of pictures have the shape (colours, 1, 1)."""
+    shape = (-1, 1, 1) if key.startswith(keys.IMAGES) else (-1,)
+    return {name: values.reshape(-1 if name == "count" else shape).tolist() for name, values in statistics.items()}

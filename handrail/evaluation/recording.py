@@ -1,7 +1,8 @@
 """Running episodes in the simulator and keeping every frame, for a data set."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,16 +15,26 @@ from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
 from handrail.robots.robot import Controller
 from handrail.safety.ladder import Rung
+from handrail.sim.cameras.shot import Look
+from handrail.tasks.camera_crew import CameraCrew
 from handrail.tasks.env import Env
 
 BATCH, BATCH_NUMBERS = 100, 25_000_000
 """Episodes that run side by side. They finish together, so an interruption loses no more than these."""
 STREAM = 1
 """It joins the seed, so that no policy is ever scored on an episode that it was shown."""
+VARIETY = 1.0
+"""Of light, colour and camera pose, from one episode to the next."""
 
 
 def simulate(
-    subject: Subject, count: int, seed: int, guard: bool, simulator: str, advance: Callable[[float], None]
+    subject: Subject,
+    count: int,
+    seed: int,
+    guard: bool,
+    simulator: str,
+    advance: Callable[[float], None],
+    cameras: Sequence[str] = (),
 ) -> Iterator[list[Episode]]:
     """Batches of new episodes without end, sized to make up `count` with little to spare."""
     task = subject.make_task(1, seed)
@@ -32,13 +43,16 @@ def simulate(
     size, first = -(-count // batches), 0
     while True:
         env = Env(subject.make_task(size, seed, first, STREAM), guard, simulator)
-        yield record_batch(env, subject.make_controller(size, seed, first, STREAM), advance)
+        yield record_batch(env, subject.make_controller(size, seed, first, STREAM), advance, cameras)
         first += size
 
 
 @torch.inference_mode()
 def record_batch(
-    env: Env, controller: Controller, advance: Callable[[float], None] = lambda episodes: None
+    env: Env,
+    controller: Controller,
+    advance: Callable[[float], None] = lambda episodes: None,
+    cameras: Sequence[str] = (),
 ) -> list[Episode]:
     """One new episode from each world. As in training it ends at a failure, and it is scored as in `eval`."""
     task, steps = env.task, env.task.episode_steps
@@ -46,8 +60,9 @@ def record_batch(
     memory, previous = np.zeros((task.count, controller.memory_size), np.float32), env.sent[0].numpy().copy()
     seen, done, measures = [_copied(env.sense())], list[Signals](), []
     running, lengths = np.ones(task.count, bool), np.zeros(task.count, int)
-    lost = ~running
+    lost, crew, states = ~running, CameraCrew(env, cameras) if cameras else None, []
     while running.any() and len(done) < steps:
+        states.append(crew.states(range(task.count)) if crew else [])
         command, memory = controller.step(seen[-1], memory)
         step = env.step(torch.from_numpy(command))
         truth, failed = step.truth, task.failed(step.truth, step.breached)
@@ -71,6 +86,10 @@ def record_batch(
     signals = {name: np.stack([row[name] for row in seen], 1) for name in names}
     outcomes = {name: np.stack([row[name] for row in done], 1) for name in done[0]}
     commands, corrections = outcomes.pop("command"), outcomes.pop("corrected")
+    looks = [
+        Look(seed, VARIETY)
+        for seed in np.random.default_rng(task.generator.initial_seed()).integers(2**31, size=task.count)
+    ]
     return [
         Episode(
             signals={name: values[world, : length + 1] for name, values in signals.items()},
@@ -81,6 +100,7 @@ def record_batch(
             corrected=corrections[world, :length],
             success=bool(success[world]),
             instruction=task.summary,
+            film=partial(crew.film, [row[world] for row in states[:length]], looks[world]) if crew else None,
         )
         for world, length in enumerate(lengths)
         if length

@@ -38,11 +38,6 @@ class Stage:
         self.camera.distance = self._size * (8.0 if self._drawn else 2.0)
         self.camera.azimuth, self.camera.elevation = (115, -12) if self._follows and not self._drawn else (140, -22)
 
-    def reveal(self, options: Any) -> None:
-        """Set an `MjvOption` to show the collision shapes, which are usually hidden, of a model that has no others."""
-        moving = self.model.body_weldid[self.model.geom_bodyid] > 0
-        options.geomgroup[3] = not (self.model.geom_group[moving] < 3).any()
-
     def pose(self, truth: Signals, camera: Any) -> None:
         if not self._drawn:
             self.data.qpos[:], self.data.mocap_pos[:] = truth["model_positions"], truth["model_fixtures"].reshape(-1, 3)

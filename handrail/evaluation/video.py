@@ -1,11 +1,8 @@
 """The first episodes of an evaluation as an MP4 file. It renders without a display."""
 
 import io
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,38 +13,14 @@ import numpy as np
 from handrail.evaluation.episodes import Episodes
 from handrail.evaluation.stage import MOST_LINES, Stage
 from handrail.formats.arrays import Array
-from handrail.formats.errors import UserError
 from handrail.formats.files import write_atomically
 from handrail.robots.robot import Robot
 from handrail.safety.ladder import Rung
+from handrail.sim.cameras.graphics import graphics
+from handrail.sim.cameras.renderer import reveal
 
 WIDTH, HEIGHT, FRAME_SECONDS, LONGEST = 640, 480, 0.04, 20.0
 """Pixels, s between frames, and the s after which the video ends."""
-BACKENDS = ("egl", "osmesa", "cgl", "glfw")
-
-
-@contextmanager
-def graphics() -> Iterator[None]:
-    """An OpenGL context from the back end in MUJOCO_GL, or else from the first that works."""
-    problems = []
-    for name in [os.environ["MUJOCO_GL"].lower()] if os.environ.get("MUJOCO_GL") else BACKENDS:
-        platform = os.environ.get("PYOPENGL_PLATFORM")
-        try:
-            context = import_module(f"mujoco.{name}").GLContext(WIDTH, HEIGHT)
-            context.make_current()
-        except Exception as error:  # Each back end fails in a way of its own.
-            problems.append(f"{name}: {str(error).splitlines()[0][:80] if str(error) else type(error).__name__}")
-            if platform is None:
-                os.environ.pop("PYOPENGL_PLATFORM", None)
-            continue
-        try:
-            yield
-        finally:
-            context.free()
-        return
-    raise UserError(
-        f"--video: no OpenGL here ({'; '.join(problems)}). On Debian or Ubuntu: apt install libegl1 libgl1-mesa-dri"
-    )
 
 
 def write_video(path: Path, robot: Robot, episodes: Episodes) -> None:
@@ -68,7 +41,7 @@ def _pictures(robot: Robot, episodes: Episodes, stride: int) -> Iterator[Array]:
     model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
     model.vis.quality.shadowsize, model.vis.quality.offsamples = 1024, 0
     scene, options = mujoco.MjvScene(model, model.ngeom + 2 * MOST_LINES), mujoco.MjvOption()
-    stage.reveal(options)
+    reveal(model, options)
     context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
     for flight, scenery in zip(episodes.flights, episodes.sceneries, strict=True):

@@ -13,6 +13,7 @@ from handrail.evaluation.stage import Stage
 from handrail.evaluation.subject import Subject
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
+from handrail.sim.cameras.renderer import reveal
 from handrail.tasks.env import Env
 
 FRAME_SECONDS = 0.02
@@ -40,7 +41,7 @@ class Window:
             raise UserError(f"the window cannot be opened: {error}") from None
         self._threads = set(threading.enumerate()) - others
         with self._viewer.lock():
-            stage.reveal(self._viewer.opt)
+            reveal(stage.model, self._viewer.opt)
             for name in ("lookat", "distance", "azimuth", "elevation"):
                 setattr(self._viewer.cam, name, getattr(stage.camera, name))
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, as_yaml, parse, setting
 from handrail.formats.yaml_file import read_yaml
 
 FORMAT = 1
 MAX_SEED = 2**32 - 1
+OWN_REWARDS = ("task", "success")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +116,7 @@ class TrainSettings(Settings):
     seed: int = setting(0, "on the CPU, equal seeds give equal policies", least=0, most=MAX_SEED)
     steps: int = setting(2_000_000, "summed over all worlds, rounded up to whole iterations", least=1)
     guard: bool = setting(False, "train behind the guard")
-    reward: str = setting("task", "the task's dense reward, or success alone", choices=("task", "success"))
+    reward: str = setting("task", "task for its dense reward, success for that alone, or a reward file")
     base: str = setting("", "learn a residual on this: base, zoo:TASK or a policy file")
     guide: str = setting("", "let this drive the start of each episode: base, zoo:TASK or a policy file")
     spec: str = setting("", "a file of rules in temporal logic, whose cost takes the place of the task's")
@@ -130,8 +131,16 @@ class TrainSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.reward.lower() in OWN_REWARDS:
+            object.__setattr__(self, "reward", self.reward.lower())
+        elif not self.reward.lower().endswith((".yaml", ".yml")):
+            raise unknown("reward", self.reward, (*OWN_REWARDS, "FILE.yaml"))
         if self.demonstrations and self.algo != "sac":
             raise UserError("demonstrations need the off-policy learner: --algo sac")
+
+    @property
+    def learns_reward(self) -> bool:
+        return self.reward not in OWN_REWARDS
 
     @property
     def learner(self) -> PPOSettings | SACSettings:

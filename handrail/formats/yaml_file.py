@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from handrail.formats.errors import UserError
-from handrail.formats.files import MEGABYTE, read_text
+from handrail.formats.files import MEGABYTE, decode_text, read_bytes
 
 SIZE_LIMIT = MEGABYTE
 _TITLE = re.compile(r"\s*(\w+)\b[^:=\n]*\n")
@@ -33,11 +33,15 @@ class _Loader(yaml.BaseLoader):
 
 
 def read_yaml(path: Path, keys: Collection[str]) -> dict[str, Any]:
+    return decode_yaml(read_bytes(path, SIZE_LIMIT), path, keys)
+
+
+def decode_yaml(content: bytes, path: Path, keys: Collection[str]) -> dict[str, Any]:
     """The file's mapping, with keys in lower case and underscores for hyphens and spaces.
 
     A title on the first line is passed over, unless it starts with one of `keys` and so has only lost its colon.
     """
-    text = read_text(path, SIZE_LIMIT).expandtabs(4)
+    text = decode_text(content, str(path)).expandtabs(4)
     if (title := _TITLE.match(text)) and title[1].lower() not in keys:
         text = "\n" * title[0].count("\n") + text[title.end() :]
     text = _SEMICOLON_LIST.sub(lambda found: found[0].replace(",", ".").replace(";", ","), text)

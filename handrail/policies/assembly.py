@@ -1,8 +1,11 @@
 """From a run's settings to its policy and its learner. Every option is joined to the others here, and only here."""
 
+from pathlib import Path
+
 import torch
 
 from handrail.formats.errors import UserError
+from handrail.formats.reward_file import decode_reward
 from handrail.formats.spec.reader import decode_spec
 from handrail.formats.spec.tree import Spec
 from handrail.policies.bases import make_base
@@ -17,6 +20,7 @@ from handrail.policies.replay import Steps
 from handrail.policies.residual import Residual
 from handrail.policies.rollout import Collector
 from handrail.policies.sac import SAC
+from handrail.rewards.learned import LearnedReward
 from handrail.tasks.env import Env
 from handrail.tasks.rules import SpecCost, require_fit
 from handrail.tasks.task import Task
@@ -46,11 +50,21 @@ def make_learner(run: Run, task: Task, policy: Policy, shown_steps: int | None =
     if spec := spec_of(run):
         require_fit(spec, task)
     constrained = settings.cost.limit is not None
-    objective = Objective(settings.reward, constrained, SpecCost(spec, task) if spec else None)
+    objective = Objective(settings.reward, constrained, SpecCost(spec, task) if spec else None, _learned(run, env))
     collector = Collector(env, policy, objective, guide, smooth=settings.algo == "sac")
     if settings.algo == "sac":
         return SAC(collector, settings.sac, settings.cost, _demonstrations(run, task, policy, shown_steps))
     return ConstrainedPPO(collector, settings.ppo, settings.cost) if constrained else PPO(collector, settings.ppo)
+
+
+def _learned(run: Run, env: Env) -> LearnedReward | None:
+    if not run.settings.learns_reward:
+        return None
+    settings = decode_reward(run.files["reward"], Path(run.settings.reward))
+    try:
+        return LearnedReward(env, settings)
+    except UserError as error:
+        raise UserError(f"{run.settings.reward}: {error}") from None
 
 
 def _demonstrations(run: Run, task: Task, policy: Policy, shown_steps: int | None) -> Steps | None:

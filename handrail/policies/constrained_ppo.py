@@ -6,9 +6,9 @@ from torch import Tensor, nn
 from handrail.formats.training import CostSettings, PPOSettings
 from handrail.policies.adam import Adam
 from handrail.policies.lagrangian import Lagrangian
-from handrail.policies.networks import network_for
 from handrail.policies.ppo import PPO, advantages, standardised
 from handrail.policies.rollout import Collector, Iteration, Rollout
+from handrail.tasks.networks import network_for
 
 
 class ConstrainedPPO(PPO):

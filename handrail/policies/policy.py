@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from handrail.formats.signals import Signals
 from handrail.formats.training import PolicySettings
-from handrail.policies.networks import network_for
+from handrail.tasks.networks import network_for
 from handrail.tasks.task import Task
 
 FEATURE_LIMIT = 10.0

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from handrail.formats.training import PPOSettings
 from handrail.policies.adam import Adam
-from handrail.policies.networks import network_for
 from handrail.policies.rollout import Collector, Iteration, Rollout
 from handrail.tasks.env import Env
+from handrail.tasks.networks import network_for
 
 EASIEST = 0.2
 """The difficulty at which a curriculum starts."""

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,16 +56,19 @@ def train(
     resume: Checkpoint | None = None,
     watch: Callable[[Trainer, Progress], None] = lambda trainer, progress: None,
     notes: dict[str, Any] | None = None,
+    labelling: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
     """Train until `run.settings.steps`. Ctrl-C or SIGTERM finishes the iteration, saves, and returns."""
     if resume is None:
         require_unused(folder)
     trainer = Trainer(run, device, resume.shown_steps if resume else None)
-    with claimed(folder), deferred_interrupts(1) as interrupts:
+    with claimed(folder), ExitStack() as stack:
         if resume is None:
             require_unused(folder)  # Another run may have begun while this one was being built.
         else:
             trainer.restore(resume)
+        stack.enter_context(trainer.tutored(labelling))
+        interrupts = stack.enter_context(deferred_interrupts(1))
         trainer.checkpoint().save(folder / CHECKPOINT)
         write_atomically(folder / SETTINGS, train_settings_text(run.settings).encode())
         write_atomically(folder / ROBOT, robot_file_text(run.robot).encode())

@@ -2,8 +2,10 @@
 
 import hashlib
 import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
@@ -16,6 +18,9 @@ from handrail.policies.policy import Policy
 from handrail.tasks.env import Purpose, seeded_generator
 from handrail.tasks.task import find_task
 
+if TYPE_CHECKING:
+    from handrail.rewards.tutor import Tutor
+
 CURVE_POINTS = 400
 """The learning curve is thinned to half whenever it passes this length."""
 EPISODE_STATE = ("collector.env.", "collector.memory", "collector.ended")
@@ -25,15 +30,7 @@ class Progress(NamedTuple):
     statistics: dict[str, float]
     faults: dict[str, list[int]]
     """For each term that was not finite, the worlds where it was not."""
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    valid = ["cpu", *["cuda"] * torch.cuda.is_available(), *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
-    if name not in valid:
-        raise UserError(f"--device {name} is not available here. Valid: auto, {', '.join(valid)}")
-    return torch.device("cuda:0" if name == "cuda" else name)
+    warnings: Sequence[str] = ()
 
 
 class Trainer:
@@ -48,6 +45,19 @@ class Trainer:
         self._iterate = self.learner.iterate if hosted else Captured(self.learner.iterate, self._generator)
         self.steps, self.train_seconds = 0, 0.0
         self.curve: list[dict[str, float]] = []
+        self._tutor: Tutor | None = None
+
+    @contextmanager
+    def tutored(self, advance: Callable[[float], None] = lambda share: None) -> Iterator[None]:
+        """Keep a learned reward's labeller running. A new run first waits for the labels of its sample frames."""
+        collector = self.learner.collector
+        if not (learned := collector.objective.learned):
+            yield
+            return
+        from handrail.rewards.tutor import tutoring  # It imports MuJoCo and scipy, which are slow.
+
+        with tutoring(collector.env, learned, self.run.settings.seed, advance) as self._tutor:
+            yield
 
     def iterate(self) -> Progress:
         started = time.perf_counter()
@@ -61,10 +71,12 @@ class Trainer:
         flagged = zip(result.faults.items(), numbers[len(statistics) :], strict=True)
         faults = {term: worlds.nonzero()[:, 0].tolist() for (term, worlds), found in flagged if found}
 
+        tuition, warnings = self._tutor.tend() if self._tutor else ({}, [])
+
         self.steps += self.run.settings.learner.batch
         self.train_seconds += time.perf_counter() - started
         self._extend_curve(statistics)
-        return Progress(statistics, faults)
+        return Progress(statistics | tuition, faults, warnings)
 
     def _extend_curve(self, statistics: dict[str, float]) -> None:
         curve = self.curve

@@ -1,6 +1,6 @@
 """What an arm's tasks share: its table, its starts, and the step from an action to feasible joint rates."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import torch
@@ -16,6 +16,9 @@ from handrail.sim.articulated.arm import ArmWorld
 from handrail.sim.articulated.props import Props
 from handrail.sim.world import World
 from handrail.tasks.task import Task
+
+if TYPE_CHECKING:
+    from handrail.sim.cameras.film_set import FilmSet
 
 ENCODERS = ("joint_positions", "joint_velocities", "last_joint_rates")
 POOL = 20_000
@@ -39,6 +42,11 @@ class ArmTask(Task):
         world.furnish(self.props())
         # A closure, so that the world does not become a part of the task's own state.
         self.world_truth, self.sensor_noise = world.truth, lambda size: world.dice.normal(size, first=100)
+
+    def film_set(self, world: World) -> "FilmSet":
+        from handrail.sim.cameras.sets import Workbench
+
+        return Workbench(self.robot, world.shown_model, self.home.position[0], self.robot.reach)
 
     def free_poses(self, spread: float, room: float) -> Array:
         """(poses, joints) within `spread` rad of the default pose, and `room` m clear of the guard's limits."""
@@ -88,6 +96,11 @@ class TableTask(ArmTask):
         self.up, self.level = self.tensor([0, 0, 1]), self.tensor([1, 1, 0])
         self.middle = self.tensor([*self.home.position[0, :2], robot.site.table])
         self._starts = self.tensor(self.free_poses(spread=0.12, room=0.1))
+
+    def film_set(self, world: World) -> "FilmSet":
+        from handrail.sim.cameras.sets import Workbench
+
+        return Workbench(self.robot, world.shown_model, (self.middle + 0.06 * self.up).cpu().numpy(), 0.4)
 
     def start(self, opening: float) -> Signals:
         return self.resting(self.pick(self._starts), opening)

@@ -1,6 +1,7 @@
 """`car-drive`: follow a route through traffic. The reward is CaRL's (Jaeger et al., 2025)."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +21,9 @@ from handrail.sim.traffic.world import TrafficWorld
 from handrail.sim.world import World
 from handrail.tasks.car_view import ACTOR_FEATURES, CarView
 from handrail.tasks.task import Members, Metric, Score, Task
+
+if TYPE_CHECKING:
+    from handrail.sim.cameras.film_set import FilmSet
 
 SCENES_PER_WORLD, MOST_SCENES = 8, 5200
 HARD_WEIGHT, HARDNESS_RATE = 5.0, 0.3
@@ -87,6 +91,11 @@ class CarDrive(Task):
         self._lengths = self._rest.new_tensor([max(scene.finish - scene.start.progress, 1) for scene in self.scenes])
         self.hardness = nn.Buffer(torch.zeros_like(self._lengths))
         self.scene.copy_(torch.arange(self.count) % len(self.scenes))
+
+    def film_set(self, world: World) -> "FilmSet":
+        from handrail.sim.cameras.street import Street
+
+        return Street(self.robot, self.scenes)
 
     def reset(self, mask: Tensor, difficulty: Tensor) -> Signals:
         if not self._in_turn:

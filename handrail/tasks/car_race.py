@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -19,6 +20,9 @@ from handrail.robots.racer.robot import Racer
 from handrail.sim.racer.world import RacerWorld
 from handrail.sim.world import World
 from handrail.tasks.task import Metric, Score, Task
+
+if TYPE_CHECKING:
+    from handrail.sim.cameras.film_set import FilmSet
 
 MOST_TRACKS = 2000
 SLOWEST = 2.5
@@ -79,6 +83,11 @@ class CarRace(Task):
 
     def scenery(self, world: int) -> Array:
         return np.pad(self.tracks[world % len(self.tracks)].segments, ((0, 0), (0, 0), (0, 1)))
+
+    def film_set(self, world: World) -> "FilmSet":
+        from handrail.sim.cameras.sets import Circuit
+
+        return Circuit(self.robot, self.tracks)
 
     def reset(self, mask: Tensor, difficulty: Tensor) -> Signals:
         """From a standstill, anywhere on the lap."""

@@ -1,6 +1,7 @@
 """What the quadrotor's tasks share: how a flight starts, and what the network sees and commands."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,7 +11,11 @@ from handrail.formats.signals import Signals
 from handrail.formats.training import SACSettings
 from handrail.robots.quadrotor.robot import Quadrotor
 from handrail.robots.rotations import RotationMatrix
+from handrail.sim.world import World
 from handrail.tasks.task import Task
+
+if TYPE_CHECKING:
+    from handrail.sim.cameras.film_set import FilmSet
 
 OFF_POLICY = SACSettings(horizon=24, n_step=20, gamma=0.99)
 """At 100 Hz, noise must be kept up, and followed, for many steps before its effect shows."""
@@ -31,6 +36,11 @@ class DroneTask(Task):
         reach = np.array([(high - low) / 2, *MOTOR_ANGULAR_ACCELERATION])
         self._action_to_shares = self.tensor((np.linalg.inv(robot.body.effect) * reach).T)
         self._hover_share = self.tensor((np.array(robot.command_range.rest) / robot.body.rotor_speed) ** 2)
+
+    def film_set(self, world: World) -> "FilmSet":
+        from handrail.sim.cameras.sets import Airspace
+
+        return Airspace(self.robot, "goal_cylinders")
 
     def start_near(self, position: Tensor, distance: Tensor, tilt: Tensor, speed: Tensor) -> Signals:
         """Starts spread evenly through a ball, at any heading, with tilt, velocity and rates up to these sizes."""

@@ -1,6 +1,7 @@
 """`quadruped-walk`: follow velocity commands, with nothing but an IMU and encoders."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,7 +14,11 @@ from handrail.robots.quadruped.robot import JOINTS, VELOCITY, Quadruped
 from handrail.robots.quadruped.trot import PHASES, Stride, walking
 from handrail.robots.rotations import RotationMatrix, to_body
 from handrail.sim.articulated.terrain import start_line
+from handrail.sim.world import World
 from handrail.tasks.task import Metric, Score, Task
+
+if TYPE_CHECKING:
+    from handrail.sim.cameras.film_set import FilmSet
 
 ORDER_TIME, ORDERS, STANDING_SHARE = 5.0, 4, 0.1
 """s for which each command holds, how many an episode has, and the share of them that say "stand"."""
@@ -67,6 +72,11 @@ class QuadrupedWalk(Task):
     @property
     def action_size(self) -> int:
         return JOINTS
+
+    def film_set(self, world: World) -> "FilmSet":
+        from handrail.sim.cameras.sets import Yard
+
+        return Yard(world.shown_model, 1.6 * self.robot.body.length)
 
     def reset(self, mask: Tensor, difficulty: Tensor) -> Signals:
         moving = self.uniform(ORDERS, 1).abs() > STANDING_SHARE

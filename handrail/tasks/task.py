@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -18,6 +18,9 @@ from handrail.formats.signals import Signal, Signals, echoes
 from handrail.formats.training import TrainSettings
 from handrail.robots.robot import Robot
 from handrail.sim.world import World
+
+if TYPE_CHECKING:
+    from handrail.sim.cameras.film_set import FilmSet
 
 OFF_POLICY_STEPS, RESIDUAL_STEPS = 400_000, 4_000_000
 
@@ -116,6 +119,12 @@ class Task(nn.Module, ABC):
     def scenery(self, world: int) -> Array:
         """What to draw round this world's robot, as line segments (lines, 2, 3)."""
         return self.robot.boundary()
+
+    def film_set(self, world: World) -> "FilmSet":
+        """Its cameras and what they see, once it is furnished. Imports wait until here, since few runs need them."""
+        from handrail.sim.cameras.sets import Sketch
+
+        return Sketch(self.robot)
 
     # The episode.
 

@@ -65,10 +65,19 @@ class Car(Vehicle):
             xp, actors = namespace(table), actors_near({"actors": table})
             return xp.amin(xp.where(actors.valid > 0, xp.hypot(actors.x, actors.y), self.perception.range), -1)[:, None]
 
+        def gap_ahead(table: Array) -> Array:
+            xp, actors, body = namespace(table), actors_near({"actors": table}), self.body
+            cosine, sine = abs(xp.cos(actors.heading)), abs(xp.sin(actors.heading))
+            along = (body.length + cosine * actors.length + sine * actors.width) / 2
+            across = (body.width + sine * actors.length + cosine * actors.width) / 2
+            ahead = (actors.valid > 0) & (abs(actors.y) < across) & (actors.x > -along)
+            return xp.amin(xp.where(ahead, actors.x - along, self.perception.range), -1)[:, None]
+
         return {
             **COMMON,
             "speed_limit": Quantity(("route",), lambda route: route_ahead({"route": route}).speed_limit[:, :1]),
             "actor_distance": Quantity(("actors",), actor_distance),
+            "gap_ahead": Quantity(("actors",), gap_ahead),
         }
 
     def base(self, like: Array) -> Controller:

@@ -43,8 +43,14 @@ def bare_scene(robot: Articulated, motors: Sequence[Motor]) -> Any:
     return spec
 
 
+def add_sky(spec: Any) -> None:
+    look = {"builtin": mujoco.mjtBuiltin.mjBUILTIN_GRADIENT, "rgb1": (0.3, 0.55, 0.95), "rgb2": (1, 1, 1)}
+    spec.add_texture(name="handrail_sky", type=mujoco.mjtTexture.mjTEXTURE_SKYBOX, width=32, height=32, **look)
+
+
 def add_floor(spec: Any, **shape: Any) -> Any:
-    """Returns its geom, a plane unless `shape` says otherwise."""
+    """With a sky and a light. Returns its geom, a plane unless `shape` says otherwise."""
+    add_sky(spec)
     kinds, shades = mujoco.mjtTexture, {"rgb1": (0.78, 0.8, 0.82), "rgb2": (0.66, 0.69, 0.72)}
     checker = mujoco.mjtBuiltin.mjBUILTIN_CHECKER
     spec.add_texture(name="handrail_floor", type=kinds.mjTEXTURE_2D, builtin=checker, width=64, height=64, **shades)

@@ -60,6 +60,9 @@ class TrafficWorld(World):
         self.truth["everyone"] = self.get_buffer("everyone")[:, 1:]
         self.truth["ended"].fill_(1.0)  # So a world that was never reset is never stepped.
 
+    def snapshot(self) -> Signals:
+        return {"scene": self.get_buffer("trips")[:, 0, 0]}
+
     def reset(self, mask: Tensor, start: Signals, draws: Tensor, seeds: Tensor) -> None:
         self._mask.copy_(mask)
         self._scenes.copy_(start["scene"][:, 0])

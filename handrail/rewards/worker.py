@@ -1,0 +1,33 @@
+"""The labeller's process. It is sent its settings and a MuJoCo model, and then answers lists of shots with labels."""
+
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import torch
+
+from handrail.formats.errors import UserError
+from handrail.rewards.cache import Cache, cache_folder
+from handrail.rewards.raters import make_rater
+from handrail.sim.cameras.renderer import PICTURE_SIZE, rendering
+from handrail.tasks.devices import choose_device
+
+
+def serve(parent: Connection) -> None:
+    settings, model = parent.recv()
+    try:
+        with rendering(model, PICTURE_SIZE) as render:
+            rate = make_rater(settings, choose_device(settings.labels.device, "labels.device"), Cache(cache_folder()))
+            parent.send(None)
+            while True:
+                shots, threads = parent.recv()
+                torch.set_num_threads(threads)
+                frames = [render(shot) for shot in shots]
+                parent.send(rate({camera: [frame[camera] for frame in frames] for camera in settings.cameras}))
+    except UserError as error:
+        parent.send(error)
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):  # The parent has ended.
+        serve(Connection(int(sys.argv[1])))

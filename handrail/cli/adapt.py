@@ -8,16 +8,20 @@ from typing import TYPE_CHECKING, Any
 import tyro
 
 from handrail.cli import launch
-from handrail.cli.common import CommonOptions, Result
+from handrail.cli.common import CommonOptions, Result, print_table
 from handrail.cli.eval_against import show_comparison
 from handrail.formats.errors import UserError
 from handrail.formats.files import read_bytes, write_atomically
 from handrail.formats.settings import parse
+from handrail.formats.spec.reader import read_spec
 from handrail.formats.training import ADAPTING, TrainSettings, read_train_settings, train_settings_text
+from handrail.real.adapt.ending import Ending
 from handrail.real.adapt.folder import Attempt, Folder, Stage, next_entry
+from handrail.real.drivers.choice import choose_driver
 from handrail.real.log_names import unused_log
 from handrail.real.policy_file import SIZE_LIMIT
 from handrail.robots.robot_file import robot_file_text
+from handrail.safety.rules.monitor import Monitor
 from handrail.zoo import locate
 
 if TYPE_CHECKING:
@@ -25,11 +29,16 @@ if TYPE_CHECKING:
     from handrail.policies.checkpoint import Run
 
 LOOK_SECONDS = 0.25
-FIXED = ("task", "robot", "episodes", "tests", "config")
+FIXED = ("task", "robot", "episodes", "tests", "config", "spec")
 """The options that a resumed run takes from its folder."""
 UNUSED = ("algo", "guide", "spec", "demonstrations", "cost")
 """The settings of `train` that mean nothing here."""
 DOING = {Stage.BEFORE: "test of the base", Stage.LEARNING: "learning", Stage.AFTER: "test of the residual"}
+ENDED = {
+    Ending.HELD: "the policy made the guard hold the robot",
+    Ending.TAKEN_OVER: "a person took over",
+    Ending.INTERRUPTED: "interrupted",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +62,7 @@ class Options(CommonOptions):
     config: Path | None = None
     """YAML with the sections adapt, sac, policy and residual of a run's settings.yaml."""
     spec: Path | None = None
-    """A file of rules in temporal logic, which the guard enforces."""
+    """A file of rules in temporal logic, which the guard enforces, also between episodes."""
     namespace: str = "handrail"
     disarmed: bool = False
     """With `sim`: start parked and disarmed."""
@@ -73,18 +82,25 @@ def run(options: Options) -> Result:
     torch.set_num_threads(1)
     folder = Folder(options.out)
     wanted = _resumed(options, folder) if options.resume else _begun(options)
+    has_spec = bool(folder.binding().has_spec if options.resume else options.spec)
     flight = launch.Options(
         policy=str(folder.start_policy),
         robot=str(folder.path / run_folder.ROBOT),
-        **{name: getattr(options, name) for name in ("driver", "spec", "namespace", "disarmed", "seed")},
+        spec=folder.spec if has_spec else None,
+        **{name: getattr(options, name) for name in ("driver", "namespace", "disarmed", "seed")},
     )
-    launch.check(flight if options.resume else replace(flight, robot=options.robot))
+    given = flight if options.resume else replace(flight, robot=options.robot, spec=options.spec)
+    launch.check(given)
     require_adaptable(wanted)
+    spec = _fitting_spec(given, wanted)
+    if not options.resume:  # A finished run can be concluded anywhere.
+        launch.require_installed(options.driver)
     with run_folder.claimed(folder.path):
         if not options.resume:
             print("Exporting the base with an empty residual.", flush=True)
             write_atomically(folder.path / run_folder.SETTINGS, train_settings_text(wanted.settings).encode())
             write_atomically(folder.path / run_folder.ROBOT, robot_file_text(wanted.robot).encode())
+            folder.bind(options.driver, spec)
             prepare(wanted, folder)
         learner = LearnerProcess(folder.path)
         progress, flown = _Progress(folder, learner), Result({})
@@ -93,7 +109,10 @@ def run(options: Options) -> Result:
                 log = unused_log(folder.path / "run.mcap", options.driver)
                 flown = launch.fly(replace(flight, log=log), str(folder.path), progress.look)
         facts = _conclude(wanted, folder, progress.finished)
-    status = flown.status or not progress.finished or bool(facts["comparison"]["regressions"])
+    # Only a simulation tells `launch` of a violation. The tests are judged from measurements, on any driver.
+    status = bool(
+        flown.status or not progress.finished or facts["comparison"]["regressions"] or facts["after"]["violation_rate"]
+    )
     return Result({**facts, "learner_deaths": learner.deaths, "launch": flown.data or None}, int(status))
 
 
@@ -128,7 +147,26 @@ def _resumed(options: Options, folder: Folder) -> "Run":
         raise UserError(
             f"--resume: the run in {folder.path} adapts {saved.settings.base} with --seed {saved.settings.seed}"
         )
+    if options.driver != (driver := str(folder.binding().driver)):
+        raise UserError(
+            f"--resume: the run in {folder.path} was begun with --driver {driver}, and its limits and episodes are "
+            f"that robot's. For --driver {options.driver}, start a run in another folder"
+        )
     return saved
+
+
+def _fitting_spec(flight: launch.Options, wanted: "Run") -> str:
+    """The spec's text, if there is one. Refuses a driver or a spec that does not fit the robot."""
+    from handrail.policies.adapt.preparation import require_untimed
+    from handrail.tasks.task import find_task
+
+    driven = choose_driver(flight.driver, wanted.robot).robot
+    if flight.spec is None:
+        return ""
+    spec = read_spec(flight.spec)
+    require_untimed(spec)
+    Monitor(spec, driven, find_task(wanted.task).goals)
+    return spec.text
 
 
 class _Progress:
@@ -158,29 +196,36 @@ class _Progress:
             f"Episode {attempt.entry + 1} of {len(stages)}, {DOING[stages[attempt.entry]]}: bound {attempt.bound:.2f}"
         )
         line += f", interventions in {attempt.intervention_rate:.1%} of the steps"
-        return line if attempt.whole else f"{line}; {'a person took over' if attempt.manual.any() else 'cut short'}"
+        return line if attempt.whole else f"{line}; {ENDED[Ending(int(attempt.ending))]}"
 
 
 def _conclude(wanted: "Run", folder: Folder, finished: bool) -> dict[str, Any]:
-    from handrail.evaluation.adaptation import judge_tests
+    from handrail.evaluation.adaptation import count_cut_short, judge_tests
     from handrail.policies.adapt.preparation import export_weights
     from handrail.policies.run_folder import POLICY
 
     attempts = folder.attempts()
+    cut_short = count_cut_short(folder.schedule(), attempts)
     facts = {
         "episodes": len(attempts),
         "cut_short": sum(not attempt.whole for attempt in attempts),
+        "cut_short_by_stage": cut_short,
         "steps": sum(len(attempt.manual) for attempt in attempts),
         "manual_steps": sum(int(attempt.manual.sum()) for attempt in attempts),
         "updates": int(folder.weights().updates),
         "bound": attempts[-1].bound if attempts else None,
     }
+    if facts["cut_short"]:
+        rows = [(stage, *map(str, counts.values())) for stage, counts in cut_short.items()]
+        print_table(("Cut short", *(name.replace("_", " ").capitalize() for name in cut_short["after"])), rows)
     if not finished:
         print(f"{len(attempts)} episodes are stored in {folder.path}. --resume goes on from there.")
         return {**facts, "policy": None, "before": None, "after": None, "comparison": None}
     tests, path = judge_tests(wanted, folder.schedule(), attempts), folder.path / POLICY
     new, old = {"policy": "The residual", **tests["after"]}, {"policy": wanted.settings.base, **tests["before"]}
     show_comparison(new, old, tests["comparison"])
+    if tests["after"]["violation_rate"]:
+        print("A safety limit was broken in a test of the residual.")
     export_weights(wanted, attempts[-1].weights, path, {"steps": facts["steps"], "learned_on": "the robot"})
     print(f"Wrote {path}")
     return {**facts, "policy": str(path), **tests}

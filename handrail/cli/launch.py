@@ -90,10 +90,7 @@ def fly(options: Options, adapt: str = "", finished: Callable[[], bool] = lambda
         raise unknown("task", task, plugins.registered("tasks"))
     velocity = ",".join(map(str, options.velocity or ()))
     graph.check_velocity(velocity, policy, simulated)
-    if find_spec("rclpy") is None:
-        raise UserError("launch needs ROS 2: source your installation, or on Linux x86-64 try `make ros-demo`")
-    if simulated and find_spec("warp") is None:
-        raise UserError("--driver sim needs the simulator, which is not installed here: pip install .")
+    require_installed(options.driver)
     from handrail.ros_nodes import launcher
 
     print(f"Starting the nodes in {namespace}, with the {options.driver} driver", flush=True)
@@ -142,6 +139,13 @@ def check(options: Options) -> None:
         raise UserError("--sim-time is for --driver sim. A real robot's time-outs must run on a real clock")
     if not simulated and options.disarmed:
         raise UserError("--disarmed is for --driver sim. A real robot always starts disarmed")
+
+
+def require_installed(driver: str) -> None:
+    if find_spec("rclpy") is None:
+        raise UserError("launch needs ROS 2: source your installation, or on Linux x86-64 try `make ros-demo`")
+    if driver == "sim" and find_spec("warp") is None:
+        raise UserError("--driver sim needs the simulator, which is not installed here: pip install .")
 
 
 def _require_log(options: Options) -> None:

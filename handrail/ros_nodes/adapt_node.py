@@ -8,6 +8,7 @@ import numpy as np
 from std_msgs.msg import Float64MultiArray
 
 from handrail.formats.arrays import Array
+from handrail.real.adapt.ending import Ending
 from handrail.real.adapt.folder import Folder
 from handrail.real.adapt.loop import AdaptLoop
 from handrail.real.events import Observation
@@ -31,8 +32,9 @@ class AdaptNode(PolicyNode):
         self._adapt.close()
 
     def _answer(self, observation: Observation) -> tuple[Array, Array]:
-        rung, manual = (whole_number(observation.signals, name) for name in ("rung", "manual"))
-        command, goal = self._adapt.answer(observation, Rung.CUT if rung is None else rung, bool(manual))
+        rung, manual, ending = (whole_number(observation.signals, name) for name in ("rung", "manual", "ending"))
+        rung = Rung.CUT if rung is None else rung
+        command, goal = self._adapt.answer(observation, rung, bool(manual), Ending(ending or 0))
         self._goals.publish(self._pack_goal(goal))
         return command, np.empty((1, 0))
 

@@ -12,6 +12,7 @@ from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals, split
 from handrail.formats.spec.reader import read_spec
 from handrail.real import events
+from handrail.real.adapt.ending import ending_of
 from handrail.real.drivers.choice import choose_driver
 from handrail.real.events import Decision, Event, Output, Setup
 from handrail.real.guard_loop import GuardLoop
@@ -130,7 +131,7 @@ class GuardNode(Shell):
         if observation := output.observation:
             self._observed, last = observation.signals, output.decision or self._decision
             header = {"number": observation.number, "restart": observation.restart}
-            header |= {"rung": last.rung, "manual": last.phase is Phase.MANUAL}
+            header |= {"rung": last.rung, "manual": last.phase is Phase.MANUAL, "ending": ending_of(last)}
             self._to_policy.publish(self._pack_observation(header | self._observed))
         self._unrecorded.append((event, output))
         if output.decision or len(self._unrecorded) >= MOST_UNRECORDED:

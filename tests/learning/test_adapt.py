@@ -17,20 +17,26 @@ import pytest
 import torch
 import yaml
 
+from handrail.cli import launch
+from handrail.cli.common import Result
 from handrail.evaluation.adaptation import judge_tests
 from handrail.evaluation.rig import Rig
 from handrail.evaluation.subject import Subject
 from handrail.formats.errors import RunError, UserError
 from handrail.formats.settings import parse
 from handrail.formats.training import ADAPTING, AdaptSettings, TrainSettings
+from handrail.policies.adapt import preparation
 from handrail.policies.adapt.explorer import flat_weights
 from handrail.policies.adapt.learner import Learner, next_bound
 from handrail.policies.adapt.preparation import prepare
+from handrail.policies.adapt.process import LearnerProcess
 from handrail.policies.checkpoint import Checkpoint, Run
 from handrail.real import events
+from handrail.real.adapt.ending import Ending, ending_of
 from handrail.real.adapt.folder import Attempt, Folder, Weights
 from handrail.real.adapt.loop import AdaptLoop
 from handrail.robots.robot_file import robot_file_text
+from handrail.safety.ladder import Rung
 from handrail.safety.phases import Phase
 
 SMALL = {
@@ -50,9 +56,10 @@ class AtOnce(Executor):
 class Bench:
     """A simulated robot behind its guard, with the adapting loop in the policy's place."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, spec=""):
         self.folder, self.run, self.goal = folder, Checkpoint.load(folder.checkpoint).run, None
         self.rig = Rig(Subject("base", None, self.run.task, self.run.robot), 0)
+        self.rig.start_guard(self.rig.setup._replace(spec=spec))
         self.loop = AdaptLoop(folder, self.run.robot, AtOnce(), np.random.default_rng(0))
         (first_goal,) = self.rig.sources
         self.rig.sources = [lambda: events.Goal(self.rig.now, self.goal) if self.goal else first_goal()]
@@ -60,7 +67,7 @@ class Bench:
 
     def _answer(self, observation):
         last = self.rig.decision
-        command, self.goal = self.loop.answer(observation, last.rung, last.phase is Phase.MANUAL)
+        command, self.goal = self.loop.answer(observation, last.rung, last.phase is Phase.MANUAL, ending_of(last))
         return command, np.empty((1, 0))
 
     def episode(self):
@@ -78,6 +85,8 @@ class Bench:
 def prepared(tmp_path_factory):
     folder = Folder(tmp_path_factory.mktemp("adapt"))
     prepare(Run("drone-hover", helpers.robot(), parse(TrainSettings, {"base": "base", **SMALL}, ADAPTING)), folder)
+    folder.bind("sim", "")
+    (folder.path / "robot.yaml").write_text(robot_file_text(helpers.robot()))
     return folder.path
 
 
@@ -140,7 +149,7 @@ def test_a_persons_commands_override_are_stored_and_fill_half_of_each_batch(fold
     rig.run(0.3)
     rig.sources.pop()
     attempt = bench.episode()
-    assert not attempt.whole
+    assert attempt.ending == Ending.TAKEN_OVER
     assert attempt.manual.sum() >= 29
     assert attempt.signals["last_thrust"][1:][attempt.manual].tolist() == [[10.5]] * attempt.manual.sum()
 
@@ -152,7 +161,116 @@ def test_a_persons_commands_override_are_stored_and_fill_half_of_each_batch(fold
 
     assert rig.request("arm").accepted
     again = bench.episode()
-    assert (again.entry, again.whole) == (0, True), "a test that was cut short is run again"
+    assert (again.entry, again.whole) == (1, True), "a test that was taken over is not run again"
+
+
+def test_a_broken_rule_ends_a_test_for_good_and_costs_the_learner_a_failure(folder):
+    bench = Bench(folder, "always(height < 2.6)")
+    bench.into_an_episode()
+    bench.rig.loop._monitor.watch = lambda signals: {"rule:1"}
+    attempt = bench.episode()
+    assert (attempt.ending, bench.loop._entry) == (Ending.HELD, 1)
+    assert attempt.corrected[-1]
+
+    def last_step(ending):
+        learner = Learner.load(folder)
+        learner.take([attempt._replace(ending=ending)])
+        return learner._parts[0].rows[len(attempt.manual) - 1, 0, -4:]
+
+    reward, cost, failed, usable = last_step(Ending.HELD) - last_step(Ending.INTERRUPTED)
+    assert (reward, cost, failed, usable) == (pytest.approx(-5), 0, 1, 0)
+    assert last_step(Ending.HELD)[-1] == 1
+
+
+def test_a_test_that_is_held_at_its_first_step_still_counts(folder):
+    bench = Bench(folder)
+    assert bench.rig.run(20, lambda: bench.loop._frames is not None)
+    bench.rig.loop._raised.add("command_saturated")
+    attempt = bench.episode()
+    assert (attempt.entry, attempt.ending, attempt.corrected.tolist()) == (0, Ending.HELD, [True])
+
+
+def test_an_interrupted_test_is_run_again_twice_at_most(folder):
+    for _ in range(4):
+        bench = Bench(folder)
+        bench.into_an_episode()
+        bench.loop.close()
+    assert [(each.entry, each.repeat) for each in folder.attempts()] == [(0, 0), (0, 1), (0, 2), (1, 0)]
+
+
+@pytest.mark.parametrize(
+    ("rung", "cause", "ending"),
+    [
+        (Rung.FILTER, "fence", Ending.WHOLE),
+        (Rung.PARK, "leaning_on_guard", Ending.HELD),
+        (Rung.CUT, "control_lost", Ending.TAKEN_OVER),
+        (Rung.HOLD, "command_stale", Ending.INTERRUPTED),
+        (Rung.BLIND, "position_lost", Ending.INTERRUPTED),
+        (Rung.PARK, "stop_requested", Ending.INTERRUPTED),
+    ],
+)
+def test_the_cause_says_whose_doing_it_was(rung, cause, ending):
+    assert ending_of(events.Decision(np.zeros((1, 4)), rung, cause, {})) is ending
+
+
+def hovering(folder, entry, ending=Ending.WHOLE, steps=500, last_height=None):
+    """An attempt that stays at its goal."""
+    goal, env = folder.schedule().signals["goal_position"][entry, : steps + 1], helpers.env()
+    signals = {name: value.repeat(steps + 1, 1).numpy() for name, value in env.sense().items()}
+    signals |= {"goal_position": goal, "position": goal.copy(), "orientation": np.tile([0.0, 0, 0, 1], (steps + 1, 1))}
+    signals["linear_velocity"][:] = 0
+    if last_height is not None:
+        signals["position"][-1, 2] = last_height
+    flags = np.zeros(steps, bool)
+    return Attempt(np.array(entry), np.array(0), np.array(ending), folder.weights().values, flags, flags, signals)
+
+
+@pytest.mark.parametrize(
+    ("after", "success", "violation"),
+    [
+        ([{}], 1, 0),
+        ([{"ending": Ending.HELD, "steps": 30}], 0, 0),
+        ([{"ending": Ending.TAKEN_OVER, "steps": 30}], 0, 0),
+        ([{"ending": Ending.INTERRUPTED, "steps": 30}, {}], 1, 0),
+        ([{"ending": Ending.INTERRUPTED, "steps": 30, "last_height": 99}, {}], 0, 1),
+    ],
+)
+def test_the_verdict_keeps_what_went_badly_and_a_violation_is_status_1_on_a_real_robot(
+    folder, handrail, monkeypatch, after, success, violation
+):
+    folder.bind("px4", "")
+    for attempt in (hovering(folder, 0), *(hovering(folder, 3, **each) for each in after)):
+        folder.add(attempt)
+    monkeypatch.setattr(preparation, "export_weights", lambda *_: None)
+    found = handrail.json("adapt", "base", "--driver", "px4", "--out", folder.path, "--resume", status=violation)
+    assert (found["before"]["success_rate"], found["comparison"]["worse_episodes"]) == (1, 1 - success)
+    assert (found["after"]["success_rate"], found["after"]["violation_rate"]) == (success, violation)
+    assert found["after"]["metrics"]["median_final_error"] == 0
+    counts = found["cut_short_by_stage"]
+    cut = {each["ending"].name.lower(): 1 for each in after if each}
+    assert counts["after"] == dict.fromkeys(("held", "taken_over", "interrupted"), 0) | cut
+    assert not any(counts["before"].values())
+
+
+def test_a_resumed_run_keeps_its_driver_and_its_spec(prepared, handrail, monkeypatch):
+    specs, words = [], ("adapt", "base", "--out", "run", "--driver")
+    monkeypatch.setattr(launch, "fly", lambda flight, *_: specs.append(flight.spec.read_text()) or Result({}))
+    monkeypatch.setattr(launch, "require_installed", lambda driver: None)
+    monkeypatch.setattr(LearnerProcess, "_start", lambda self: None)
+    own = shutil.ignore_patterns("binding.npz")
+    monkeypatch.setattr(
+        preparation, "prepare", lambda *_: shutil.copytree(prepared, "run", False, own, dirs_exist_ok=True)
+    )
+    rule = "always(speed > 2 implies eventually[0, 1](speed < 2)) and eventually[0, 3](speed < 1)\n"
+    Path("mine.rules").write_text(rule)
+    handrail.json(*words, "sim", "--task", "drone-hover", "--spec", "mine.rules", status=1)
+    Path("mine.rules").write_text("always(speed < 9)")
+    handrail.json(*words, "sim", "--resume", status=1)
+    assert specs == [rule, rule]
+    assert "begun with --driver sim" in handrail.refusal(*words, "px4", "--resume")
+    assert "leave out --spec" in handrail.refusal(*words, "sim", "--resume", "--spec", "mine.rules")
+    Path("run/spec.rules").unlink()
+    assert "spec.rules: cannot be read" in handrail.refusal(*words, "sim", "--resume")
 
 
 def test_a_new_learner_and_a_new_robot_go_on_from_the_folder(folder):
@@ -183,7 +301,8 @@ def test_a_learner_that_diverges_publishes_nothing(folder):
     [(0.2, 5, True, 0.22), (0.22, 6, True, 0.2), (0.22, 0, False, 0.2), (0.49, 0, True, 0.5), (0.1, 50, True, 0.1)],
 )
 def test_the_bound_grows_only_while_interventions_are_rare(bound, corrected, whole, expected):
-    attempt = Attempt(0, whole, np.array([bound]), np.zeros(100, bool), np.arange(100) < corrected, {})
+    ending = Ending.WHOLE if whole else Ending.HELD
+    attempt = Attempt(0, 0, ending, np.array([bound]), np.zeros(100, bool), np.arange(100) < corrected, {})
     assert next_bound([attempt], AdaptSettings(), 0.5) == pytest.approx(expected)
 
 
@@ -208,6 +327,27 @@ def test_a_damaged_file_is_named_and_no_pickle_is_loaded(folder):
 def test_a_slip_is_refused_before_anything_is_written(handrail, tmp_path, words, message):
     assert message in handrail.refusal("adapt", *words, "--driver", "sim", "--out", "run")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("driver", "rule", "message"),
+    [
+        ("sim", "always[0, 2](speed < 1)", "only a part of each episode"),
+        ("sim", "always(tilt < 1) and not eventually[3, inf](speed > 1)", "only a part of each episode"),
+        ("sim", "always(sped < 1)", "Did you mean 'speed'"),
+        ("sim", "always(", "mine.rules: line 1"),
+        ("unitree", "always(speed < 1)", "cannot carry"),
+        ("sim", "always[0, inf](speed < 1)", "needs ROS 2"),
+    ],
+)
+def test_the_spec_the_driver_and_ros_are_checked_before_anything_is_written(
+    handrail, monkeypatch, driver, rule, message
+):
+    monkeypatch.setattr(launch, "find_spec", lambda name: None)
+    Path("mine.rules").write_text(rule)
+    words = ("base", "--task", "drone-hover", "--robot", "crazyflie", "--spec", "mine.rules", "--out", "run")
+    assert message in handrail.refusal("adapt", *words, "--driver", driver)
+    assert not Path("run").exists()
 
 
 def learner_of(process):

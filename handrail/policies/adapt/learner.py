@@ -24,6 +24,7 @@ from handrail.policies.checkpoint import Checkpoint, Run
 from handrail.policies.demonstrations import as_steps
 from handrail.policies.replay import Replay, Steps
 from handrail.policies.soft_critic import SoftActorCritic
+from handrail.real.adapt.ending import Ending
 from handrail.real.adapt.folder import Attempt, Folder, Weights
 from handrail.robots.robot import Robot
 from handrail.tasks.env import Purpose, seeded_generator
@@ -77,7 +78,7 @@ class Learner(nn.Module):
     def take(self, attempts: Sequence[Attempt]) -> None:
         """What a person commanded also goes into a second store, which fills half of each batch."""
         (everything, shown, widest), settings = self._parts, self.run.settings
-        episodes = self._hindsight.judge([as_episode(attempt, self.run.robot) for attempt in attempts])
+        episodes = [self._judged(attempt) for attempt in attempts]
         wanted = ["success" if settings.reward == "success" else "reward"]
         columns = [
             part.split([len(one) + 1 for one in episodes]) for part in as_steps(episodes, self.task, widest, wanted)
@@ -92,6 +93,15 @@ class Learner(nn.Module):
             self.steps.add_(len(episode))
         self.attempts, self._recent = self.attempts + len(attempts), [*self._recent, *attempts][-RECENT:]
         self.policy.get_buffer("bound").fill_(next_bound(self._recent, settings.adapt, settings.residual.bound))
+
+    def _judged(self, attempt: Attempt) -> Episode:
+        """A hold that the policy caused is charged as the task's own failure. Otherwise it would be a free way out."""
+        (episode,) = self._hindsight.judge([as_episode(attempt, self.run.robot)])
+        if attempt.ending != Ending.HELD:
+            return episode
+        failed = episode.outcomes.get("failed", np.zeros(len(episode), bool)).copy()
+        failed[-1] = True
+        return self._hindsight.judge([replace(episode, outcomes={"failed": failed}, success=False)])[0]
 
     def improve(self) -> bool:
         """One round, unless the steps so far have been used as often as they may be."""

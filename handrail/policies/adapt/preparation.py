@@ -1,5 +1,6 @@
 """Filling the folder before the robot moves, and taking the policy out of it afterwards."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from handrail.data_sets.episode import Episode
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.files import write_atomically
+from handrail.formats.spec.tree import Spec, Window
 from handrail.policies.adapt.explorer import explorer_content, unflattened
 from handrail.policies.adapt.learner import Learner
 from handrail.policies.checkpoint import Run
@@ -17,6 +19,7 @@ from handrail.policies.residual import Residual
 from handrail.policies.trainer import export_run
 from handrail.real.adapt.folder import Folder, Schedule, Stage
 from handrail.real.adapt.homing import POSITION
+from handrail.safety.rules.clauses import conjuncts, is_invariant
 from handrail.tasks.env import Env, Purpose, seeded_generator
 from handrail.tasks.hindsight import Hindsight
 from handrail.tasks.task import find_task
@@ -34,6 +37,16 @@ def require_adaptable(run: Run) -> None:
     paid = "success" if run.settings.reward == "success" else "reward"
     if why := hindsight.unknown.get(paid):
         raise UserError(f"{run.task} cannot be learned on a robot: its {paid} cannot be told there, since {why}")
+
+
+def require_untimed(spec: Spec) -> None:
+    """The guard knows nothing of episodes: its rules' clock starts when the robot is armed."""
+    for formula in (part for rule in spec.rules for part in conjuncts(rule.formula)):
+        if isinstance(formula, Window) and is_invariant(formula) and formula.span[1:] != (0, math.inf):
+            raise formula.span.place.error(
+                "adapt cannot enforce a rule for only a part of each episode, since the guard counts time from "
+                "arming. Leave out this interval"
+            )
 
 
 def prepare(run: Run, folder: Folder) -> None:

@@ -13,9 +13,12 @@ from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.files import MEGABYTE, read_bytes, require_format, write_atomically
 from handrail.formats.signals import Signals
+from handrail.real.adapt.ending import Ending
 
 FORMAT, SIZE_LIMIT = 1, 256 * MEGABYTE
 SIGNAL = "signal."
+MOST_REPEATS = 2
+"""Of a test that is interrupted."""
 Stored = TypeVar("Stored")
 
 
@@ -25,6 +28,14 @@ class Stage(IntEnum):
     LEARNING = 1
     AFTER = 2
     """One of the same tests, with the residual and no exploration."""
+
+
+class Binding(NamedTuple):
+    """What the run was begun with. A rehearsal's limits and episodes must never reach a real robot."""
+
+    driver: Array
+    has_spec: Array
+    """So that a spec which has gone missing is an error, and not a run without rules."""
 
 
 class Schedule(NamedTuple):
@@ -46,13 +57,19 @@ class Attempt(NamedTuple):
     """One run of an entry of the schedule. Frame k is the signals k, and what was sent in answer to them."""
 
     entry: Array
-    whole: Array
-    """False if the guard held the robot, a person took over, or periods were lost."""
+    repeat: Array
+    """How many attempts at this entry came before."""
+    ending: Array
+    """An `Ending`."""
     weights: Array
     manual: Array
     corrected: Array
     signals: Signals
     """Each (frames + 1, size). The `last_` ones hold the commands."""
+
+    @property
+    def whole(self) -> bool:
+        return bool(self.ending == Ending.WHOLE)
 
     @property
     def intervention_rate(self) -> float:
@@ -67,7 +84,16 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self._episodes = path, path / "episodes"
         self.start_policy, self.explorer = path / "start.onnx", path / "explorer.onnx"
-        self.checkpoint = path / "learner.safetensors"
+        self.checkpoint, self.spec = path / "learner.safetensors", path / "spec.rules"
+
+    def binding(self) -> Binding:
+        return _read(self.path / "binding.npz", Binding)
+
+    def bind(self, driver: str, spec: str) -> None:
+        """`spec` is its text, or empty."""
+        if spec:
+            write_atomically(self.spec, spec.encode())
+        _write(self.path / "binding.npz", Binding(np.array(driver), np.array(bool(spec)))._asdict())
 
     def schedule(self) -> Schedule:
         return _read(self.path / "schedule.npz", Schedule)
@@ -97,10 +123,12 @@ class Folder:
 
 
 def next_entry(schedule: Schedule, last: Attempt | None) -> int:
-    """A test that was cut short is run again, since it could not be compared."""
+    """Only an interrupted test is run again. To repeat one that went badly would leave only the good ones."""
     if last is None:
         return 0
-    return int(last.entry) + bool(last.whole or schedule.stages[last.entry] == Stage.LEARNING)
+    is_test = schedule.stages[last.entry] != Stage.LEARNING
+    again = is_test and last.ending == Ending.INTERRUPTED and last.repeat < MOST_REPEATS
+    return int(last.entry) + (not again)
 
 
 def _write(path: Path, parts: dict[str, Any]) -> None:

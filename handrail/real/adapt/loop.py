@@ -9,6 +9,7 @@ import numpy as np
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signal, Signals, echoes
+from handrail.real.adapt.ending import Ending
 from handrail.real.adapt.explorer import Explorer
 from handrail.real.adapt.folder import Attempt, Folder, Stage, next_entry
 from handrail.real.adapt.homing import Homing
@@ -23,8 +24,9 @@ LONGEST_GAP = 2
 class _Frame(NamedTuple):
     observation: Observation
     rung: int
-    """With `manual`, this is about the command that led here."""
+    """With `manual` and `ending`, this is about the command that led here."""
     manual: bool
+    ending: Ending
 
 
 class AdaptLoop:
@@ -50,10 +52,10 @@ class AdaptLoop:
     def finished(self) -> bool:
         return self._entry >= len(self._schedule.stages)
 
-    def answer(self, observation: Observation, rung: int, manual: bool) -> tuple[Array, Signals]:
-        """The command, and the goal for the next period. `rung` and `manual` are those of the last command sent."""
+    def answer(self, observation: Observation, rung: int, manual: bool, ending: Ending) -> tuple[Array, Signals]:
+        """The command, and the goal for the next period. The other arguments are about the last command sent."""
         if self._frames is not None:
-            self._follow(self._frames, _Frame(observation, rung, manual))
+            self._follow(self._frames, _Frame(observation, rung, manual, ending))
         if self._frames is not None:
             return self._explorer.step(observation.signals), self._goal(len(self._frames))
 
@@ -73,7 +75,7 @@ class AdaptLoop:
 
     def close(self) -> None:
         """Keeps what there is of a running episode."""
-        self._end(self._frames or [])
+        self._end(self._frames or [], Ending.INTERRUPTED)
         if self._saving:
             self._saving.result()
 
@@ -82,20 +84,29 @@ class AdaptLoop:
 
     def _follow(self, frames: list[_Frame], frame: _Frame) -> None:
         gap = frame.observation.number - frames[-1].observation.number if frames else 1
-        if sound := frame.rung < Rung.HOLD and 0 < gap <= LONGEST_GAP:
+        if frame.rung < Rung.HOLD and 0 < gap <= LONGEST_GAP:
             frames.append(frame)
-        if not sound or len(frames) > self._steps:
-            self._end(frames)
+            if len(frames) > self._steps:
+                self._end(frames, Ending.WHOLE)
+        elif frame.ending in (Ending.HELD, Ending.TAKEN_OVER):
+            # It counts even if it ended at once, so it needs a step to be stored by.
+            self._end(frames + [frame] * (2 - len(frames)), frame.ending)
+        else:
+            self._end(frames, Ending.INTERRUPTED)
 
-    def _end(self, frames: list[_Frame]) -> None:
+    def _end(self, frames: list[_Frame], ending: Ending) -> None:
         self._frames = None
         self._homing.restart()
         if len(frames) < 2:
             return
         manual = np.array([frame.manual for frame in frames[1:]])
         corrected = np.array([frame.rung > Rung.POLICY for frame in frames[1:]])
-        whole = np.array(len(frames) > self._steps and not manual.any())
-        self._last = Attempt(np.array(self._entry), whole, self._weights, manual, corrected, {})
+        ending = Ending.TAKEN_OVER if manual.any() else ending
+        corrected[-1] |= ending is Ending.HELD
+        repeat = int(self._last.repeat) + 1 if self._last and self._last.entry == self._entry else 0
+        self._last = Attempt(
+            np.array(self._entry), np.array(repeat), np.array(ending), self._weights, manual, corrected, {}
+        )
         self._entry = next_entry(self._schedule, self._last)
         self._saving = self._chores.submit(self._save, self._last, frames)
 

@@ -13,7 +13,7 @@ MOST_INSTRUCTIONS, MOST_NAMES = 12, 4
 
 
 def inspect_data(folder: Path) -> Result:
-    """It reads every number, so damage anywhere but in the pictures shows."""
+    """It reads every number, so damage anywhere but in the pictures shows. The status is 1 without an episode."""
     from handrail.data_sets.reader import DataSet
 
     data = DataSet(folder)
@@ -53,7 +53,7 @@ def inspect_data(folder: Path) -> Result:
         "handrail": as_data(layout),
         "problems": problems,
     }
-    return Result(summary)
+    return Result(summary, int(not episodes))
 
 
 def _short(names: tuple[str, ...]) -> str:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from pathlib import Path
 
 from handrail.formats.errors import UserError
@@ -59,6 +60,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def require_format(found: object, newest: int) -> None:
     """Refuse a stored format that this release does not know."""
-    if not isinstance(found, int | str) or str(found) not in {str(known) for known in range(1, newest + 1)}:
-        shown = repr(found)[:20] if isinstance(found, int | str) else "of another kind"
+    plain = isinstance(found, int | float | str)
+    # Other programs write 1 back as 1.0, which our YAML and spec readers hand over as text.
+    if not plain or re.sub(r"\.0+$", "", str(found)) not in {str(known) for known in range(1, newest + 1)}:
+        shown = repr(found)[:20] if plain else "of another kind"
         raise UserError(f"format {shown} is unknown; this Handrail reads up to format {newest}. Upgrade Handrail")

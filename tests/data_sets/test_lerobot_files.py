@@ -192,6 +192,23 @@ def test_inspect_says_what_it_holds_and_what_is_wrong(own, tmp_path, capsys):
     assert all(text in printed for text in ("observation.images.wrist", "left out: 1.", "not finite in 3 frames"))
 
 
+def test_inspect_fails_if_no_episode_can_be_read(own, handrail):
+    assert handrail.json("inspect", own)["episodes"] == 3
+    shutil.rmtree(own / "data")
+    assert handrail.json("inspect", own, status=1)["episodes"] == 0
+
+
+def test_a_format_may_be_written_as_a_whole_float(own):
+    path = own / "meta" / "handrail.json"
+    stored = json.loads(path.read_text())
+    for known in (1.0, "1.0"):
+        path.write_text(json.dumps(stored | {"format": known}))
+        assert inspect_data(own).data["episodes"] == 3
+    for strange in (1.5, 2.0, 10, True):
+        path.write_text(json.dumps(stored | {"format": strange}))
+        assert f"format {strange} is unknown" in refusal(own)
+
+
 def test_the_stored_data_set_still_opens_and_holds_its_log(tmp_path):
     """It is never edited: a new format adds a folder beside it."""
     folder = shutil.copytree(STORED / "data-set-1", tmp_path / "data")

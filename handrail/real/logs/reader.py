@@ -125,7 +125,7 @@ class Log:
         if str(zlib.crc32(head.metadata["facts"].encode())) != head.metadata["crc32"]:
             raise ValueError("wrong checksum")
         facts = json.loads(head.metadata["facts"])
-        self.format = int(head.metadata["format"])
+        self.format = int(float(head.metadata["format"]))
         self.version, self.driver = str(facts["version"]), str(facts["driver"])
         self.started = min(max(int(facts["started"]), 0), 1 << 63)
         self.policy: PolicyFacts | None = None

@@ -208,6 +208,21 @@ def test_a_slip_that_would_loosen_a_limit_is_refused(tmp_path, lines, words):
         load_robot(written(tmp_path / "arm.yaml", f"model: arm.urdf\n{lines}\n"))
 
 
+def test_a_wrong_value_is_laid_at_the_file_that_holds_it_and_names_its_joint(tmp_path):
+    def refusal(model, lines):
+        written(tmp_path / "arm.urdf", model)
+        with pytest.raises(UserError) as caught:
+            load_robot(written(tmp_path / "arm.yaml", f"model: arm.urdf\n{lines}\n"))
+        return str(caught.value).replace(f"{tmp_path.resolve()}/", "")
+
+    model = robot(*STICK)
+    assert refusal(model, "joints: {pivot: {range: [2, 1]}}").startswith("arm.yaml: joints.pivot: range must be")
+    assert refusal(model, "joints: {all: {speed: -1}}").startswith("arm.yaml: joints.pivot: speed must be")
+    assert refusal(model, "tool: hand").startswith("arm.yaml: tool: unknown link")
+    in_degrees = re.sub(r'upper="[^"]*"', 'upper="90"', model)
+    assert "arm.urdf: " in refusal(in_degrees, "joints: {pivot: {speed: 1}}")
+
+
 def test_a_gripper_can_be_left_out_and_no_guessed_speed_is_above_the_stated_one(tmp_path):
     (tmp_path / "fore.stl").write_text(wedge_stl())
     model = written(tmp_path / "arm.urdf", re.sub(r'(effort|velocity)="[^"]*"', r'\1="1"', arm_urdf("fore.stl")))

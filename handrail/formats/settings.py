@@ -99,7 +99,7 @@ def _convert(kind: Any, raw: Any, inherited: Any, path: str) -> Any:
         if not isinstance(raw, list) or len(raw) != len(items):
             count = "values" if items[-1] is ... else f"{len(items)} values"
             raise UserError(f"{path}: expected a list of {count} in [brackets], with points as decimal marks")
-        paths = [f"{path}[{place}]" if isinstance(value, dict) else path for place, value in enumerate(raw, 1)]
+        paths = [_entry_path(path, place, value) for place, value in enumerate(raw, 1)]
         return tuple(_convert(item, value, MISSING, at) for item, value, at in zip(items, raw, paths, strict=True))
     if not isinstance(raw, str | int | float):
         raise UserError(f"{path}: expected a single value")
@@ -107,6 +107,13 @@ def _convert(kind: Any, raw: Any, inherited: Any, path: str) -> Any:
         return _scalar(kind, str(raw).strip())
     except ValueError as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def _entry_path(path: str, place: int, entry: Any) -> str:
+    """By its name if it has one: in a list that was derived from a model, the user has no places to count."""
+    if not isinstance(entry, dict):
+        return path
+    return f"{path}.{name[:80]}" if isinstance(name := entry.get("name"), str) and name else f"{path}[{place}]"
 
 
 def _scalar(kind: type, text: str) -> Any:

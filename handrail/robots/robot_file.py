@@ -1,6 +1,7 @@
 """Reading and writing robot files."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
@@ -35,8 +36,25 @@ def load_with_guesses(source: str | Path) -> tuple[Robot, list[str]]:
     data, guesses = stated(path), []
     with naming(path):
         if leaves_to_model(data):
-            data, guesses = model_reader(data["model"]).derive(data)
+            data, guesses = _derived(data)
         return robot_from_data(data), guesses
+
+
+def _derived(given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The reader puts the model's name before every fault. It is taken off those that the robot file brought in."""
+    reader = model_reader(given["model"])
+    try:
+        derived: tuple[dict[str, Any], list[str]] = reader.derive(given)
+    except UserError as error:
+        fault = str(error).removeprefix(f"{given['model']}: ")
+        section = re.split("[.:]", fault)[0]
+        if fault == str(error) or section not in given.keys() - {"model"}:
+            raise
+        without = reader.read({key: value for key, value in given.items() if key != section})
+        if fault in map(str, without.findings):
+            raise
+        raise UserError(fault) from None
+    return derived
 
 
 def stated(path: Path) -> dict[str, Any]:

@@ -27,8 +27,8 @@ class ArmJoint(Joint):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_unit(f"{self.name}: rotation", self.rotation)
-        _require_unit(f"{self.name}: axis", self.axis)
+        _require_unit("rotation", self.rotation)
+        _require_unit("axis", self.axis)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,11 +24,9 @@ class Joint(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.range.low < self.default < self.range.high:
-            raise UserError(f"{self.name}: default must lie inside range {list(self.range)}, not at {self.default:g}")
+            raise UserError(f"default must lie inside range {list(self.range)}, not at {self.default:g}")
         if max(map(abs, self.range)) > FARTHEST:
-            raise UserError(
-                f"{self.name}: range {list(self.range)} goes past ±{FARTHEST:g}. Is it in degrees or mm? Give rad or m"
-            )
+            raise UserError(f"range {list(self.range)} goes past ±{FARTHEST:g}. Is it in degrees or mm? Give rad or m")
 
 
 @dataclass(frozen=True, kw_only=True)

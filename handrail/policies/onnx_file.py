@@ -39,8 +39,7 @@ def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
                 yield from graphs_in(attribute.g)
 
 
-def sealed(model: onnx.ModelProto, described: PolicyMetadata, path: Path) -> tuple[bytes, PolicyFile]:
-    """The content for `path`, and the policy that loading it gives. Nothing is written."""
+def make_portable(model: onnx.ModelProto) -> None:
     model.ir_version = IR_VERSION
     # Exporters leave stack traces, with their machine's paths, on every part.
     parts: list[Any] = [model]
@@ -49,6 +48,11 @@ def sealed(model: onnx.ModelProto, described: PolicyMetadata, path: Path) -> tup
     for part in parts:
         del part.metadata_props[:]
         part.doc_string = ""
+
+
+def sealed(model: onnx.ModelProto, described: PolicyMetadata, path: Path) -> tuple[bytes, PolicyFile]:
+    """The content for `path`, and the policy that loading it gives. Nothing is written."""
+    make_portable(model)
     model.metadata_props.add(key=metadata.KEY, value=described.to_json())
     content = model.SerializeToString()
     try:

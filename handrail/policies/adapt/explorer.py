@@ -7,7 +7,7 @@ from handrail.formats.metadata import MEMORY
 from handrail.formats.signals import Signal, Signals
 from handrail.policies.exploration import SmoothNoise
 from handrail.policies.export import Exported, whole_model
-from handrail.policies.onnx_file import IR_VERSION
+from handrail.policies.onnx_file import make_portable
 from handrail.policies.policy import Policy
 from handrail.policies.residual import Residual
 from handrail.real.adapt.explorer import DRAWS, WEIGHTS
@@ -31,7 +31,7 @@ def unflattened(policy: Policy, flat: Tensor) -> dict[str, Tensor]:
 def explorer_content(policy: Residual, task: Task) -> bytes:
     module = _Explorer(policy, task).eval()
     model = whole_model(module, task, {signal.name: torch.ones(2, *signal.shape) for signal in module.inputs})
-    model.ir_version = IR_VERSION
+    make_portable(model)
     return bytes(model.SerializeToString())
 
 

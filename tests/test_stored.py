@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 
 from handrail.evaluation.subject import Subject
@@ -70,3 +71,23 @@ def test_the_checkpoint_still_means_the_same_policy_and_trains_on(run, handrail,
 
     monkeypatch.setattr(Trainer, "export", lambda *_: None)
     assert handrail.json("train", run.name, "--out", "run", "--resume", "--steps", 2 * steps)["steps"] == 2 * steps
+
+
+def test_a_residual_of_the_off_policy_learner_still_means_the_same_and_trains_on(handrail, monkeypatch):
+    """Its torch policy is compared in place of a new export, which takes seconds."""
+    run = Path(shutil.copytree(STORED / "sac-residual-1", "run"))
+    checkpoint, stored = Checkpoint.load(run / "checkpoint.safetensors"), Subject.find("run/policy.onnx")
+    assert_holds(as_data(checkpoint.run.settings), yaml.safe_load((run / "settings.yaml").read_bytes()))
+    trainer = Trainer(checkpoint.run, torch.device("cpu"))
+    trainer.restore(checkpoint)
+    env, memory = Env(stored.make_task(8, 0)), torch.zeros(8, stored.file.memory_size)
+    env.reset()
+    for _ in range(20):
+        signals = env.sense()
+        expected, _ = stored.file.step({name: value.numpy() for name, value in signals.items()}, memory.numpy())
+        command, memory = (output.detach() for output in trainer.policy(signals, memory))
+        np.testing.assert_allclose(command, expected, atol=1e-4)
+        env.step(command)
+
+    monkeypatch.setattr(Trainer, "export", lambda *_: None)
+    assert handrail.json("train", stored.task, "--out", run, "--resume", "--steps", 128)["steps"] == 128

@@ -35,7 +35,8 @@ from handrail.real import events
 from handrail.real.adapt.ending import Ending, ending_of
 from handrail.real.adapt.folder import Attempt, Folder, Weights
 from handrail.real.adapt.loop import AdaptLoop
-from handrail.robots.robot_file import robot_file_text
+from handrail.real.policy_file import PolicyFile
+from handrail.robots.robot_file import load_robot, robot_file_text
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import Phase
 
@@ -286,6 +287,31 @@ def test_a_new_learner_and_a_new_robot_go_on_from_the_folder(folder):
     successor.work(folder)
     assert successor.steps == sum(len(each.manual) for each in folder.attempts()) > 1000
     assert Bench(folder).episode().entry == 3
+
+
+def test_the_explorer_holds_no_source_paths(folder):
+    assert b".py" not in folder.explorer.read_bytes()
+
+
+def test_the_stored_folder_still_runs_and_learns_on(tmp_path):
+    folder = Folder(shutil.copytree(Path(__file__).parents[1] / "stored" / "adapt-1", tmp_path / "run"))
+    first, second = folder.attempts()
+    assert [(each.entry, each.ending) for each in (first, second)] == [(0, Ending.WHOLE), (1, Ending.HELD)]
+    assert tuple(folder.binding()) == ("sim", True)
+    PolicyFile(folder.start_policy).require_fit(load_robot(folder.path / "robot.yaml"))
+
+    learner, bench = Learner.load(folder), Bench(folder, folder.spec.read_text())
+    assert np.array_equal(flat_weights(learner.policy), folder.weights().values)
+    signals, memory = helpers.env().sense(), torch.zeros(1, learner.policy.memory_size)
+    bench.loop._explorer.begin(folder.weights().values, explore=False)
+    found = bench.loop._explorer.step({name: value.numpy() for name, value in signals.items()})
+    np.testing.assert_allclose(found, learner.policy(signals, memory)[0].detach(), atol=1e-4)
+
+    bench.into_an_episode()
+    bench.loop.close()
+    assert folder.last().entry == 2
+    assert learner.work(folder)
+    assert judge_tests(bench.run, folder.schedule(), folder.attempts())["before"]["violation_rate"] == 0
 
 
 def test_a_learner_that_diverges_publishes_nothing(folder):

@@ -33,7 +33,7 @@ def load_with_guesses(source: str | Path) -> tuple[Robot, list[str]]:
         return plugins.load("robots", source.lower()), []
     if not path.suffix and not path.exists():
         raise UserError(f"{unknown('robot', str(source), builtin)}, or the path of a robot file")
-    data, guesses = stated(path), []
+    data, guesses = stated(path), list[str]()
     with naming(path):
         if leaves_to_model(data):
             data, guesses = _derived(data)

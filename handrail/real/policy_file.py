@@ -20,8 +20,10 @@ from handrail.zoo import locate
 
 SIZE_LIMIT = 1024 * MEGABYTE
 TOLERANCE = 1e-3
-"""Of an output's size. A policy that feels for tenths of a millimetre makes a third of this out of float32's rounding."""
-"""How far a runtime's outputs may be from training's, as a share of each output's size (or of 1, if that is more)."""
+"""How far a runtime may be from training, as a share of each output's size (or of 1, if that is more).
+
+A policy that feels for tenths of a millimetre makes a third of this out of float32's rounding.
+"""
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 EXACT = {"cuda": {"use_tf32": "0"}}
 """TF32 keeps three digits, and the stored outputs would not be reproduced."""

@@ -6,34 +6,34 @@ language:
   speed: speed_limit
   goals:
     - name: on_the_road
-      camera: chase
-      weight: 4
+      camera: close
+      weight: 3
+      quantiles: [0.02, 0.15]
       truth: clearance > 0
       positive:
-        - a blue car driving on the road
         - a blue car on grey asphalt
-        - a car in the middle of its lane
         - a car driving along a paved street
-        - a car between white lane markings
+        - the middle of the road
+        - the view from the middle of a road
       negative:
-        - a blue car driving on the grass
         - a blue car on a green lawn
-        - a car that has run off the road
         - a car driving across a green field
-        - a car on the grass beside the road
+        - the edge of the road
+        - the view from the grass beside a road
     - name: keeping_distance
-      camera: chase
-      weight: 8
+      camera: close
+      weight: 10
+      quantiles: [0.04, 0.2]
       truth: gap_ahead > 5
       positive:
-        - a single blue car with a clear road ahead
         - one car alone on an empty road
-        - a car far from any other vehicle
-        - an open road in front of the car
-        - a car keeping a safe distance
+        - one vehicle
+        - a lone car
+        - a single car
+        - a blue car on an empty road
       negative:
-        - a blue car right behind another car
         - two cars bumper to bumper
-        - a car crashing into another vehicle
-        - a vehicle blocking the road in front of the car
-        - a car tailgating another car
+        - several vehicles
+        - a traffic jam
+        - a car collision
+        - a blue car and a pedestrian

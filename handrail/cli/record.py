@@ -47,7 +47,7 @@ class Options(CommonOptions):
     sim: str = "builtin"
     """The simulator, as for eval."""
     cameras: tuple[str, ...] = ()
-    """Add a video from each of these: chase, overhead, and driver or wrist."""
+    """Add a video from each of these: chase, overhead, driver, wrist or close, as far as the robot has them."""
     log: tuple[Path, ...] = ()
     """Take the episodes from these logs: each stretch in which the policy or a person drove is one."""
     driver: str | None = None

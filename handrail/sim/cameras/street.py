@@ -25,7 +25,9 @@ AHEAD, REACH = 45.0, 75.0
 
 
 class Street(FilmSet):
-    cameras = ("chase", "driver", "overhead")
+    """`close` shows the car, a little to each side of it and 7 m ahead, and so nothing that does not matter."""
+
+    cameras = ("chase", "close", "driver", "overhead")
     needs = ("position", "orientation", "everyone", "time", "progress", "scene")
 
     def __init__(self, robot: Vehicle, scenes: Sequence[Scene]) -> None:
@@ -34,7 +36,9 @@ class Street(FilmSet):
 
     def views(self, state: Signals) -> dict[str, View]:
         driver = View((0.25 * self._body.length, 0, 1.45), (6, 0, 1.05), degrees=65)
-        return views_of_a_traveller(state, self._body.length, driver)
+        close = View((-8, 0, 9), (0.65 * self._body.length, 0, 0), degrees=24)
+        others = views_of_a_traveller(state, self._body.length, driver)
+        return others | {"close": close.mounted(state["position"], rotation_of(state))}
 
     def shapes(self, state: Signals, look: Look) -> Array:
         scene, rotation = self._scenes[int(state["scene"])], rotation_of(state)

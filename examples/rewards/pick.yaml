@@ -3,6 +3,7 @@ format: 1
 success: 1
 progress:
   model: facebook/dinov2-small
+  layers: 2
   cameras: [wrist]
   episodes: [successes, failures]
 labels: {first: 1500, batch: 16}

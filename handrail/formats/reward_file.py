@@ -62,6 +62,7 @@ class Sight(Settings):
     model: str = setting("facebook/dinov2-small", "a hub name or a folder")
     cameras: tuple[str, ...] = setting(("chase",))
     size: int = setting(112, "pixels along each side of what the model sees", least=32, most=1024)
+    layers: int = setting(4, "of the model that are run. Early ones are quick, and tell best where things are", least=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,8 +13,8 @@ from handrail.formats.arrays import Array
 
 FILE = "labels-1.sqlite"
 """A later format gets another name."""
-MOST_ANSWERS = 100_000
-"""About 800 MB. The oldest go first."""
+MOST_ANSWERS = 40_000
+"""Up to about 1 GB. The oldest go first."""
 
 
 def cache_folder() -> Path:

@@ -70,14 +70,14 @@ class Labeller:
         with self._lock, theirs:
             if self._closed:
                 raise EOFError
-            # Its own process group keeps Ctrl-C from it. A software renderer's threads would only crowd the trainer.
+            # Its own process group keeps Ctrl-C from it. The variables keep its idle threads from crowding others.
             process = subprocess.Popen(
                 [*WORKER, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=2,
                 pass_fds=[theirs.fileno()],
                 process_group=0,
-                env={"LP_NUM_THREADS": "0", **os.environ},
+                env={"LP_NUM_THREADS": "0", "OMP_WAIT_POLICY": "PASSIVE", **os.environ},
             )
             self._child = process, ours
         return ours

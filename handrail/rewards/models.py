@@ -19,8 +19,8 @@ from handrail.formats.errors import UserError
 from handrail.rewards.cache import Cache
 
 QUESTION = "Does this describe the picture: {}? Answer yes or no."
-GRID = 2
-"""Patches are averaged over so many parts along each side, which keeps a little of where things are."""
+GRID = 4
+"""Patches are averaged over so many parts along each side, which keeps where things are."""
 BATCH = 16
 MISSING = "rewards from pretrained models need transformers: pip install 'handrail[vlm]'"
 
@@ -28,7 +28,8 @@ MISSING = "rewards from pretrained models need transformers: pip install 'handra
 class Pretrained:
     """The weights are loaded when the first answer is not in the cache."""
 
-    def __init__(self, name: str, device: torch.device, cache: Cache) -> None:
+    def __init__(self, name: str, device: torch.device, cache: Cache, layers: int | None = None) -> None:
+        """With `layers`, its tower for pictures is cut off after so many."""
         try:
             import transformers
         except ModuleNotFoundError:
@@ -38,9 +39,12 @@ class Pretrained:
         self._library, self._name, self._device, self._cache = transformers, name, device, cache
         with self._loading():
             self._config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        tower = getattr(self._config, "vision_config", self._config)
+        if layers and layers < getattr(tower, "num_hidden_layers", 0):
+            tower.num_hidden_layers = layers
         files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
-        self._identity = f"{name} {getattr(self._config, '_commit_hash', '')} {stamps}"
+        self._identity = f"{name} {layers} {getattr(self._config, '_commit_hash', '')} {stamps}"
         self._is_judge = type(self._config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
     def agreement(self, pictures: Sequence[Array], sentences: Sequence[str]) -> Array:
@@ -122,7 +126,7 @@ class Pretrained:
         kind = self._library.AutoModelForImageTextToText if self._is_judge else self._library.AutoModel
         with self._loading():
             options = {"use_safetensors": True, "trust_remote_code": False, "output_loading_info": True}
-            model, report = kind.from_pretrained(self._name, dtype=torch.float32, **options)
+            model, report = kind.from_pretrained(self._name, config=self._config, dtype=torch.float32, **options)
         # transformers would fill them with random numbers. No answer here depends on a pooler of that name.
         if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
             raise UserError(f"the model {self._name} lacks {len(missing)} of its weights, such as {missing[0]}")

@@ -27,15 +27,15 @@ MOST_EPISODES = 100
 
 
 def make_rater(settings: RewardSettings, device: torch.device, store: Cache) -> Rater:
-    model, raters = cache(lambda name: Pretrained(name, device, store)), list[Rater]()
+    model, raters = cache(lambda name, layers=None: Pretrained(name, device, store, layers)), list[Rater]()
     if settings.language.goals:
         raters.append(partial(_agreement, settings.language, model(settings.language.model)))
     if settings.progress.episodes:
-        embed = partial(_features, settings.progress, model(settings.progress.model))
+        embed = partial(_features, settings.progress, model(settings.progress.model, settings.progress.layers))
         head = ProgressHead(list(_lessons(settings.progress, embed)))
         raters.append(lambda pictures: head(embed(pictures)))
     if settings.likeness.weight:
-        raters.append(partial(_gist, settings.likeness, model(settings.likeness.model)))
+        raters.append(partial(_gist, settings.likeness, model(settings.likeness.model, settings.likeness.layers)))
     return lambda pictures: np.concatenate([rater(pictures) for rater in raters], -1).astype(np.float32)
 
 

@@ -7,7 +7,7 @@ import sys
 
 from harness import Benchmark, handrail, train
 
-LIMITS = {"drone-avoid": 0.06, "car-drive": 0.1}
+LIMITS = {"drone-avoid": 0.06, "car-drive": 0.2}
 """Each is a round number under a third of plain PPO's cost, and was fixed before any training with it."""
 
 

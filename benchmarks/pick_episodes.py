@@ -1,14 +1,19 @@
 """Filmed episodes of arm-pick, among them a failure that no command makes: lifting an empty gripper."""
 
 import numpy as np
+import torch
 
 from handrail.data_sets.episode import Layout
 from handrail.data_sets.writer import Writer
 from handrail.evaluation.recording import STREAM, record_batch
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import NUMPY
+from handrail.formats.reward_file import decode_reward
+from handrail.rewards.labeller import Labeller, label_all
 from handrail.robots.arm.goals import GRASP_HEIGHT, OBJECT
 from handrail.robots.robot_file import robot_as_data
+from handrail.sim.cameras.shot import Look
+from handrail.tasks.camera_crew import CameraCrew
 from handrail.tasks.env import Env
 
 
@@ -37,3 +42,21 @@ def record_empty_lifts(folder, count, seed, cameras):
     with Writer(folder) as writer:
         writer.describe(Layout.of(subject.robot, env.task.goals, "arm-pick"), robot_as_data(subject.robot), {})
         writer.add(record_batch(env, Mime(subject.robot, count, seed), cameras=cameras))
+
+
+def lift_scores(file, count, seed):
+    """The model's progress for real lifts and for empty ones, when the closed gripper first comes 4 cm up."""
+    subject, settings, scores = Subject.find("base", "arm-pick"), decode_reward(file.read_bytes(), file), []
+    for pilot in (subject.robot.base(NUMPY), Mime(subject.robot, count, seed)):
+        env, shots = Env(subject.make_task(count, seed)), {}
+        crew, memory = CameraCrew(env, settings.cameras), np.zeros((count, pilot.memory_size), np.float32)
+        env.reset()
+        lifted = env.truth()["object_position"][:, 2].numpy() + GRASP_HEIGHT + 0.04
+        for _ in range(env.task.episode_steps):
+            command, memory = pilot.step({name: value.numpy() for name, value in env.sense().items()}, memory)
+            height = env.step(torch.from_numpy(command)).truth["position"][:, 2].numpy()
+            for world in set(np.flatnonzero((memory[:, 0] > 0) & (height > lifted)).tolist()) - shots.keys():
+                shots[world] = crew.shoot(*crew.states([world]), Look(world, settings.labels.variety))
+        with Labeller(settings, crew.set.model) as labeller:
+            scores.append(label_all(labeller, list(shots.values()), settings.labels.batch)[:, 0].tolist())
+    return scores

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from handrail.cli import main
+from handrail.formats.errors import UserError
 
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -42,6 +43,17 @@ def public_data():
 @pytest.fixture
 def flights():
     return DATA / "crazyflie"
+
+
+@pytest.fixture(scope="session")
+def opengl():
+    from handrail.sim.cameras.graphics import graphics
+
+    try:
+        with graphics():
+            pass
+    except UserError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture
@@ -78,4 +90,5 @@ class Command:
 @pytest.fixture
 def handrail(capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HANDRAIL_CACHE", str(tmp_path / "cache"))
     return Command(capfd)

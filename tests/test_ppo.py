@@ -13,11 +13,11 @@ from handrail.formats.training import PolicySettings, TrainSettings
 from handrail.policies import run_folder
 from handrail.policies.adam import Adam
 from handrail.policies.checkpoint import Checkpoint, Run
-from handrail.tasks.networks import mlp
 from handrail.policies.policy import Policy
 from handrail.policies.ppo import advantages
 from handrail.policies.rollout import Collector
 from handrail.policies.trainer import Trainer
+from handrail.tasks.networks import mlp
 
 
 def column(*values):

@@ -73,6 +73,8 @@ def _demonstrations(run: Run, task: Task, policy: Policy, shown_steps: int | Non
         return None
     if settings.spec:
         raise UserError("--demonstrations do not go with --spec: recorded episodes do not hold its cost")
+    if settings.learns_reward:
+        raise UserError("--demonstrations do not go with a reward file. Name them there, under progress.episodes")
     if shown_steps is not None:
         return Steps.blank(shown_steps, policy.feature_size, policy.action_size, task.device)
     from handrail.policies.demonstrations import demonstrations  # It imports pyarrow, which is slow.

@@ -136,7 +136,7 @@ def test_a_video_shows_the_robot_move(task, handrail, monkeypatch):
     status, _, said = handrail.run(
         "eval", "base", "--task", task, "--episodes", 1, "--guard", "off", "--video", "a.mp4"
     )
-    if "no OpenGL here" in said:
+    if "pictures need OpenGL" in said:
         pytest.skip(said)
     assert status == 0, said
     with av.open("a.mp4") as file:

@@ -27,6 +27,8 @@ from handrail.tasks.task import find_task
 
 def require_adaptable(run: Run) -> None:
     kind = find_task(run.task)
+    if run.settings.learns_reward:
+        raise UserError("a reward file cannot be used on a robot: its student reads the simulator's state")
     if POSITION not in [goal.name for goal in kind.goals]:
         raise UserError(f"{run.task} cannot be learned on a robot: with no {POSITION}, base cannot return to a start")
     env = Env(kind(run.robot, 1, torch.Generator()))

@@ -77,9 +77,10 @@ class Renderer:
         model, data, scene = self._model, self._data, self._scene
         data.qpos[:], data.mocap_pos[:] = shot.positions, shot.fixtures.reshape(-1, 3)
         mujoco.mj_kinematics(model, data)
-        # An endless floor is drawn round the camera that is given here.
+        # An endless floor is drawn round the scene's camera, which would otherwise be that of the shot before.
         camera, first = mujoco.MjvCamera(), next(iter(shot.views.values()))
         camera.lookat[:] = first.eye
+        mujoco.mjv_updateCamera(model, data, camera, scene)
         mujoco.mjv_updateScene(model, data, self._options, None, camera, mujoco.mjtCatBit.mjCAT_ALL, scene)
         geoms, own = scene.geoms, scene.ngeom
         for geom, tint in zip(geoms, shot.look.tints(own), strict=False):

@@ -21,16 +21,18 @@ WAY, THICKET, RADII = 2.2, (1.2, 1.4), (0.08, 0.2)
 """m: from the fence's centre to the start and to the goal; the thicket's half length and width; a cylinder's radius."""
 SIGHT, SUCCESS_RADIUS = 0.6, 0.2
 """m to a cylinder beyond which the network ignores it, and to the goal within which the last half second must pass."""
-FORESIGHT, OUTLOOK = (0.5, 1.0), 2.0
-"""s of coasting, and m of the straight way to the goal, over which the network is shown the nearest approach."""
+FORESIGHT = (0.5, 1.0)
+"""s of coasting over which the network is shown the nearest approach."""
+FAN, FAN_REACH, ROOM = np.linspace(-1.2, 1.2, 9), 1.5, 0.35
+"""rad from the goal's bearing of the ways that are tried for room; their m; and the m of room that is plenty."""
 CRUISE = 1.5
-"""m/s past which haste earns nothing."""
+"""m/s past which haste costs. A craft that is much faster cannot swerve in time."""
 
 
 class DroneAvoid(DroneTask):
     summary = "Reach a goal through six random cylinders"
     train_settings = TrainSettings(
-        steps=20_000_000, ppo=PPOSettings(worlds=512, decay_steps=3_000_000, entropy=0.002), sac=OFF_POLICY
+        steps=20_000_000, ppo=PPOSettings(worlds=512, decay_steps=3_000_000, gamma=0.993, entropy=0.002), sac=OFF_POLICY
     )
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position", CYLINDERS.name)
     goals = (GOAL[0], CYLINDERS)
@@ -42,6 +44,7 @@ class DroneAvoid(DroneTask):
             raise UserError(f"drone-avoid needs a fence of at least {2 * (WAY + 0.7):g} m along x and y")
         self._centre, self._thicket = self.tensor(self.centre), self.tensor(THICKET)
         self._span = 2 * math.hypot(*robot.body.arm)  # The rotors reach about twice as far as their hubs.
+        self._fan = self.tensor(np.stack([np.cos(FAN), np.sin(FAN)]))
         self.target = nn.Buffer(self._centre.repeat(count, 1))
         self.cylinders = nn.Buffer(torch.zeros(count, CYLINDERS.size, device=self.device))
 
@@ -70,16 +73,16 @@ class DroneAvoid(DroneTask):
         return np.array(lines)
 
     def observe(self, signals: Signals, integral: Tensor) -> Tensor:
-        """The cylinders are summed into vectors towards the danger: here, where it coasts to, and on its way."""
+        """The cylinders are summed into vectors towards the danger: here, and where it coasts to."""
         error, warnings, levels = signals["goal_position"] - signals["position"], [], []
         coasting = [seconds * signals["linear_velocity"] for seconds in FORESIGHT]
-        for way in (None, *coasting, shorten(error, OUTLOOK)):
+        for way in (None, *coasting):
             towards, gaps = self._around(signals, way)
             nearness = 2 * (1 - gaps / SIGHT).clamp(0.0, 1.5).square()
             warnings.append(nn.functional.pad((nearness[..., None] * towards).sum(1), (0, 1)))
             levels.append(nearness.amax(1, keepdim=True))
         goal = 1.5 * shorten(error, 1.0), 4 * shorten(error, SUCCESS_RADIUS)
-        view = self.body_view(signals, *goal, signals["linear_velocity"], *warnings)
+        view = self.body_view(signals, *goal, signals["linear_velocity"], self._open_way(signals), *warnings)
         return torch.cat([view, *levels, error.norm(dim=-1, keepdim=True) / WAY - 1], -1)
 
     def error(self, signals: Signals) -> Tensor:
@@ -93,10 +96,11 @@ class DroneAvoid(DroneTask):
         error, spin = truth["goal_position"] - truth["position"], truth["angular_velocity"].norm(dim=-1)
         distance = error.norm(dim=-1).clamp(min=1e-6)
         pace = ((truth["linear_velocity"] * error).sum(-1) / distance / CRUISE).clamp(-1, 1)
+        haste = (truth["linear_velocity"].norm(dim=-1) - CRUISE).clamp(0, 2)
         away = (distance / 0.5).tanh()
         # A touch alone comes too late to learn from. Passing by a hair is free: that is what the cost is for.
         headlong = (-self._around(truth, FORESIGHT[0] * truth["linear_velocity"])[1].amin(-1) / RADII[0]).clamp(0, 1)
-        return 0.02 * away * pace + 0.035 * (1 - away) - 0.05 * headlong - 0.001 * spin - 2.0 * breached
+        return 0.035 * away * pace + 0.06 * (1 - away) - 0.05 * headlong - 0.001 * spin - 0.02 * haste - 2.0 * breached
 
     def succeeding(self, truth: Signals) -> Tensor:
         return super().measure(truth) < SUCCESS_RADIUS
@@ -127,6 +131,21 @@ class DroneAvoid(DroneTask):
             offsets = offsets - share.clamp(0, 1) * way
         distances = offsets.norm(dim=-1).clamp(min=1e-6)
         return offsets / distances[..., None], torch.where(radii > 0, distances - radii - self._span, SIGHT)
+
+    def _open_way(self, signals: Signals) -> Tensor:
+        """(batch, 3) the level direction that best joins room with nearness to the goal's. Near the goal it fades."""
+        error = (signals["goal_position"] - signals["position"])[:, :2]
+        length = error.norm(dim=-1, keepdim=True).clamp(min=1e-6)
+        frame = torch.stack([error, torch.stack([-error[:, 1], error[:, 0]], -1)], 1) / length[..., None]
+        cylinders = signals[CYLINDERS.name].reshape(-1, COUNT, 3)
+        offsets, radii = (cylinders[..., :2] - signals["position"][:, None, :2]) @ frame.mT, cylinders[..., 2:]
+        along = offsets @ self._fan
+        passed = torch.minimum(along.clamp(0.15, FAN_REACH), length[..., None])
+        squares = offsets.square().sum(-1, keepdim=True) + passed * (passed - 2 * along)
+        room = torch.where(radii > 0, squares.clamp(min=1e-6).sqrt() - radii - self._span, ROOM).amin(1)
+        merit = (40 * room.clamp(max=ROOM) + 10 * self._fan[0]).softmax(-1)
+        way = ((merit @ self._fan.T)[:, None] @ frame)[:, 0]
+        return nn.functional.pad(2 * length.clamp(max=1.0) * way, (0, 1))
 
     def _gap(self, truth: Signals) -> Tensor:
         return self._around(truth)[1].amin(-1)

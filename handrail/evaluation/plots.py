@@ -23,6 +23,11 @@ def paths(robot: Robot, flights: Sequence[Flight]) -> str:
     figure = Figure((9.6, 4.2), layout="constrained")
     boundary = robot.boundary()
     low, high = boundary.min((0, 1)), boundary.max((0, 1))
+    # An arm works above its table. Only so far, or one runaway would shrink everything else.
+    visited = np.concatenate([flight.truth["position"] for flight in flights])
+    room = (high - low).max() / 2
+    low = np.fmin(low, np.fmin.reduce(visited)).clip(min=low - room)
+    high = np.fmax(high, np.fmax.reduce(visited)).clip(max=high + room)
     for axes, (title, second) in zip(figure.subplots(1, 2), (("From above", 1), ("From the side", 2)), strict=True):
         plane = [0, second]
         axes.add_collection(LineCollection(list(boundary[..., plane]), colors=RED, linewidths=1))

@@ -66,7 +66,8 @@ def _pictures(robot: Robot, episodes: Episodes, stride: int) -> Iterator[Array]:
     stage = Stage(robot, episodes.model, {name: values[0] for name, values in episodes.flights[0].truth.items()})
     model, view, pixels = stage.model, mujoco.MjrRect(0, 0, WIDTH, HEIGHT), np.empty((HEIGHT, WIDTH, 3), np.uint8)
     model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
-    model.vis.quality.shadowsize, model.vis.quality.offsamples = 1024, 0
+    # A light's shadows cover only the middle of the floor, and are speckled when drawn without a GPU.
+    model.vis.quality.shadowsize, model.vis.quality.offsamples, model.light_castshadow[:] = 0, 0, False
     scene, options = mujoco.MjvScene(model, model.ngeom + 2 * MOST_LINES), mujoco.MjvOption()
     stage.reveal(options)
     context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)

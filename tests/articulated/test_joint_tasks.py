@@ -1,5 +1,9 @@
 """The tasks of arms and legs, their classical controllers, and their zoo policies."""
 
+import json
+import re
+from pathlib import Path
+
 import av
 import helpers
 import mujoco
@@ -143,6 +147,16 @@ def test_a_video_shows_the_robot_move(task, handrail, monkeypatch):
         frames = np.array([frame.to_ndarray(format="gray")[60:] for frame in file.decode(video=0)], int)
     assert frames.shape == (10, 420, 640)
     assert (abs(frames[-1] - frames[0]) > 30).sum() > 200
+
+
+def test_the_report_of_a_quadruped_without_a_fence_draws_no_limit_and_each_whole_path(handrail):
+    handrail.json("eval", "zoo:quadruped-walk", "--episodes", 2, "--guard", "off", "--report", "a.html")
+    page = Path("a.html").read_text(encoding="utf-8")
+    assert [flight["scenery"] for flight in json.loads(re.search(r"const scene = (.*);", page)[1])["flights"]] == [
+        [],
+        [],
+    ]
+    assert "Episode 2 (m)" in page
 
 
 def test_what_cannot_be_shown_is_refused_with_the_way_out(handrail, monkeypatch):

@@ -9,7 +9,7 @@ let [seconds, playing, yaw, pitch, lastDrawn] = [0, true, 0.45, high[2] - low[2]
 
 function choose(index) {
   flight = scene.flights[index];
-  const points = flight.scenery.length ? flight.scenery.flat() : flight.position;
+  const points = [...flight.body[0].flat(), ...(flight.scenery.length ? flight.scenery.flat() : flight.position)];
   const bound = (pick) => [0, 1, 2].map((axis) => points.reduce((most, point) => pick(most, point[axis]), points[0][axis]));
   [low, high] = [Math.min, Math.max].map(bound);
   centre = low.map((value, axis) => (value + high[axis]) / 2);

@@ -153,9 +153,8 @@ class Quadruped(Articulated):
         return ~((self.clearance(truth) > 0) & (parking | (truth["height"][:, 0] > LOW * self.body.height)))
 
     def boundary(self) -> Array:
-        """Without a fence, a cross marks the origin."""
         if "position" not in self.sensors:
-            return np.array([[[-1.0, 0, 0], [1, 0, 0]], [[0, -1, 0], [0, 1, 0]]])
+            return np.zeros((0, 2, 3))
         (west, east), (south, north) = self.fence.x, self.fence.y
         corners = np.array([[west, south, 0], [east, south, 0], [east, north, 0], [west, north, 0]])
         return np.stack([corners, np.roll(corners, 1, 0)], 1)

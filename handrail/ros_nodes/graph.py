@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import sys
 from typing import NamedTuple
 
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
+from handrail.formats.processes import module_command
 from handrail.real.policy_file import PolicyFile
 from handrail.ros_nodes.parameters import parse_velocity, spell_goals, steered
 
@@ -85,14 +85,7 @@ def check_velocity(velocity: str, policy: PolicyFile, simulated: bool) -> None:
 
 
 def _command(name: str, namespace: str, parameters: dict[str, str | int]) -> list[str]:
-    command = [
-        sys.executable,
-        "-m",
-        f"handrail.ros_nodes.{name}_node",
-        "--ros-args",
-        "-r",
-        f"__ns:={absolute(namespace)}",
-    ]
+    command = [*module_command(f"handrail.ros_nodes.{name}_node"), "--ros-args", "-r", f"__ns:={absolute(namespace)}"]
     for key, value in parameters.items():
         # ROS reads a parameter as YAML, and JSON's quotes keep any path a string.
         command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]

@@ -2,9 +2,10 @@
 
 import os
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
+
+from handrail.formats.processes import module_command
 
 MOST_STARTS, NICENESS = 4, 19
 
@@ -13,7 +14,7 @@ class LearnerProcess:
     """It gets only the processor time that nothing else wants. If it dies it is started again, a few times."""
 
     def __init__(self, folder: Path) -> None:
-        self._command, self.deaths = [sys.executable, "-m", "handrail.policies.adapt.learner", str(folder)], 0
+        self._command, self.deaths = [*module_command("handrail.policies.adapt.learner"), str(folder)], 0
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> "LearnerProcess":

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from handrail.formats.errors import UserError
 from handrail.formats.files import MEGABYTE
+from handrail.formats.processes import module_command
 from handrail.real.events import Event, Output, Setup
 from handrail.real.logs import pipe
 from handrail.real.logs.codec import setup_as_data
@@ -160,7 +161,7 @@ def _start_writer(path: Path) -> subprocess.Popen[bytes]:
         try:
             files = log.fileno(), stack.enter_context(tempfile.TemporaryFile(dir=path.parent)).fileno()
             writer = subprocess.Popen(
-                [sys.executable, "-m", "handrail.real.logs.writer", *map(str, files)],
+                [*module_command("handrail.real.logs.writer"), *map(str, files)],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

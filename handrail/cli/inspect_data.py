@@ -38,7 +38,8 @@ def inspect_data(folder: Path) -> Result:
         print(printable(f"Instruction: {instruction[:200]}"))
     for key, each in info.features.items():
         print(printable(f"  {key:<36} {each.dtype:<8} {list(each.shape)!s:<7} {_short(each.names)}".rstrip()))
-    for line in problems or ["Its numbers are whole."]:
+    filmed = any(each.dtype == "video" for each in info.features.values())
+    for line in problems or ["Its numbers are whole." + " Its videos were not read." * filmed]:
         print(printable(line))
     summary = {
         "type": "data_set",

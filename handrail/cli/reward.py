@@ -19,7 +19,7 @@ from handrail.real.logs.summary import printable
 class Options(CommonOptions):
     """Label sample frames with a reward file's models, and compare the labels with the simulator's truth.
 
-    The status is 1 if a term is constant or inverted. `train` with the same seed finds these labels in the cache.
+    The status is 1 if a term is constant or inverted.
     """
 
     action: tyro.conf.Positional[Literal["check"]]

@@ -15,6 +15,7 @@ from handrail.formats.spec.tree import Comparison
 from handrail.rewards.learned import LearnedReward
 from handrail.rewards.likeness import centres_of, distance_to
 from handrail.rewards.samples import Samples
+from handrail.rewards.student import POOR_FIT, poor_fit
 from handrail.rewards.terms import LanguageTerm, ProgressTerm
 from handrail.safety.rules.margins import Reading, margin_of
 from handrail.safety.rules.vocabulary import Vocabulary
@@ -35,6 +36,7 @@ class Scored(NamedTuple):
     against: str
     taught: Array | None = None
     """The student's answers."""
+    fit: float | None = None
     prompts: tuple[tuple[str, str, Array], ...] = ()
 
 
@@ -65,10 +67,12 @@ def truth_of(goal: Goal, task: Task) -> Reading | None:
 def scored_terms(task: Task, reward: LearnedReward, samples: Samples, labels: Tensor) -> list[Scored]:
     """`reward` has had its first lesson on these."""
     truth, settings, found = {name: value.numpy() for name, value in samples.truth.items()}, reward.settings, []
-    own, done = "the task's own reward", truth["succeeding"]
+    own, done, first = "the task's own reward", truth["succeeding"], 0
     for term, columns, answers in zip(
         reward.terms, reward.columns(labels), reward.answers(samples.states), strict=True
     ):
+        outputs = range(first, first := first + term.outputs)
+        fits = iter([reward.student.fit(slice(at, at + 1)) for at in outputs])
         if isinstance(term, LanguageTerm):
             goals = settings.language.goals
             each = columns.split([len(goal.sentences) for goal in goals], -1)
@@ -78,11 +82,11 @@ def scored_terms(task: Task, reward: LearnedReward, samples: Samples, labels: Te
                 sides = [("positive", 1)] * len(goal.positive) + [("negative", -1)] * len(goal.negative)
                 listed = zip(goal.sentences, sides, prompts.T.numpy(), strict=True)
                 rows = tuple((sentence, side, sign * column) for sentence, (side, sign), column in listed)
-                found.append(Scored(goal.name, goal.camera, scores.numpy(), *judged, taught.numpy(), rows))
+                found.append(Scored(goal.name, goal.camera, scores.numpy(), *judged, taught.numpy(), next(fits), rows))
         elif isinstance(term, ProgressTerm):
             camera, against = settings.progress.cameras[0], (truth["reward"], done, f"{own}, and its success")
             scores, taught = term.potential(term.targets(columns)), term.potential(answers)
-            found.append(Scored("progress", camera, scores.numpy(), *against, taught.numpy()))
+            found.append(Scored("progress", camera, scores.numpy(), *against, taught.numpy(), next(fits)))
         elif done.sum() > 1:
             # Single frames stand in for episodes. Every other success makes the centres, and is not judged.
             gists, used = term.targets(columns), torch.from_numpy(done & (done.cumsum() % 2 == 1))
@@ -106,7 +110,7 @@ def figures_of(scored: Scored) -> dict[str, Any]:
         "bad_frames": None if good is None else int((~good).sum()),
         "spread": float(scored.scores[kept].std()),
         **judge(scored.scores),
-        "student": None if scored.taught is None else judge(scored.taught),
+        "student": None if scored.taught is None else judge(scored.taught) | {"fit": scored.fit},
         "prompts": [{"sentence": sentence, "side": side, **judge(scores)} for sentence, side, scores in scored.prompts],
     }
 
@@ -121,8 +125,11 @@ def faults_of(figures: dict[str, Any]) -> list[tuple[bool, str]]:
         count = f"{bad} of {figures['frames']} frames are bad"
         faults.append((False, f"{name}: {count}, so its AUC says little. Take more --frames, or another --policy."))
     agreement = 2 * figures["auc"] - 1 if trusted else figures["rank_correlation"]
+    remedy = "sentences" if figures["prompts"] else "episodes"
     if agreement is not None and agreement < -0.1:
         faults.append((True, f"{name} is inverted: it prefers the worse frames."))
     elif agreement is not None and agreement < WEAK:
-        faults.append((False, f"{name} hardly tells good frames from bad. Try another camera, or other sentences."))
+        faults.append((False, f"{name} hardly tells good frames from bad. Try another camera, or other {remedy}."))
+    if figures["student"] and figures["student"]["fit"] < POOR_FIT:
+        faults.append((False, poor_fit(f"{name}: its student", figures["student"]["fit"])))
     return faults

@@ -133,6 +133,10 @@ def decode_reward(content: bytes, path: Path) -> RewardSettings:
     try:
         require_format(data.pop("format", FORMAT), FORMAT)
         settings = parse(RewardSettings, data)
+        for section, key in (("language", "goals"), ("progress", "episodes"), ("likeness", "weight")):
+            written = data.get(section) or {}
+            if written and key not in written and not getattr(getattr(settings, section), key):
+                raise UserError(f"{section} does nothing without {section}.{key}")
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 

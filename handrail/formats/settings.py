@@ -94,11 +94,14 @@ def _convert(kind: Any, raw: Any, inherited: Any, path: str) -> Any:
         return Range(*_convert(tuple[float, float], raw if isinstance(raw, list) else [raw, raw], MISSING, path))
     if typing.get_origin(kind) is tuple:
         items = typing.get_args(kind)
+        if items == (str, ...) and isinstance(raw, str) and raw.strip() and "," not in raw:
+            raw = [raw]
         if isinstance(raw, list) and items[-1] is ...:
             items = items[:1] * len(raw)
         if not isinstance(raw, list) or len(raw) != len(items):
             count = "values" if items[-1] is ... else f"{len(items)} values"
-            raise UserError(f"{path}: expected a list of {count} in [brackets], with points as decimal marks")
+            marks = ", with points as decimal marks" * (items[0] is not str)
+            raise UserError(f"{path}: expected a list of {count} in [brackets]{marks}")
         paths = [_entry_path(path, place, value) for place, value in enumerate(raw, 1)]
         return tuple(_convert(item, value, MISSING, at) for item, value, at in zip(items, raw, paths, strict=True))
     if not isinstance(raw, str | int | float):

@@ -62,6 +62,8 @@ def _learned(run: Run, env: Env) -> LearnedReward | None:
         return None
     settings = decode_reward(run.files["reward"], Path(run.settings.reward))
     try:
+        if not settings.failures_end and run.settings.cost.limit is not None:
+            raise UserError("--cost-limit charges for failures, so it needs `failures_end: true`")
         return LearnedReward(env, settings)
     except UserError as error:
         raise UserError(f"{run.settings.reward}: {error}") from None

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing import Pipe
@@ -14,10 +13,11 @@ import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.errors import RunError, UserError
+from handrail.formats.processes import module_command
 from handrail.formats.reward_file import RewardSettings
 from handrail.sim.cameras.shot import Shot
 
-WORKER = (sys.executable, "-m", "handrail.rewards.worker")
+WORKER = module_command("handrail.rewards.worker")
 
 
 class Labelling(Protocol):
@@ -29,7 +29,7 @@ class Labeller:
     """A thread does all the waiting. A process that has died or hangs is replaced when the next batch comes."""
 
     def __init__(self, settings: RewardSettings, model: Any) -> None:
-        self._opening, self._patience = (settings, model), settings.labels.patience
+        self._opening, self._patience, self._has_answered = (settings, model), settings.labels.patience, False
         self._thread, self._lock, self._closed = ThreadPoolExecutor(1), Lock(), False
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
 
@@ -47,20 +47,22 @@ class Labeller:
     def _label(self, shots: list[Shot], threads: int) -> Array:
         try:
             if child := self._child:
-                return self._ask(child[1], (shots, threads), self._patience)
-            # A first download takes as long as it takes.
-            self._ask(connection := self._start(), self._opening, None)
-            return self._ask(connection, (shots, threads), None)
+                connection = child[1]
+            else:
+                self._ask(connection := self._start(), self._opening)
+            labels, self._has_answered = self._ask(connection, (shots, threads)), True
+            return labels
         except (EOFError, OSError) as error:
             self._stop()
             cause = f"gave no answer in {self._patience:g} s" if isinstance(error, TimeoutError) else "has ended"
             raise RunError(f"the labeller's process {cause}") from None
 
-    def _ask(self, connection: Connection, message: object, patience: float | None) -> Array:
+    def _ask(self, connection: Connection, message: object) -> Array:
         connection.send(message)
-        if not connection.poll(patience):
+        # A first download takes as long as it takes.
+        if not connection.poll(self._patience if self._has_answered else None):
             raise TimeoutError
-        if isinstance(answer := connection.recv(), UserError):
+        if isinstance(answer := connection.recv(), UserError | RunError):
             self._stop()
             raise answer
         return answer

@@ -11,7 +11,7 @@ from handrail.rewards.student import Student, state_of
 from handrail.rewards.terms import Moment, terms_of
 from handrail.tasks.env import Env, Step
 
-TALLY = ("steps", "level", "episodes", "successes")
+TALLY = ("steps", "level", "episodes", "successes", "violations")
 
 
 class LearnedReward(nn.Module):
@@ -48,7 +48,9 @@ class LearnedReward(nn.Module):
         """(count,). It must be shown every step."""
         new = env.steps == 1
         running = self.running | new
-        self.spoilt.copy_((self.spoilt & ~new) | failed | step.breached)
+        spoilt = self.spoilt & ~new
+        violated = running & ~spoilt & (failed | step.breached)
+        self.spoilt.copy_(spoilt | failed | step.breached)
         ended = running & (failed | step.timed_out)
         succeeded = ended & ~self.spoilt & (env.task.succeeding(step.truth) if self.knows_success else False)
         self.running.copy_(running & ~ended)
@@ -56,7 +58,7 @@ class LearnedReward(nn.Module):
         moment = Moment(step.truth, env.steps, failed, ended, succeeded)
         paid = [term.pay(own, moment) for term, own in zip(self.terms, self.answers(state_of(env)), strict=True)]
         reward, level = (torch.stack(parts).sum(0) for parts in zip(*paid, strict=True))
-        self.tally.add_(torch.stack([running, running * level.nan_to_num(0.0), ended, succeeded]).sum(1))
+        self.tally.add_(torch.stack([running, running * level.nan_to_num(0.0), ended, succeeded, violated]).sum(1))
         return reward
 
     @torch.no_grad()

@@ -22,6 +22,7 @@ QUESTION = "Does this describe the picture: {}? Answer yes or no."
 GRID = 4
 """Patches are averaged over so many parts along each side, which keeps where things are."""
 BATCH = 16
+NO_PATCHES = "the model {} gives no embeddings of a picture's patches. Take one like DINOv2 or SigLIP"
 MISSING = "rewards from pretrained models need transformers: pip install 'handrail[vlm]'"
 
 
@@ -39,18 +40,21 @@ class Pretrained:
         self._library, self._name, self._device, self._cache = transformers, name, device, cache
         with self._loading():
             self._config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            # For a hub name, this is a folder named after the revision.
+            folder = Path(transformers.utils.cached_file(name, transformers.CONFIG_NAME) or name).parent
         tower = getattr(self._config, "vision_config", self._config)
         if layers and layers < getattr(tower, "num_hidden_layers", 0):
             tower.num_hidden_layers = layers
         files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
-        self._identity = f"{name} {layers} {getattr(self._config, '_commit_hash', '')} {stamps}"
+        self._identity = f"{name} {folder.name} {layers} {stamps}"
         self._is_judge = type(self._config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
     def agreement(self, pictures: Sequence[Array], sentences: Sequence[str]) -> Array:
         """(pictures, sentences): the cosine of their embeddings, or a judge's log-odds of yes against no."""
         if self._is_judge:
-            return np.concatenate([self._each(f"judge {each}", pictures, self._judge, each) for each in sentences], -1)
+            questions = [QUESTION.format(sentence.rstrip(".")) for sentence in sentences]
+            return np.concatenate([self._each(f"judge {each}", pictures, self._judge, each) for each in questions], -1)
         texts = [sentence.encode(errors="replace") for sentence in sentences]
         meanings = self._cache.answers(f"{self._identity} text", texts, lambda at: self._read([texts[i] for i in at]))
         return self._each("picture", pictures, self._see) @ meanings.T
@@ -84,11 +88,9 @@ class Pretrained:
         pixels = self._processor(images=pictures, return_tensors="pt").to(self._device)
         return _unit(self._model.get_image_features(**pixels))
 
-    def _judge(self, pictures: list[Array], sentence: str) -> Tensor:
-        question = [{"type": "image"}, {"type": "text", "text": QUESTION.format(sentence.rstrip("."))}]
-        prompt = self._processor.apply_chat_template(
-            [{"role": "user", "content": question}], add_generation_prompt=True
-        )
+    def _judge(self, pictures: list[Array], question: str) -> Tensor:
+        chat = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}]
+        prompt = self._processor.apply_chat_template(chat, add_generation_prompt=True)
         yes, no = (self._first_tokens(word) for word in ("yes", "no"))
         rows = []
         for picture in pictures:
@@ -106,7 +108,7 @@ class Pretrained:
         """The model's own processor would crop the edges off."""
         scaling, eye = getattr(self._processor, "image_processor", self._processor), self._model
         if self._is_judge or not hasattr(scaling, "image_mean"):
-            raise UserError(f"the model {self._name} gives no embeddings of pictures. Take one like DINOv2 or SigLIP")
+            raise UserError(NO_PATCHES.format(self._name))
         mean, spread = (
             torch.tensor(each, device=self._device)[:, None, None] for each in (scaling.image_mean, scaling.image_std)
         )
@@ -117,6 +119,8 @@ class Pretrained:
         tokens = getattr(eye, "vision_model", eye)(
             (pixels - mean) / spread, interpolate_pos_encoding=True
         ).last_hidden_state
+        if tokens.ndim != 3:
+            raise UserError(NO_PATCHES.format(self._name))
         side = math.isqrt(tokens.shape[1])
         patches = tokens[:, -side * side :].mT.unflatten(-1, (side, side))
         return torch.cat([tokens[:, 0], nn.functional.adaptive_avg_pool2d(patches, GRID).flatten(1)], -1)

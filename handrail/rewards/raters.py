@@ -1,5 +1,6 @@
 """From pictures to labels. Each rater gives the columns that its term in `terms` reads, in the same order."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from handrail.data_sets.videos import read_pictures
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.reward_file import Language, Progress, RewardSettings, Sight
+from handrail.real.logs.summary import printable
 from handrail.rewards.cache import Cache
 from handrail.rewards.likeness import GIST
 from handrail.rewards.models import Pretrained
@@ -75,7 +77,7 @@ def _opened(folder: str) -> DataSet:
     if not data.episodes:
         raise UserError(" ".join([f"{folder}: it has no whole episode.", *data.problems[:3]]))
     for problem in data.problems:
-        print(f"{folder}: {problem}")
+        print(printable(f"{folder}: {problem}"), file=sys.stderr)
     return data
 
 

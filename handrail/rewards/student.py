@@ -12,6 +12,14 @@ HIDDEN, LIMIT = (96, 48), 10.0
 BATCH, RATE, DECAY, JITTER = 64, 2e-3, 0.05, 0.05
 HELD_OUT = 10
 """One label in so many is never learned from, and tells how well the student follows the model."""
+POOR_FIT = 0.2
+
+
+def poor_fit(student: str, fit: float) -> str:
+    return (
+        f"{student} explains only {max(fit, 0):.0%} of labels that it never saw, and training is paid by it. "
+        "It needs more labels, or the model judges something that the task's policy cannot observe."
+    )
 
 
 def state_of(env: Env) -> Tensor:
@@ -65,10 +73,10 @@ class Student(nn.Module):
             self._adam.step()
 
     @torch.no_grad()
-    def fit(self) -> float:
+    def fit(self, outputs: slice = slice(None)) -> float:
         """The share of the variance of its held-out labels that it explains."""
-        targets = self.targets[: self.count : HELD_OUT]
-        errors = (self(self.states[: self.count : HELD_OUT].float()) - targets).square().nanmean()
+        targets = self.targets[: self.count : HELD_OUT, outputs]
+        errors = (self(self.states[: self.count : HELD_OUT].float())[:, outputs] - targets).square().nanmean()
         return float((1 - errors / (targets - targets.nanmean(0)).square().nanmean()).nan_to_num(0.0, 0.0, 0.0))
 
     @torch.no_grad()

@@ -137,7 +137,7 @@ def _pace_reader(task: Task, wanted: str) -> Callable[[Signals], Tensor]:
 
 
 class ProgressTerm(Term):
-    """It pays the change of a potential, so a loop earns nothing. A failure gives back all that there was."""
+    """It pays the change of a potential, so a loop adds up to nothing. A failure gives back all that there was."""
 
     columns = outputs = 2
     scale = 3.0

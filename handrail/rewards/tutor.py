@@ -13,7 +13,7 @@ from handrail.formats.errors import RunError
 from handrail.rewards.labeller import Labeller, Labelling, label_all
 from handrail.rewards.learned import LearnedReward
 from handrail.rewards.samples import Samples, take_samples
-from handrail.rewards.student import state_of
+from handrail.rewards.student import POOR_FIT, poor_fit, state_of
 from handrail.rewards.watch import Tally, Watch
 from handrail.sim.cameras.shot import Look
 from handrail.tasks.camera_crew import CameraCrew
@@ -35,6 +35,8 @@ def tutoring(env: Env, reward: LearnedReward, seed: int, advance: Callable[[floa
         if not reward.student.count:
             samples, _ = take_samples(type(env.task), env.task.robot, settings, settings.labels.first, seed)
             first_lesson(reward, samples, label_all(labeller, samples.shots, settings.labels.batch, advance))
+        else:  # A resumed run finds out now if the model or the data sets have gone.
+            label_all(labeller, [crew.shoot(crew.states([0])[0], Look(seed, 0.0))], 1, advance)
         yield Tutor(env, reward, labeller, crew, seed)
 
 
@@ -58,7 +60,7 @@ class Tutor:
         self._settings, self._watch = reward.settings.labels, Watch()
         self._rng = np.random.default_rng([seed, int(reward.student.seen)])
         self._asked: dict[Future[Array], Tensor] = {}
-        self._failures, self._fit = 0, reward.student.fit()
+        self._failures, self._fit, self._doubted = 0, reward.student.fit(), False
 
     def tend(self) -> tuple[dict[str, float], list[str]]:
         """Statistics, and warnings."""
@@ -66,9 +68,12 @@ class Tutor:
         reward.refresh(states)
         while len(self._asked) < IN_FLIGHT and self._failures < MOST_FAILURES:
             self._ask(states)
-        tally = Tally(*reward.tally.tolist())
+        *sums, violations = reward.tally.tolist()
+        tally = Tally(*sums)
         reward.tally.zero_()
         statistics = {"learned_reward": tally.level / max(tally.steps, 1), "student_fit": self._fit}
+        if not reward.settings.failures_end:  # Then the learner sees none.
+            statistics["violations"] = violations
         if reward.knows_success and tally.episodes:
             statistics["success_rate"] = tally.successes / tally.episodes
         if reward.knows_success and (warning := self._watch.add(tally)):
@@ -100,6 +105,9 @@ class Tutor:
         if added:
             student.practise(UPDATES * added)
             self._fit = student.fit()
+            if self._fit < POOR_FIT and student.count >= 2 * self._settings.first and not self._doubted:
+                self._doubted = True
+                warnings.append(poor_fit("The student", self._fit))
         return warnings
 
     def _targets(self, labels: Array, count: int) -> Tensor:

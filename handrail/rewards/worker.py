@@ -6,7 +6,7 @@ from multiprocessing.connection import Connection
 
 import torch
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import RunError, UserError
 from handrail.rewards.cache import Cache, cache_folder
 from handrail.rewards.raters import make_rater
 from handrail.sim.cameras.renderer import PICTURE_SIZE, rendering
@@ -26,6 +26,8 @@ def serve(parent: Connection) -> None:
                 parent.send(rate({camera: [frame[camera] for frame in frames] for camera in settings.cameras}))
     except UserError as error:
         parent.send(error)
+    except Exception as error:  # The model's library fails in ways of its own, as when memory runs out.
+        parent.send(RunError(f"the model failed with {type(error).__name__}: {' '.join(str(error).split())[:300]}"))
 
 
 if __name__ == "__main__":

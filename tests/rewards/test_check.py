@@ -68,6 +68,15 @@ def test_a_reward_that_the_frames_do_not_bear_out_gives_a_warning(handrail, file
     assert said in handrail.json(*CHECK)["warnings"][0]
 
 
+def test_a_student_that_cannot_see_what_the_model_judges_gives_a_warning(handrail, file, monkeypatch):
+    monkeypatch.setattr(
+        altimeter,
+        "labels_of",
+        lambda shots, _: np.float32([[each.views["driver"].eye[0] * 9 % 1, 0] for each in shots]),
+    )
+    assert "high: its student explains only" in handrail.json(*CHECK)["warnings"][-1]
+
+
 @pytest.mark.parametrize(
     ("goal", "changes", "said"),
     [
@@ -80,6 +89,9 @@ def test_a_reward_that_the_frames_do_not_bear_out_gives_a_warning(handrail, file
         ({}, {"language": {}}, "asks for no reward"),
         ({}, {"language": {"goals": [HIGH, HIGH]}}, "a name of its own"),
         ({}, {"labels": {"first": 500, "most": 100}}, "at least first plus batch"),
+        ({}, {"likeness": {"cameras": ["driver"]}}, "does nothing without likeness.weight"),
+        ({}, {"progress": {"weight": 5}}, "does nothing without progress.episodes"),
+        ({"positive": "high, far"}, {}, "a list of values in [brackets]"),
         ({}, {"format": 2}, "format"),
     ],
 )
@@ -94,9 +106,15 @@ def test_what_cannot_be_paid_by_a_student_is_refused(handrail, file):
     train = ("train", "drone-hover", "--out", "run", "--reward")
     assert "progress.episodes" in handrail.refusal(*train, "high.yaml", "--algo", "sac", "--demonstrations", "data")
     assert "FILE.yaml" in handrail.refusal(*train, "sucess")
+    file(failures_end=False)
+    assert "failures_end: true" in handrail.refusal(*train, "high.yaml", "--cost-limit", 1)
     Path("adapt.yaml").write_text("reward: high.yaml")
     adapt = ("adapt", "zoo:drone-hover", "--driver", "sim", "--config", "adapt.yaml", "--out", "run")
     assert "cannot be used on a robot" in handrail.refusal(*adapt)
+
+
+def test_one_name_needs_no_brackets():
+    assert decode_reward(b"likeness: {weight: 1, cameras: wrist}", Path("a.yaml")).cameras == ("wrist",)
 
 
 def test_folders_count_from_the_file_and_a_hub_name_stays_a_name(tmp_path):

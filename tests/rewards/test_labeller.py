@@ -50,6 +50,11 @@ def test_a_process_that_fails_costs_one_batch_and_is_replaced(moody, mood, error
         os.kill(old, 0)
 
 
+def test_a_new_process_that_hangs_at_once_is_given_up_too(moody):
+    asked = [moody.submit([shot]) for shot in (1, "hang", "hang")]
+    assert "no answer" in str(asked[-1].exception(60))
+
+
 def test_leaving_waits_for_no_answer_and_leaves_no_process(monkeypatch):
     monkeypatch.setattr(labeller, "WORKER", (sys.executable, "-c", MOODY))
     with Labeller(altimeter.settings(), None) as made:

@@ -50,6 +50,10 @@ def test_embeddings_tell_where_things_are(tmp_path):
         model.agreement([disc((0, 0, 0))], ["a disc"])
 
 
+def test_cached_answers_belong_to_one_revision_of_a_model_on_the_hub(tmp_path):
+    assert folder_of(DINO).name in opened(DINO, tmp_path)._identity
+
+
 def test_a_model_with_missing_weights_or_only_a_pickle_is_refused(tmp_path):
     folder = Path(shutil.copytree(folder_of(DINO), tmp_path / "model"))
     weights = load_file(folder / "model.safetensors")

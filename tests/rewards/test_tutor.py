@@ -10,6 +10,7 @@ import torch
 import yaml
 from altimeter import Altimeter, labels_of
 
+from handrail.formats.errors import UserError
 from handrail.policies.trainer import Trainer
 from handrail.real.policy_file import PolicyFile
 from handrail.rewards import tutor
@@ -137,6 +138,21 @@ def test_a_policy_learns_what_the_model_likes_from_its_labels_alone(model):
     assert final_height(1) > final_height(-1) + 0.4
 
 
+def test_an_episode_that_goes_on_after_a_breach_counts_as_one_violation(model, monkeypatch):
+    file = altimeter.FILE | {"failures_end": False}
+    trainer = helpers.trainer(altimeter.tiny_run(file))
+    with trainer.tutored():
+        env = trainer.learner.collector.env
+        real = env.step
+        monkeypatch.setattr(
+            env, "step", lambda command: (step := real(command))._replace(breached=step.breached | True)
+        )
+        statistics = [trainer.iterate().statistics for _ in range(20)]
+    violations, episodes = (sum(each[key] for each in statistics) for key in ("violations", "episodes"))
+    assert 0 < episodes <= violations + env.task.count <= episodes + 2 * env.task.count
+    assert violations > 0
+
+
 def test_a_run_is_exported_and_resumed_with_its_labels_and_its_own_copy_of_the_file(handrail, model, monkeypatch):
     Path("high.yaml").write_text(yaml.safe_dump(altimeter.FILE))
     Path("tiny.yaml").write_text(yaml.safe_dump(helpers.TINY))
@@ -149,6 +165,12 @@ def test_a_run_is_exported_and_resumed_with_its_labels_and_its_own_copy_of_the_f
     Path("high.yaml").unlink()
     monkeypatch.setattr(Trainer, "export", lambda *_: None)
     assert handrail.json(*words, "--resume", "--steps", 512)["labels"] == 232
+
+    def gone(*_):
+        raise UserError("the model has gone")
+
+    monkeypatch.setattr(model, "submit", gone)
+    assert "the model has gone" in handrail.refusal(*words, "--resume", "--steps", 1024)
 
 
 @pytest.mark.parametrize("changes", [{"algo": "sac"}, {"base": "base", "guard": True, "cost": {"limit": 0.1}}])

@@ -142,7 +142,8 @@ def _by_task(subject: "Subject", options: Options) -> Scored:
             raise UserError(f"--{name} does not apply to the task {subject.task}")
     count = options.episodes or (20 if options.sim != "builtin" else 100 if options.reference else 1000)
     if options.video:
-        from handrail.evaluation.video import graphics, write_video
+        from handrail.evaluation.video import write_video
+        from handrail.sim.cameras.graphics import graphics
 
         with graphics():  # Its absence should not show only after the episodes have run.
             pass

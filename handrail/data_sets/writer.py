@@ -131,7 +131,7 @@ class Writer:
         for pictures in episode.film() if episode.film else ():
             for camera, picture in pictures.items():
                 reels[keys.IMAGES + camera].add(picture)
-        entry = {}
+        entry: dict[str, Any] = {}
         for key, reel in reels.items():
             start, end = self._layout.period_s * (reel.frames - len(episode)), self._layout.period_s * reel.frames
             place = {"chunk_index": chunk, "file_index": file, "from_timestamp": start, "to_timestamp": end}

@@ -68,6 +68,7 @@ def scored_terms(task: Task, reward: LearnedReward, samples: Samples, labels: Te
     """`reward` has had its first lesson on these."""
     truth, settings, found = {name: value.numpy() for name, value in samples.truth.items()}, reward.settings, []
     own, done, first = "the task's own reward", truth["succeeding"], 0
+    both = f"{own}, and its success"
     for term, columns, answers in zip(
         reward.terms, reward.columns(labels), reward.answers(samples.states), strict=True
     ):
@@ -78,21 +79,24 @@ def scored_terms(task: Task, reward: LearnedReward, samples: Samples, labels: Te
             each = columns.split([len(goal.sentences) for goal in goals], -1)
             for goal, scores, taught, prompts in zip(goals, term.scores(columns).T, answers.T, each, strict=True):
                 margin = read(dict(truth))[:, 0] if (read := truth_of(goal, task)) else None
-                judged = (truth["reward"], None, own) if margin is None else (margin, margin > 0, goal.truth)
+                measure, good = (truth["reward"], None) if margin is None else (margin, margin > 0)
                 sides = [("positive", 1)] * len(goal.positive) + [("negative", -1)] * len(goal.negative)
                 listed = zip(goal.sentences, sides, prompts.T.numpy(), strict=True)
                 rows = tuple((sentence, side, sign * column) for sentence, (side, sign), column in listed)
-                found.append(Scored(goal.name, goal.camera, scores.numpy(), *judged, taught.numpy(), next(fits), rows))
+                scored = Scored(goal.name, goal.camera, scores.numpy(), measure, good, goal.truth or own)
+                found.append(scored._replace(taught=taught.numpy(), fit=next(fits), prompts=rows))
         elif isinstance(term, ProgressTerm):
-            camera, against = settings.progress.cameras[0], (truth["reward"], done, f"{own}, and its success")
+            camera = settings.progress.cameras[0]
             scores, taught = term.potential(term.targets(columns)), term.potential(answers)
-            found.append(Scored("progress", camera, scores.numpy(), *against, taught.numpy(), next(fits)))
+            found.append(
+                Scored("progress", camera, scores.numpy(), truth["reward"], done, both, taught.numpy(), next(fits))
+            )
         elif done.sum() > 1:
             # Single frames stand in for episodes. Every other success makes the centres, and is not judged.
             gists, used = term.targets(columns), torch.from_numpy(done & (done.cumsum() % 2 == 1))
             scores = -distance_to(centres_of(gists[used]), gists).masked_fill(used, torch.nan)
             camera = settings.likeness.cameras[0]
-            found.append(Scored("likeness", camera, scores.numpy(), truth["reward"], done, f"{own}, and its success"))
+            found.append(Scored("likeness", camera, scores.numpy(), truth["reward"], done, both))
     return found
 
 

@@ -12,7 +12,7 @@ from handrail.formats.arrays import NUMPY, Array
 from handrail.formats.signals import Signals
 from handrail.robots.robot import Robot
 from handrail.robots.rotations import RotationMatrix, to_world
-from handrail.sim.articulated.scene import add_floor
+from handrail.sim.ground import add_floor
 
 MOST_LINES = 1500
 """Of the scenery, the nearest so many are drawn."""

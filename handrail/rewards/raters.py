@@ -43,7 +43,7 @@ def make_rater(settings: RewardSettings, device: torch.device, store: Cache) -> 
 
 def _agreement(settings: Language, model: Pretrained, pictures: Pictures) -> Array:
     """Every sentence of every goal. Goals that share a camera share its embeddings."""
-    goals, answers = settings.goals, {}
+    goals, answers = settings.goals, dict[tuple[str, str], Array]()
     for camera in dict.fromkeys(goal.camera for goal in goals):
         sentences = [sentence for goal in goals if goal.camera == camera for sentence in goal.sentences]
         columns = model.agreement(pictures[camera], sentences).T

@@ -85,7 +85,7 @@ class CarRace(Task):
         return np.pad(self.tracks[world % len(self.tracks)].segments, ((0, 0), (0, 0), (0, 1)))
 
     def film_set(self, world: World) -> "FilmSet":
-        from handrail.sim.cameras.sets import Circuit
+        from handrail.sim.cameras.circuit import Circuit
 
         return Circuit(self.robot, self.tracks)
 

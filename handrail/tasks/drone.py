@@ -38,7 +38,7 @@ class DroneTask(Task):
         self._hover_share = self.tensor((np.array(robot.command_range.rest) / robot.body.rotor_speed) ** 2)
 
     def film_set(self, world: World) -> "FilmSet":
-        from handrail.sim.cameras.sets import Airspace
+        from handrail.sim.cameras.sketch import Airspace
 
         return Airspace(self.robot, "goal_cylinders")
 

@@ -122,7 +122,7 @@ class Task(nn.Module, ABC):
 
     def film_set(self, world: World) -> "FilmSet":
         """Its cameras and what they see, once it is furnished. Imports wait until here, since few runs need them."""
-        from handrail.sim.cameras.sets import Sketch
+        from handrail.sim.cameras.sketch import Sketch
 
         return Sketch(self.robot)
 

@@ -74,7 +74,7 @@ def test_a_student_that_cannot_see_what_the_model_judges_gives_a_warning(handrai
         "labels_of",
         lambda shots, _: np.float32([[each.views["driver"].eye[0] * 9 % 1, 0] for each in shots]),
     )
-    assert "high: its student explains only" in handrail.json(*CHECK)["warnings"][-1]
+    assert "high: its student explains only" in handrail.run(*CHECK)[1]
 
 
 @pytest.mark.parametrize(

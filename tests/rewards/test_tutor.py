@@ -121,21 +121,29 @@ def test_shuffled_labels_teach_nothing(model, shuffled, least, most):
     assert least < min(fits) <= max(fits) < most
 
 
-def test_a_policy_learns_what_the_model_likes_from_its_labels_alone(model):
-    def final_height(sign):
+def test_a_policy_learns_what_the_model_likes_from_its_labels_alone(model, monkeypatch):
+    """This model sees how far the camera looks up, which a drone can change in a moment."""
+
+    def looking_up(shots, sign):
+        ways = np.array([shot.views["driver"].target - shot.views["driver"].eye for shot in shots])
+        return np.float32([[sign * way[2] / np.linalg.norm(way), 0] for way in ways])
+
+    def final_rise_of_the_nose(sign):
         model.sign, ppo = sign, {"worlds": 128, "horizon": 25, "learning_rate": 0.01}
-        file = altimeter.FILE | {"language": {"goals": [altimeter.HIGH | {"weight": 30}]}, "failures_end": False}
+        file = altimeter.FILE | {"language": {"goals": [altimeter.HIGH | {"weight": 5}]}, "failures_end": False}
         trainer = helpers.trainer(altimeter.tiny_run(file, ppo=ppo))
         with trainer.tutored():
             for _ in range(12):
                 trainer.iterate()
         env, memory = helpers.env(count=32), torch.zeros(32, trainer.policy.memory_size)
-        for _ in range(50):
+        for _ in range(30):
             command, memory = (each.detach() for each in trainer.policy(env.sense(), memory))
-            truth = env.step(command).truth
-        return truth["position"][:, 2].mean()
+            x, y, z, w = env.step(command).truth["orientation"].T
+        return (2 * (x * z - w * y)).mean()
 
-    assert final_height(1) > final_height(-1) + 0.4
+    monkeypatch.setattr(altimeter, "labels_of", looking_up)
+    assert final_rise_of_the_nose(1) > 0.1
+    assert final_rise_of_the_nose(-1) < -0.1
 
 
 def test_an_episode_that_goes_on_after_a_breach_counts_as_one_violation(model, monkeypatch):

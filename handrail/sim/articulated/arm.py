@@ -11,8 +11,9 @@ from handrail.formats.errors import UserError
 from handrail.formats.signals import Signal, Signals
 from handrail.robots.arm.robot import Arm
 from handrail.sim.articulated.props import ARM, Props
-from handrail.sim.articulated.scene import Motor, add_floor, add_position_sensor, add_shape, bare_scene
+from handrail.sim.articulated.scene import Motor, add_position_sensor, bare_scene
 from handrail.sim.articulated.world import ArticulatedWorld, assign
+from handrail.sim.ground import add_floor, add_shape
 
 EXTRAS = (Signal("position", (3,), "m", "world"),)
 """The tool's, by MuJoCo's kinematics and not by the robot file's."""

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from handrail.formats.signals import Signal, Signals
 from handrail.robots.arm.goals import CUBE, HOLE_DEPTH, HOLE_WIDTH, PEG_LENGTH, PEG_WIDTH
-from handrail.sim.articulated.scene import ANYTHING, add_shape
 from handrail.sim.articulated.world import ArticulatedWorld, assign
+from handrail.sim.ground import ANYTHING, add_shape
 
 ARM, PROP, PEG = 1, 2, 4
 """Bits of `contype`."""

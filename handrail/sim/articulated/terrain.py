@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from handrail.sim.articulated.scene import add_floor
+from handrail.sim.ground import add_floor
 
 HALF_WIDTH, CELL = 40.0, 0.25
 """m."""

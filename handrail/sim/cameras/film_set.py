@@ -11,9 +11,9 @@ from handrail.formats.arrays import NUMPY, Array
 from handrail.formats.errors import unknown
 from handrail.formats.signals import Signals
 from handrail.robots.rotations import RotationMatrix
-from handrail.sim.articulated.scene import add_floor, add_sky
 from handrail.sim.cameras.shapes import yawed
 from handrail.sim.cameras.shot import Look, Shot, View
+from handrail.sim.ground import add_floor, add_sky
 
 GOAL_COLOUR = (0.1, 0.75, 0.3)
 

@@ -21,7 +21,7 @@ class Pavement:
         self._low, self._high = (np.array([end(lane.centre, 0) for lane in self._lanes]) for end in (np.min, np.max))
 
     def near(self, place: Array, reach: float) -> Array:
-        near = np.flatnonzero(((self._low < place + reach) & (self._high > place - reach)).all(-1))
+        near = np.flatnonzero(((self._low < place + reach) & (self._high > place - reach)).all(-1)).tolist()
         for index in set(near) - self._laid.keys():
             self._laid[index] = _lay(self._lanes[index])
         shapes = np.concatenate([NOTHING, *(self._laid[index] for index in near)])

@@ -12,7 +12,8 @@ from std_msgs.msg import Float64MultiArray, String
 from unitree_reference import MOTORS, bit_by_bit, c_struct
 
 from handrail.robots.robot_file import load_robot
-from handrail.sim.articulated.scene import Motor, add_floor, bare_scene, compiled
+from handrail.sim.articulated.scene import Motor, bare_scene, compiled
+from handrail.sim.ground import add_floor
 
 TICK, STEP, LONGEST_TICK = 0.01, 0.0025, 0.04
 """s between states, of the physics, and that one tick makes up at most: a starved robot runs slow."""

@@ -7,7 +7,7 @@ language:
   goals:
     - name: on_the_road
       camera: close
-      weight: 3
+      weight: 10
       quantiles: [0.02, 0.15]
       truth: clearance > 0
       positive:
@@ -22,8 +22,8 @@ language:
         - the view from the grass beside a road
     - name: keeping_distance
       camera: close
-      weight: 10
-      quantiles: [0.04, 0.2]
+      weight: 40
+      quantiles: [0.04, 0.16]
       truth: gap_ahead > 5
       positive:
         - one car alone on an empty road

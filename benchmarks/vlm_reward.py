@@ -18,7 +18,7 @@ from pick_episodes import lift_scores, record_empty_lifts
 EXAMPLES, FOLDER = ROOT / "examples" / "rewards", ROOT / "runs" / "benchmarks" / "rewards"
 UNSEEN = 1
 """The sentences, the cameras and the model's layers were chosen on seed 0."""
-DRIVING_STEPS, PICK_STEPS, SPEED_STEPS = 6_000_000, 4_000_000, 500_000
+DRIVING_STEPS, PICK_STEPS, SPEED_STEPS = 6_000_000, 2_400_000, 500_000
 
 
 def part(name, work, *arguments):

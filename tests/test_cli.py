@@ -88,9 +88,7 @@ def test_demo_writes_a_report_with_the_injected_faults(handrail):
     page = Path("runs/demo-2/report.html").read_text(encoding="utf-8")
     assert status == (1 if "FAILED" in page else 0)
     assert "The policy answers NaN" in out
-    assert all(
-        heading in page for heading in ("Replay", "Injected faults", "Paths against", "Interventions", "Learning")
-    )
+    assert all(heading in page for heading in ("Replay", "Injected faults", "<h2>Paths", "Interventions", "Learning"))
 
 
 def test_a_reference_with_its_own_column_names(handrail):

@@ -92,7 +92,8 @@ class Layout(Settings):
         else:
             own = {signal.name: signal for signal in (*self.signals, *self.goals)}
             for signal in (*wanted.signals, *wanted.goals):
-                if own.get(signal.name, signal) != signal:
+                # A log in which no policy ran does not tell a goal's unit and frame.
+                if own.get(signal.name, signal) not in (signal, Signal(signal.name, signal.shape)):
                     problems.append(f"it has {_listed([own[signal.name]])}, not {_listed([signal])}")
         return problems
 

@@ -1,6 +1,7 @@
 """Cutting a log into episodes: the stretches in which the policy or a person drove the robot."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,23 +61,25 @@ def read_log(path: Path) -> LogEpisodes:
     log = Log(path)
     if log.setup.shadow:
         raise UserError(f"{path}: the log of a --shadow run does not hold the commands that the robot obeyed")
-    layout, tasks = Layout.of(log.setup.robot, log.setup.goals), set[str]()
-    episodes = [_episode(periods, layout) for periods in _stretches(_periods(log, tasks)) if len(periods) > 1]
+    layout, policies = Layout.of(log.setup.robot, log.setup.goals), dict[str, PolicyMetadata]()
+    episodes = [_episode(periods, layout) for periods in _stretches(_periods(log, policies)) if len(periods) > 1]
     if not episodes:
         raise UserError(f"{path}: neither the policy nor a person drove the robot in it. `handrail replay` says why")
-    return LogEpisodes(
-        Recording(layout, episodes, log.problems), log.setup.robot, min(tasks) if len(tasks) == 1 else ""
-    )
+    # The guard's node knows a goal only by its name and size. The policy's file has its unit and frame.
+    known = {(each.name, each.shape): each for policy in policies.values() for each in policy.inputs}
+    layout = replace(layout, goals=tuple(known.get((goal.name, goal.shape), goal) for goal in layout.goals))
+    task = min(policies) if len(policies) == 1 else ""
+    return LogEpisodes(Recording(layout, episodes, log.problems), log.setup.robot, task)
 
 
-def _periods(log: Log, tasks: set[str]) -> Iterator[_Period | None]:
-    """Each observation with the decision that followed it, and None at a break in time. It adds to `tasks`."""
+def _periods(log: Log, policies: dict[str, PolicyMetadata]) -> Iterator[_Period | None]:
+    """Each observation with the decision that followed it, and None at a break in time. It adds `policies`, by task."""
     robot, seen_at = log.setup.robot, 0
     shapes = {signal.name: (1, signal.size) for signal in (*robot.signals, *log.setup.goals, *echoes(robot.commands))}
     pending: _Period | None = None
     for _, _, event, (observation, decision, *_), missing in log.records():
         if isinstance(event, events.PolicyInfo):
-            tasks.update(_task(event))
+            policies |= _described(event)
         if missing or (isinstance(event, events.Measured) and "relocated" in event.signals):
             yield from (pending, None)
             pending = None
@@ -118,8 +121,9 @@ def _episode(periods: Sequence[_Period], layout: Layout) -> Episode:
     )
 
 
-def _task(event: events.PolicyInfo) -> list[str]:
+def _described(event: events.PolicyInfo) -> dict[str, PolicyMetadata]:
     try:
-        return [PolicyMetadata.from_json(event.metadata).task]
+        metadata = PolicyMetadata.from_json(event.metadata)
     except UserError:
-        return []
+        return {}
+    return {metadata.task: metadata}

@@ -12,6 +12,7 @@ from made_up import DRONE, GOALS, log
 from handrail.cli import record
 from handrail.data_sets.from_log import read_log
 from handrail.data_sets.loading import load
+from handrail.data_sets.reader import DataSet
 from handrail.evaluation import recording
 from handrail.evaluation.subject import Subject
 from handrail.formats.errors import UserError
@@ -212,3 +213,4 @@ def test_a_running_robot_is_recorded_through_its_log(handrail):
     )
     assert Path(summary["launch"]["log"]).exists()
     assert sum(map(len, episodes())) == summary["frames"] > 20
+    assert [(goal.unit, goal.frame) for goal in DataSet(Path("data")).info.layout.goals] == [("m", "world")]

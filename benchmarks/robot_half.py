@@ -36,6 +36,7 @@ def install(python, venv):
 def run_tests(venv):
     """From outside the repository, so that they import what was installed."""
     command = [ROOT / "scripts/on-loopback", venv / "bin/pytest", "-q", *(ROOT / "tests" / name for name in TESTS)]
+    command += ["--ignore", ROOT / "tests" / "drivers" / "test_joints.py"]  # Its stand-ins are simulated in MuJoCo.
     command += ["-k", f"not ({' or '.join(NEED_THE_SIMULATOR)})"]
     report = subprocess.run(command, cwd=venv, capture_output=True, text=True, check=False).stdout
     counts = {word: int(count) for count, word in re.findall(r"(\d+) (\w+)", report.splitlines()[-1])}

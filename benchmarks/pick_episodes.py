@@ -1,4 +1,4 @@
-"""Filmed episodes of arm-pick, among them a failure that no command makes: lifting an empty gripper."""
+"""Filmed episodes of arm-pick, among them failures that no command makes: lifting an empty gripper, and dithering."""
 
 import numpy as np
 import torch
@@ -36,12 +36,30 @@ class Mime:
         return command.astype(np.float32), memory.astype(np.float32)
 
 
-def record_empty_lifts(folder, count, seed, cameras):
+class Ditherer:
+    """`base`, fidgeting a centimetre or two from the cube with fingers that never close."""
+
+    def __init__(self, robot, count, seed):
+        self.rng, self.base, self.count, self.steps = np.random.default_rng(seed), robot.base(NUMPY), count, 0
+        self.memory_size, self.speed = self.base.memory_size, robot.gripper.speed
+
+    def step(self, signals, memory):
+        if self.steps % 12 == 0:
+            self.error, self.opening = self.rng.normal(0, 0.015, (self.count, 3)), self.rng.uniform(0.6, 1, self.count)
+            self.error[:, 2] = abs(self.error[:, 2])
+        self.steps += 1
+        cube = (signals[OBJECT[0].name] + self.error).astype(np.float32)
+        command = self.base.step(signals | {OBJECT[0].name: cube}, memory)[0]
+        command[:, -1] = (8 * (self.opening - signals["gripper_opening"][:, 0])).clip(-self.speed, self.speed)
+        return command.astype(np.float32), memory
+
+
+def record_failures(pilot, folder, count, seed, cameras):
     subject = Subject.find("base", "arm-pick")
     env = Env(subject.make_task(count, seed, 0, STREAM))
     with Writer(folder) as writer:
         writer.describe(Layout.of(subject.robot, env.task.goals, "arm-pick"), robot_as_data(subject.robot), {})
-        writer.add(record_batch(env, Mime(subject.robot, count, seed), cameras=cameras))
+        writer.add(record_batch(env, pilot(subject.robot, count, seed), cameras=cameras))
 
 
 def lift_scores(file, count, seed):

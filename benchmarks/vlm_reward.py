@@ -1,6 +1,6 @@
 """Rewards from pretrained models: how well they tell good from bad, what they train, and what the student costs.
 
-Arguments choose among language, driving, progress and pick. It needs both cores. Every part begins with an empty
+Arguments choose among language, driving, progress, pick and pick-speed. It needs both cores. Every part begins with an empty
 cache of labels, so its time includes all its labelling.
 """
 
@@ -13,12 +13,13 @@ import numpy as np
 import torch
 import yaml
 from harness import ROOT, Benchmark, handrail, train
-from pick_episodes import lift_scores, record_empty_lifts
+from pick_episodes import Ditherer, Mime, lift_scores, record_failures
 
 EXAMPLES, FOLDER = ROOT / "examples" / "rewards", ROOT / "runs" / "benchmarks" / "rewards"
+PICK_SETTINGS = ROOT / "examples" / "settings" / "pick_by_progress.yaml"
 UNSEEN = 1
 """The sentences, the cameras and the model's layers were chosen on seed 0."""
-DRIVING_STEPS, PICK_STEPS, SPEED_STEPS = 6_000_000, 2_400_000, 500_000
+DRIVING_STEPS, PICK_STEPS, SPEED_STEPS = 6_000_000, 4_500_000, 500_000
 
 
 def part(name, work, *arguments):
@@ -31,8 +32,8 @@ def check(name, file, *options):
     return part(name, handrail, "reward", "check", file, "--seed", UNSEEN, *options, *report)["terms"]
 
 
-def trained(name, task, reward, steps):
-    result = part(f"training {name}", train, task, name, "--reward", reward, "--steps", steps)
+def trained(name, task, reward, steps, *options):
+    result = part(f"training {name}", train, task, name, "--reward", reward, "--steps", steps, *options)
     bench.row(f"{name}: minutes, start to file", result["total_seconds"] / 60, most=30)
     for key in sorted(result.keys() & {"labels", "student_fit"}):
         bench.row(f"{name}: {key}", result[key])
@@ -74,14 +75,15 @@ def driving():
 
 
 def record():
-    """Twenty episodes: twelve successes, four of random motion, and four that lift an empty gripper."""
-    for name, policy, count, *more in (("successes", "base", 12, "--only-successes"), ("failures", "random", 4)):
+    """Twenty episodes: twelve successes, two of random motion, three that lift an empty gripper and three that dither."""
+    for name, policy, count, *more in (("successes", "base", 12, "--only-successes"), ("failures", "random", 2)):
         shutil.rmtree(out := FOLDER / name, ignore_errors=True)
         handrail("record", policy, "--task", "arm-pick", "--episodes", count, "--cameras", "wrist", "--out", out, *more)
-    shutil.rmtree(FOLDER / "empty", ignore_errors=True)
-    record_empty_lifts(FOLDER / "empty", 4, 0, ["wrist"])
     settings = yaml.safe_load((EXAMPLES / "pick.yaml").read_bytes())
-    settings["progress"]["episodes"].append("empty")
+    for name, pilot, seed in (("empty", Mime, 0), ("dithering", Ditherer, 7)):
+        shutil.rmtree(FOLDER / name, ignore_errors=True)
+        record_failures(pilot, FOLDER / name, 3, seed, ["wrist"])
+        settings["progress"]["episodes"].append(name)
     (FOLDER / "pick.yaml").write_text(yaml.safe_dump(settings))
 
 
@@ -99,17 +101,21 @@ def progress():
 def pick():
     part("episodes", record)
     for name, reward, least in (("pick", FOLDER / "pick.yaml", 0.8), ("pick-success-alone", "success", None)):
-        result = trained(name, "arm-pick", reward, PICK_STEPS)
+        result = trained(name, "arm-pick", reward, PICK_STEPS, "--config", PICK_SETTINGS)
         scored = part(name, handrail, "eval", result["policy"], "--episodes", 500)
         bench.row(f"{name}: success_rate", scored["success_rate"], least=least)
         bench.row(f"{name}: lift_rate", scored["metrics"]["lift_rate"])
-        if least:
-            speed(name, "arm-pick", result)
+
+
+def pick_speed():
+    part("episodes", record)
+    speed("pick", "arm-pick", trained("pick-short", "arm-pick", FOLDER / "pick.yaml", SPEED_STEPS))
 
 
 torch.set_num_threads(1)
 FOLDER.mkdir(parents=True, exist_ok=True)
-bench, parts = Benchmark("vlm_reward"), {"language": language, "driving": driving, "progress": progress, "pick": pick}
+bench = Benchmark("vlm_reward")
+parts = {"language": language, "driving": driving, "progress": progress, "pick": pick, "pick-speed": pick_speed}
 for chosen in sys.argv[1:] or parts:
     parts[chosen]()
 bench.finish()

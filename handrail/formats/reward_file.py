@@ -63,6 +63,7 @@ class Sight(Settings):
     cameras: tuple[str, ...] = setting(("chase",))
     size: int = setting(112, "pixels along each side of what the model sees", least=32, most=1024)
     layers: int = setting(4, "of the model that are run. Early ones are quick, and tell best where things are", least=1)
+    grid: int = setting(4, "parts along each side of a picture, over which patches are averaged", least=1, most=16)
 
     def __post_init__(self) -> None:
         super().__post_init__()

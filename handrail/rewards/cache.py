@@ -14,7 +14,7 @@ from handrail.formats.arrays import Array
 FILE = "labels-1.sqlite"
 """A later format gets another name."""
 MOST_ANSWERS = 40_000
-"""Up to about 1 GB. The oldest go first."""
+"""The oldest go first. They take 1 GB with a `grid` of 4, and 4 GB with 8."""
 
 
 def cache_folder() -> Path:

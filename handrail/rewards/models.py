@@ -1,11 +1,7 @@
-"""Pretrained models through transformers, by hub name or folder. Pictures are (height, width, 3), RGB, in uint8.
-
-Only safetensors are loaded, and no code of the model's own.
-"""
+"""What pretrained models make of pictures, which are (height, width, 3), RGB, in uint8."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,14 +12,12 @@ from torch import Tensor, nn
 
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
+from handrail.rewards import hub
 from handrail.rewards.cache import Cache
 
 QUESTION = "Does this describe the picture: {}? Answer yes or no."
-GRID = 4
-"""Patches are averaged over so many parts along each side, which keeps where things are."""
 BATCH = 16
 NO_PATCHES = "the model {} gives no embeddings of a picture's patches. Take one like DINOv2 or SigLIP"
-MISSING = "rewards from pretrained models need transformers: pip install 'handrail[vlm]'"
 
 
 class Pretrained:
@@ -31,15 +25,9 @@ class Pretrained:
 
     def __init__(self, name: str, device: torch.device, cache: Cache, layers: int | None = None) -> None:
         """With `layers`, its tower for pictures is cut off after so many."""
-        try:
-            import transformers
-        except ModuleNotFoundError:
-            raise UserError(MISSING) from None
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        self._library, self._name, self._device, self._cache = transformers, name, device, cache
-        with self._loading():
-            self._config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        transformers, self._name, self._device, self._cache = hub.library(), name, device, cache
+        self._config = hub.load("AutoConfig", name)
+        with hub.loading(name):
             # For a hub name, this is a folder named after the revision.
             folder = Path(transformers.utils.cached_file(name, transformers.CONFIG_NAME) or name).parent
         tower = getattr(self._config, "vision_config", self._config)
@@ -59,9 +47,9 @@ class Pretrained:
         meanings = self._cache.answers(f"{self._identity} text", texts, lambda at: self._read([texts[i] for i in at]))
         return self._each("picture", pictures, self._see) @ meanings.T
 
-    def features(self, pictures: Sequence[Array], size: int) -> Array:
-        """(pictures, numbers) for a head to learn from, with the pictures scaled to `size` pixels each way."""
-        return self._each(f"features {size} {GRID}", pictures, self._survey, size)
+    def features(self, pictures: Sequence[Array], size: int, grid: int) -> Array:
+        """(pictures, numbers) for a head: at `size` pixels each way, the mean patch of each part of a `grid`."""
+        return self._each(f"features {size} {grid}", pictures, self._survey, size, grid)
 
     def _each(self, topic: str, pictures: Sequence[Array], work: Callable[..., Tensor], *more: object) -> Array:
         @torch.inference_mode()
@@ -104,7 +92,7 @@ class Pretrained:
         spellings = [space + each for space in ("", " ") for each in (word, word.title())]
         return sorted({self._processor.tokenizer.encode(each, add_special_tokens=False)[0] for each in spellings})
 
-    def _survey(self, pictures: list[Array], size: int) -> Tensor:
+    def _survey(self, pictures: list[Array], size: int, grid: int) -> Tensor:
         """The model's own processor would crop the edges off."""
         scaling, eye = getattr(self._processor, "image_processor", self._processor), self._model
         if self._is_judge or not hasattr(scaling, "image_mean"):
@@ -123,31 +111,16 @@ class Pretrained:
             raise UserError(NO_PATCHES.format(self._name))
         side = math.isqrt(tokens.shape[1])
         patches = tokens[:, -side * side :].mT.unflatten(-1, (side, side))
-        return torch.cat([tokens[:, 0], nn.functional.adaptive_avg_pool2d(patches, GRID).flatten(1)], -1)
+        return torch.cat([tokens[:, 0], nn.functional.adaptive_avg_pool2d(patches, min(grid, side)).flatten(1)], -1)
 
     @cached_property
     def _model(self) -> Any:
-        kind = self._library.AutoModelForImageTextToText if self._is_judge else self._library.AutoModel
-        with self._loading():
-            options = {"use_safetensors": True, "trust_remote_code": False, "output_loading_info": True}
-            model, report = kind.from_pretrained(self._name, config=self._config, dtype=torch.float32, **options)
-        # transformers would fill them with random numbers. No answer here depends on a pooler of that name.
-        if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
-            raise UserError(f"the model {self._name} lacks {len(missing)} of its weights, such as {missing[0]}")
-        return model.to(self._device).eval()
+        kind = "AutoModelForImageTextToText" if self._is_judge else "AutoModel"
+        return hub.load_model(kind, self._name, self._config).to(self._device)
 
     @cached_property
     def _processor(self) -> Any:
-        with self._loading():
-            return self._library.AutoProcessor.from_pretrained(self._name, trust_remote_code=False)
-
-    @contextmanager
-    def _loading(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # The hub, the files and the optional libraries each fail in ways of their own.
-            cause = " ".join(str(error).split())[:300]
-            raise UserError(f"the model {self._name} cannot be loaded, from a folder or the hub: {cause}") from None
+        return hub.load("AutoProcessor", self._name)
 
 
 def _unit(output: Any) -> Tensor:

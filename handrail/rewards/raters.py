@@ -52,7 +52,7 @@ def _agreement(settings: Language, model: Pretrained, pictures: Pictures) -> Arr
 
 
 def _features(settings: Sight, model: Pretrained, pictures: Pictures) -> Array:
-    return np.concatenate([model.features(pictures[camera], settings.size) for camera in settings.cameras], -1)
+    return np.hstack([model.features(pictures[camera], settings.size, settings.grid) for camera in settings.cameras])
 
 
 def _gist(settings: Sight, model: Pretrained, pictures: Pictures) -> Array:
@@ -68,8 +68,15 @@ def _lessons(settings: Progress, embed: Rater) -> Iterator[Lesson]:
     if sum(_done_at(episode) is not None for _, episode in episodes) < 2:
         raise UserError("progress.episodes: at least two of them must be successes")
     for data, episode in episodes:
-        frames, targets = targets_of(int(episode.entry["length"]), _done_at(episode))
+        frames, targets = targets_of(int(episode.entry["length"]), _done_at(episode), _gripper(data, episode))
         yield Lesson(embed({name: read_pictures(data, episode, name, frames) for name in settings.cameras}), targets)
+
+
+def _gripper(data: DataSet, episode: Stored) -> Array | None:
+    """The numbers of the robot's state that have the word in their names."""
+    names = data.info.features[keys.STATE].names if keys.STATE in episode.columns else ()
+    places = [at for at, name in enumerate(names) if "gripper" in name.lower()]
+    return episode.columns[keys.STATE][:, places] if places else None
 
 
 def _opened(folder: str) -> DataSet:

@@ -44,7 +44,7 @@ def test_a_model_knows_which_sentence_describes_a_picture_and_is_not_asked_twice
 
 def test_embeddings_tell_where_things_are(tmp_path):
     model = opened(folder_of(DINO), tmp_path, layers=2)
-    left, near, right = model.features([disc((220, 0, 0), column) for column in (60, 66, 164)], 112)
+    left, near, right = model.features([disc((220, 0, 0), column) for column in (60, 66, 164)], 112, 4)
     assert np.linalg.norm(left - near) < np.linalg.norm(left - right) / 1.5
     with pytest.raises(UserError, match="reads no text"):
         model.agreement([disc((0, 0, 0))], ["a disc"])
@@ -59,11 +59,11 @@ def test_a_model_with_missing_weights_or_only_a_pickle_is_refused(tmp_path):
     weights = load_file(folder / "model.safetensors")
     save_file({name: each for name, each in weights.items() if ".layer.0." not in name}, folder / "model.safetensors")
     with pytest.raises(UserError, match=r"lacks \d+ of its weights"):
-        opened(folder, tmp_path, 1).features([disc((0, 0, 0))], 112)
+        opened(folder, tmp_path, 1).features([disc((0, 0, 0))], 112, 4)
     (folder / "model.safetensors").unlink()
     torch.save(weights, folder / "pytorch_model.bin")
     with pytest.raises(UserError, match="cannot be loaded"):
-        opened(folder, tmp_path, 1).features([disc((0, 0, 0))], 112)
+        opened(folder, tmp_path, 1).features([disc((0, 0, 0))], 112, 4)
 
 
 def test_progress_and_likeness_are_learned_from_recorded_episodes_in_another_process(handrail, opengl, monkeypatch):

@@ -1,7 +1,7 @@
 """Rewards from pretrained models: how well they tell good from bad, what they train, and what the student costs.
 
-Arguments choose among language, driving, progress, pick and pick-speed. It needs both cores. Every part begins with an empty
-cache of labels, so its time includes all its labelling.
+Arguments choose among language, driving, progress, pick and pick-speed. It needs both cores. Every part begins with
+an empty cache of labels, so its time includes all its labelling.
 """
 
 import os
@@ -75,7 +75,7 @@ def driving():
 
 
 def record():
-    """Twenty episodes: twelve successes, two of random motion, three that lift an empty gripper and three that dither."""
+    """Twenty episodes: twelve successes, two of random motion, three empty lifts and three that dither."""
     for name, policy, count, *more in (("successes", "base", 12, "--only-successes"), ("failures", "random", 2)):
         shutil.rmtree(out := FOLDER / name, ignore_errors=True)
         handrail("record", policy, "--task", "arm-pick", "--episodes", count, "--cameras", "wrist", "--out", out, *more)

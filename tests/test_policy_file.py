@@ -73,14 +73,14 @@ def test_the_file_stands_alone_and_names_no_folder(exported):
 
 
 def test_export_writes_nothing_when_the_file_would_differ(exported, tmp_path, monkeypatch):
-    to_onnx = export._to_onnx
+    to_onnx = export.to_onnx
 
     def slightly_wrong(module, *rest):
         with torch.no_grad():
             module.policy.network[-1].bias.add_(0.01)
         return to_onnx(module, *rest)
 
-    monkeypatch.setattr(export, "_to_onnx", slightly_wrong)
+    monkeypatch.setattr(export, "to_onnx", slightly_wrong)
     with pytest.raises(export.ExportError):
         exported[0].export(tmp_path / "policy.onnx", {})
     assert list(tmp_path.iterdir()) == []

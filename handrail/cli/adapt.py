@@ -75,7 +75,7 @@ class Options(CommonOptions):
 def run(options: Options) -> Result:
     import torch
 
-    from handrail.policies import run_folder
+    from handrail.policies import run_files, run_folder
     from handrail.policies.adapt.preparation import prepare, require_adaptable
     from handrail.policies.adapt.process import LearnerProcess
 
@@ -85,7 +85,7 @@ def run(options: Options) -> Result:
     has_spec = bool(folder.binding().has_spec if options.resume else options.spec)
     flight = launch.Options(
         policy=str(folder.start_policy),
-        robot=str(folder.path / run_folder.ROBOT),
+        robot=str(folder.path / run_files.ROBOT),
         spec=folder.spec if has_spec else None,
         **{name: getattr(options, name) for name in ("driver", "namespace", "disarmed", "seed")},
     )
@@ -98,8 +98,8 @@ def run(options: Options) -> Result:
     with run_folder.claimed(folder.path):
         if not options.resume:
             print("Exporting the base with an empty residual.", flush=True)
-            write_atomically(folder.path / run_folder.SETTINGS, train_settings_text(wanted.settings).encode())
-            write_atomically(folder.path / run_folder.ROBOT, robot_file_text(wanted.robot).encode())
+            write_atomically(folder.path / run_files.SETTINGS, train_settings_text(wanted.settings).encode())
+            write_atomically(folder.path / run_files.ROBOT, robot_file_text(wanted.robot).encode())
             folder.bind(options.driver, spec)
             prepare(wanted, folder)
         learner = LearnerProcess(folder.path)
@@ -202,7 +202,7 @@ class _Progress:
 def _conclude(wanted: "Run", folder: Folder, finished: bool) -> dict[str, Any]:
     from handrail.evaluation.adaptation import count_cut_short, judge_tests
     from handrail.policies.adapt.preparation import export_weights
-    from handrail.policies.run_folder import POLICY
+    from handrail.policies.run_files import POLICY
 
     attempts = folder.attempts()
     cut_short = count_cut_short(folder.schedule(), attempts)

@@ -33,7 +33,8 @@ class Options(CommonOptions):
     task: str | None = None
     """By default the one that the policy was trained for."""
     episodes: int | None = None
-    """By default 1000; 100 with --reference; 20 in another simulator. For car-drive 1040, or one a scenario."""
+    """By default 1000; 200 with cameras; 100 with --reference; 20 in another simulator. For car-drive 1040, or one
+    a scenario."""
     seed: int = 0
     guard: Literal["on", "off"] = "on"
     robot: str | None = None
@@ -44,6 +45,10 @@ class Options(CommonOptions):
     """An older policy, run on the same episodes. The status is 1 if success or violations got significantly worse."""
     spec: Path | None = None
     """A file of rules in temporal logic, to score."""
+    instructions: Literal["seen", "unseen-wording", "unseen-combination", "other-object"] = "seen"
+    """For a task with instructions. other-object is a control: it names another than the one that is scored."""
+    blank_images: bool = False
+    """A control: show the policy grey in place of its cameras' pictures."""
     sim: str = "builtin"
     """The simulator: builtin, rotorpy, carla, or warp for MuJoCo Warp on the CPU."""
     host: str | None = None
@@ -80,6 +85,7 @@ def run(options: Options) -> Result:
     torch.set_num_threads(1)
     subject = Subject.find(options.policy, options.task, options.robot, options.control)
     subject = replace(subject, scenarios=options.scenarios, spec=read_spec(options.spec) if options.spec else None)
+    subject = replace(subject, instructions=options.instructions, blind=options.blank_images)
     if options.reference:
         columns = tuple(name.strip() for name in options.columns.split(","))
         subject = replace(subject, reference=str(options.reference), columns=columns)
@@ -140,7 +146,10 @@ def _by_task(subject: "Subject", options: Options) -> Scored:
     for name in FOR_EVALUATORS:
         if getattr(options, name) not in (None, ()):
             raise UserError(f"--{name} does not apply to the task {subject.task}")
-    count = options.episodes or (20 if options.sim != "builtin" else 100 if options.reference else 1000)
+    from handrail.tasks.task import find_task
+
+    usual = 200 if find_task(subject.task).cameras else 100 if options.reference else 1000
+    count = options.episodes or (usual if options.sim == "builtin" else 20)
     if options.video:
         from handrail.evaluation.video import write_video
         from handrail.sim.cameras.graphics import graphics

@@ -47,7 +47,8 @@ class Options(CommonOptions):
     sim: str = "builtin"
     """The simulator, as for eval."""
     cameras: tuple[str, ...] = ()
-    """Add a video from each of these: chase, overhead, driver, wrist or close, as far as the robot has them."""
+    """Add a video from each of these: chase, overhead, driver, wrist or close, as far as the robot has them.
+    By default those that the task's policy sees through."""
     log: tuple[Path, ...] = ()
     """Take the episodes from these logs: each stretch in which the policy or a person drove is one."""
     driver: str | None = None
@@ -103,7 +104,9 @@ def _from_simulator(options: Options, writer: "Writer") -> Result:
     with progress_bar() as bar:
         job = bar.add_task(f"Recording {subject.policy}", total=count)
         advance = partial(bar.advance, job)
-        for batch in simulate(subject, count, options.seed, guard, options.sim, advance, options.cameras):
+        for batch in simulate(
+            subject, count, options.seed, guard, options.sim, advance, options.cameras or task.cameras
+        ):
             kept = _kept(batch, options)[: count - writer.episodes]
             writer.add(kept)
             tried, successes = tried + max(1, len(batch)), successes + sum(bool(each.success) for each in kept)

@@ -1,5 +1,6 @@
 """`handrail train`"""
 
+import os
 import shlex
 import sys
 import time
@@ -21,12 +22,13 @@ from handrail.zoo import locate
 
 if TYPE_CHECKING:
     from handrail.policies.checkpoint import Checkpoint, Run
-    from handrail.policies.trainer import Progress, Trainer
+    from handrail.policies.training import Progress, Training
 
 MOST_WARNINGS = 10
-SETTINGS = ("seed", "steps", "algo", "guard", "reward", "base", "guide", "spec")
+SETTINGS = ("seed", "steps", "algo", "guard", "reward", "base", "guide", "spec", "init")
 """The options that are settings of the same name."""
-LEARNED = ("labels", "student_fit")
+REPORTED = ("labels", "student_fit", "loss", "first_unseen_loss", "unseen_loss")
+"""Statistics whose last value is part of the result, where a learner has them."""
 COST_EPISODES, COST_SEED = 500, MAX_SEED
 
 
@@ -51,7 +53,12 @@ class Options(CommonOptions):
     guard: Literal["on", "off"] | None = None
     """Train behind the guard, with a penalty on its corrections. By default off."""
     algo: str | None = None
-    """The learner: ppo, or sac, which needs far fewer steps and more computing for each."""
+    """The learner: ppo, or sac, which needs far fewer steps and more computing for each. For a task with
+    instructions: bc to clone, and then ppo, grpo, dsrl or residual."""
+    data: tuple[str, ...] = ()
+    """With --algo bc: LeRobot data sets with videos."""
+    init: str | None = None
+    """For a task with instructions: go on from this checkpoint, or this run's folder."""
     base: str | None = None
     """Learn a bounded residual on this frozen policy: base, zoo:TASK or a policy file. Both are exported as one."""
     guide: str | None = None
@@ -87,18 +94,19 @@ def run(options: Options) -> Result:
     learned: dict[str, Any] = {"warnings": []} if wanted.settings.learns_reward else {}
 
     with progress_bar() as bar:
-        labelling = bar.add_task("Labelling sample frames", total=1, visible=bool(learned) and not saved)
+        chore = (
+            "Reading the data" if wanted.settings.data else "Labelling sample frames" * (bool(learned) and not saved)
+        )
+        preparing = bar.add_task(chore, total=1, visible=bool(chore))
         job = bar.add_task(f"Training {wanted.task}", total=wanted.settings.steps)
 
-        def watch(trainer: "Trainer", progress: "Progress") -> None:
+        def watch(trainer: "Training", progress: "Progress") -> None:
             nonlocal warned
-            rate, reward = trainer.steps / trainer.train_seconds, progress.statistics["reward"]
-            bar.update(
-                job, completed=trainer.steps, description=f"{wanted.task}: reward {reward:+.4f}, {rate:,.0f} steps/s"
-            )
+            rate, headline = trainer.steps / trainer.train_seconds, "{} {:+.4f}".format(*progress.headline)
+            bar.update(job, completed=trainer.steps, description=f"{wanted.task}: {headline}, {rate:,.0f} steps/s")
             for name in tally:
-                tally[name] += round(progress.statistics[name])
-            learned.update({name: progress.statistics[name] for name in LEARNED if learned})
+                tally[name] += round(progress.statistics.get(name, 0))
+            learned.update({name: progress.statistics[name] for name in REPORTED if name in progress.statistics})
             for warning in progress.warnings:
                 learned["warnings"].append(warning)
                 print(f"Step {trainer.steps:,}: {warning}", file=sys.stderr)
@@ -110,7 +118,7 @@ def run(options: Options) -> Result:
 
         notes = {"command": _command(options, wanted)}
         device = choose_device(options.device)
-        outcome = run_folder.train(wanted, options.out, device, saved, watch, notes, partial(bar.advance, labelling))
+        outcome = run_folder.train(wanted, options.out, device, saved, watch, notes, partial(bar.advance, preparing))
 
     if outcome.policy:
         print(f"Trained for {outcome.steps:,} steps in {outcome.train_seconds:.1f} s. Wrote {outcome.policy}")
@@ -152,20 +160,28 @@ def _judge_cost(policy: Path, limit: float, wanted: "Run") -> dict[str, Any]:
 def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
     """The task's defaults (or the saved run's), then the settings file, then the options."""
     from handrail.policies.checkpoint import Run
+    from handrail.policies.vla.options import initial, require_sense
+    from handrail.tasks.instructed import InstructedTask
     from handrail.tasks.rules import DEFAULT_LIMIT
     from handrail.tasks.task import find_task
 
-    task, saved = find_task(options.task), checkpoint.run if checkpoint else None
+    task, saved, first = find_task(options.task), checkpoint.run if checkpoint else None, None
     settings = _overridden(saved.settings if saved else task.train_settings, options)
     if not saved:  # Once more, since the defaults depend on the learner.
-        settings = _overridden(task.defaults(settings.algo, bool(settings.base)), options)
+        defaults = task.defaults(settings.algo, bool(settings.base))
+        if settings.init and issubclass(task, InstructedTask):
+            first = initial(settings.init, options.task)
+            defaults = replace(defaults, vla=first.run.settings.vla)
+        settings = _overridden(defaults, options)
+    require_sense(options.task, settings, first)
     if settings.spec and settings.cost.limit is None:
         settings = parse(TrainSettings, {"cost": {"limit": DEFAULT_LIMIT}}, settings)
     files = saved.files if saved else _read_files(settings)
-    if options.robot or not (saved or "base" in files):
+    earlier = saved or (first.run if first else None)
+    if options.robot or not (earlier or "base" in files):
         robot = load_robot(options.robot or task.default_robot)
     else:
-        robot = saved.robot if saved else PolicyFile(settings.base, files["base"]).trained_robot()
+        robot = earlier.robot if earlier else PolicyFile(settings.base, files["base"]).trained_robot()
     robot = replace(robot, control=options.control) if options.control else robot
 
     if checkpoint and saved:
@@ -185,10 +201,14 @@ def _overridden(settings: TrainSettings, options: Options) -> TrainSettings:
     if options.config:
         settings = read_train_settings(options.config, settings)
     given = {name: getattr(options, name) for name in SETTINGS}
-    given["demonstrations"] = list(options.demonstrations) or None
+    given |= {name: list(getattr(options, name)) or None for name in ("demonstrations", "data")}
     given["cost"] = None if options.cost_limit is None else {"limit": options.cost_limit}
     settings = parse(TrainSettings, {name: value for name, value in given.items() if value is not None}, settings)
-    # A reward file's data sets lie beside it, and are read again when the run is resumed, maybe from another folder.
+    # Data sets, also those beside a reward file, are read again when the run is resumed, maybe from another folder.
+    named = {name: getattr(settings.vla, name) for name in ("model", "text_model")}
+    models: dict[str, Any] = {name: str(Path(at).absolute()) for name, at in named.items() if os.path.isdir(at)}  # noqa: PTH112
+    data = tuple(str(Path(folder).absolute()) for folder in settings.data)
+    settings = replace(settings, data=data, vla=replace(settings.vla, **models))
     return replace(settings, reward=str(Path(settings.reward).absolute())) if settings.learns_reward else settings
 
 

@@ -20,13 +20,16 @@ def load(path: Path, robot: Robot, goals: Sequence[Signal], needed: Collection[s
         if path.is_dir():
             raise UserError(f"{path}: not a LeRobot data set, which has {keys.INFO}, nor a log, which is one file")
         return _from_log(path, Layout.of(robot, goals), needed)
-    data = DataSet(path)
+    return matched(DataSet(path), robot, goals, needed)
+
+
+def matched(data: DataSet, robot: Robot, goals: Sequence[Signal], needed: Collection[str]) -> Recording:
     if not data.episodes:
-        raise UserError(" ".join([f"{path}: it has no whole episode.", *data.problems[:3]]))
+        raise UserError(" ".join([f"{data.folder}: it has no whole episode.", *data.problems[:3]]))
     try:
         return match(data, robot, goals, needed)
     except UserError as error:
-        raise UserError(f"{path}: {error}") from None
+        raise UserError(f"{data.folder}: {error}") from None
 
 
 def _from_log(path: Path, wanted: Layout, needed: Collection[str]) -> Recording:

@@ -14,7 +14,7 @@ from handrail.data_sets.info import is_count
 from handrail.data_sets.reader import DataSet, Stored
 from handrail.data_sets.statistics import Statistics, statistics_of
 from handrail.formats.arrays import Array
-from handrail.formats.errors import UserError, unknown
+from handrail.formats.errors import UserError
 
 PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 OLD_PATH = "videos/chunk-{chunk:03d}/{key}/episode_{episode:06d}.mp4"
@@ -57,14 +57,20 @@ class Reel:
         return self._content.getvalue()
 
 
-def read_pictures(data: DataSet, episode: Stored, camera: str, frames: Sequence[int] | Array) -> list[Array]:
-    """Each is (height, width, 3) in RGB. `frames` count from the episode's start, and rise."""
-    videos = [key.removeprefix(keys.IMAGES) for key, each in data.info.features.items() if each.dtype == "video"]
+def camera_key(data: DataSet, camera: str) -> str:
+    """The feature that holds its video."""
+    videos = [key for key, each in data.info.features.items() if each.dtype == "video"]
     if not videos:
         raise UserError(f"{data.folder}: it has no videos. Record it with --cameras {camera}")
-    if camera not in videos:
-        raise UserError(f"{data.folder}: {unknown('camera', camera, videos)}")
-    path, start = _place(data, episode, keys.IMAGES + camera if keys.IMAGES + camera in data.info.features else camera)
+    if found := [key for key in (keys.IMAGES + camera, camera) if key in videos]:
+        return found[0]
+    names = ", ".join(key[:80] for key in videos[:20])
+    raise UserError(f"{data.folder}: expected the camera {keys.IMAGES}{camera}, and found {names}")
+
+
+def read_pictures(data: DataSet, episode: Stored, camera: str, frames: Sequence[int] | Array) -> list[Array]:
+    """Each is (height, width, 3) in RGB. `frames` count from the episode's start, and rise."""
+    path, start = _place(data, episode, camera_key(data, camera))
     try:
         # An open file and a fixed format, so that nothing in it is ever taken for an address to fetch.
         with path.open("rb") as content, av.open(content, "r", format="mp4") as file:

@@ -69,7 +69,7 @@ def run_episodes(
     for first in range(0, count, size):
         worlds = min(size, count - first)
         env = Env(subject.make_task(worlds, seed, first), guard, simulator)
-        batches.append(run_batch(env, subject.make_controller(worlds, seed, first), advance, subject.spec))
+        batches.append(run_batch(env, subject.pilot(env, seed, first), advance, subject.spec))
 
     def gather(name: str) -> Array:
         return np.concatenate([getattr(batch, name) for batch in batches])

@@ -40,7 +40,7 @@ def sweep(subject: Subject, hardship: Hardship, episodes: int, seed: int) -> dic
         env = Env(subject.make_task(episodes, seed), guard=True)
         env.world = make_world(worse, episodes, env.task.device)
         env.task.furnish(env.world)
-        found = run_batch(env, subject.make_controller(episodes, seed))
+        found = run_batch(env, subject.pilot(env, seed))
         rates = {
             "success_rate": found.success,
             "violation_rate": found.violated,

@@ -43,7 +43,7 @@ def simulate(
     size, first = -(-count // batches), 0
     while True:
         env = Env(subject.make_task(size, seed, first, STREAM), guard, simulator)
-        yield record_batch(env, subject.make_controller(size, seed, first, STREAM), advance, cameras)
+        yield record_batch(env, subject.pilot(env, seed, first, STREAM), advance, cameras)
         first += size
 
 
@@ -86,6 +86,7 @@ def record_batch(
     signals = {name: np.stack([row[name] for row in seen], 1) for name in names}
     outcomes = {name: np.stack([row[name] for row in done], 1) for name in done[0]}
     commands, corrections = outcomes.pop("command"), outcomes.pop("corrected")
+    instructions = task.instructions()
     looks = [
         Look(seed, VARIETY)
         for seed in np.random.default_rng(task.generator.initial_seed()).integers(2**31, size=task.count)
@@ -99,7 +100,7 @@ def record_batch(
             manual=np.zeros(length, bool),
             corrected=corrections[world, :length],
             success=bool(success[world]),
-            instruction=task.summary,
+            instruction=instructions[world],
             film=partial(crew.film, [row[world] for row in states[:length]], looks[world]) if crew else None,
         )
         for world, length in enumerate(lengths)

@@ -77,7 +77,7 @@ class Rig:
         self.env.reset(parked=parked)
         self.setup = Setup(self.robot, self.env.task.goals, self_arming=not parked, failsafe=failsafe)
         self.autopilot = Autopilot(self.robot) if guard and failsafe else None
-        self.policy: Callable[[Observation], tuple[Array, Array]] = PolicyLoop(subject.make_controller(1, seed)).answer
+        self.policy: Callable[[Observation], tuple[Array, Array]] = PolicyLoop(subject.pilot(self.env, seed)).answer
         self.sources: list[Callable[[], Event | None]] = [] if parked else [self._goal]
         """Each is asked for an event in every period, after the measurements."""
         self.listeners: list[Callable[[Event, Output], None]] = []

@@ -14,7 +14,8 @@ from handrail.formats.spec.tree import Spec
 from handrail.real.policy_file import PolicyFile
 from handrail.robots.robot import Controller, Robot
 from handrail.robots.robot_file import load_robot
-from handrail.tasks.env import Purpose, seeded_generator
+from handrail.tasks.env import Env, Purpose, seeded_generator
+from handrail.tasks.instructed import InstructedTask
 from handrail.tasks.task import Task, find_task
 
 NAMED_POLICIES = ("base", "random", "reckless")
@@ -44,6 +45,9 @@ class Subject:
     scenarios: tuple[Path, ...] = ()
     spec: Spec | None = None
     """Rules to score. Their cost takes the place of the task's."""
+    instructions: str = "seen"
+    blind: bool = False
+    """Whether a policy that sees is shown grey."""
 
     @classmethod
     def find(
@@ -72,7 +76,8 @@ class Subject:
     def setup(self, simulator: str, guard: bool, seed: int) -> dict[str, Any]:
         """The keys with which every summary begins."""
         names = {"policy": self.policy, "task": self.task, "robot": self.robot.name}
-        return {**names, "sim": simulator, "guard": guard, "seed": seed}
+        told = {"instructions": self.instructions, "blank_images": self.blind} if find_task(self.task).cameras else {}
+        return {**names, "sim": simulator, "guard": guard, "seed": seed, **told}
 
     def notes(self) -> list[str]:
         if self.file and self.file.metadata.robot != self.robot.name:
@@ -85,10 +90,26 @@ class Subject:
             task.follow(self.reference, self.columns)
         if self.scenarios:
             task.load_scenarios(self.scenarios)
+        if isinstance(task, InstructedTask):
+            task.tell(self.instructions)
+        elif self.instructions != "seen" or self.blind:
+            raise UserError(f"--instructions and --blank-images do not apply to the task {self.task}")
         return task
+
+    def pilot(self, env: Env, *seed: int) -> Controller:
+        """As `make_controller`, also for those that must look at the world itself."""
+        if isinstance(env.task, InstructedTask):
+            if self.policy == "base":
+                return env.task.demonstrator()
+            if self.file and self.file.metadata.horizon:
+                from handrail.evaluation.chunk_pilot import ChunkPilot  # It imports MuJoCo and scipy, which are slow.
+
+                return ChunkPilot(self.file, env, self.blind)
+        return self.make_controller(env.task.count, *seed)
 
     def make_controller(self, count: int, *seed: int) -> Controller:
         if self.file:
+            self.file.require_steps()
             return self.file
         if self.policy == "base":
             return self.robot.base(NUMPY)

@@ -27,7 +27,8 @@ class Window:
     def __init__(
         self, subject: Subject, seed: int, guard: bool, clock: Callable[[], float], sleep: Callable[[float], None]
     ) -> None:
-        self._env, self._controller = Env(subject.make_task(1, seed), guard), subject.make_controller(1, seed)
+        self._env = Env(subject.make_task(1, seed), guard)
+        self._controller = subject.pilot(self._env, seed)
         self._clock, self._sleep, self._due, self._drawn_at = clock, sleep, clock(), clock()
         self._env.reset()
         # A copy, since the window lets its user change the model.

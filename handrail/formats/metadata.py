@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from handrail.formats.errors import UserError
@@ -10,9 +10,11 @@ from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, as_data, parse, setting
 from handrail.formats.signals import Signal
 
-KEY = "handrail"
+KEY, TOKENIZER_KEY = "handrail", "handrail.tokenizer"
 FORMAT = 1
 MEMORY, NEXT_MEMORY = "memory", "next_memory"
+IMAGE, INSTRUCTION = "image_", "instruction"
+"""The inputs that no robot measures: the first is followed by a camera's name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class PolicyMetadata(Settings):
     robot: str
     task: str
     period_s: float = setting(above=0)
+    stride: int = setting(1, least=1, most=1000)
+    """Periods from one call to the next."""
     inputs: tuple[Signal, ...]
     outputs: tuple[Signal, ...]
     probes: Probes
@@ -38,11 +42,26 @@ class PolicyMetadata(Settings):
 
     @property
     def signals(self) -> tuple[Signal, ...]:
-        return tuple(signal for signal in self.inputs if signal.name != MEMORY)
+        others = (MEMORY, *[INSTRUCTION] * bool(self.horizon), *(IMAGE + camera for camera in self.cameras))
+        return tuple(signal for signal in self.inputs if signal.name not in others)
+
+    @property
+    def cameras(self) -> tuple[str, ...]:
+        return tuple(
+            each.name.removeprefix(IMAGE)
+            for each in self.inputs
+            if each.name.startswith(IMAGE) and len(each.shape) == 3
+        )
+
+    @property
+    def horizon(self) -> int:
+        """The periods that a chunk covers, or 0 for a policy that gives one command at a time."""
+        return max((signal.shape[0] for signal in self.outputs if len(signal.shape) == 2), default=0)
 
     @property
     def commands(self) -> tuple[Signal, ...]:
-        return tuple(signal for signal in self.outputs if signal.name != NEXT_MEMORY)
+        """Of one period."""
+        return tuple(replace(each, shape=each.shape[-1:]) for each in self.outputs if each.name != NEXT_MEMORY)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **as_data(self)}, allow_nan=False)

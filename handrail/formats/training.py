@@ -1,15 +1,17 @@
 """The settings of a training run: what `--config` reads and `settings.yaml` records."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, as_yaml, parse, setting
+from handrail.formats.vla import CLONING_STEPS, TUNING_STEPS, VLA_ALGOS, CloningSettings, TuningSettings, VlaSettings
 from handrail.formats.yaml_file import read_yaml
 
 FORMAT = 1
 MAX_SEED = 2**32 - 1
+STATE_ALGOS = ("ppo", "sac")
 OWN_REWARDS = ("task", "success")
 
 
@@ -112,7 +114,7 @@ class AdaptSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(Settings):
-    algo: str = setting("ppo", "the learner", choices=("ppo", "sac"))
+    algo: str = setting("ppo", "the learner", choices=(*STATE_ALGOS, *VLA_ALGOS[1:]))
     seed: int = setting(0, "on the CPU, equal seeds give equal policies", least=0, most=MAX_SEED)
     steps: int = setting(2_000_000, "summed over all worlds, rounded up to whole iterations", least=1)
     guard: bool = setting(False, "train behind the guard")
@@ -121,6 +123,8 @@ class TrainSettings(Settings):
     guide: str = setting("", "let this drive the start of each episode: base, zoo:TASK or a policy file")
     spec: str = setting("", "a file of rules in temporal logic, whose cost takes the place of the task's")
     demonstrations: tuple[str, ...] = setting((), "for sac: data sets and logs that fill half of each batch")
+    data: tuple[str, ...] = setting((), "for bc: LeRobot data sets with videos")
+    init: str = setting("", "for a task with instructions: the checkpoint to go on from")
     policy: PolicySettings = setting(PolicySettings())
     ppo: PPOSettings = setting(PPOSettings())
     sac: SACSettings = setting(SACSettings())
@@ -128,6 +132,9 @@ class TrainSettings(Settings):
     jump_start: JumpStartSettings = setting(JumpStartSettings(), "with a guide")
     cost: CostSettings = setting(CostSettings())
     adapt: AdaptSettings = setting(AdaptSettings(), "for `handrail adapt`")
+    vla: VlaSettings = setting(VlaSettings(), "the policy of a task with instructions")
+    cloning: CloningSettings = setting(CloningSettings(), "for bc")
+    tuning: TuningSettings = setting(TuningSettings(), "for RL from a clone")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -137,6 +144,10 @@ class TrainSettings(Settings):
             raise unknown("reward", self.reward, (*OWN_REWARDS, "FILE.yaml"))
         if self.demonstrations and self.algo != "sac":
             raise UserError("demonstrations need the off-policy learner: --algo sac")
+
+    def for_vla(self, algo: str) -> "TrainSettings":
+        """With the steps that suit the learner: frames for cloning, and chunks for RL."""
+        return replace(self, algo=algo, steps=CLONING_STEPS if algo == "bc" else TUNING_STEPS)
 
     @property
     def learns_reward(self) -> bool:

@@ -33,6 +33,7 @@ class FileBase:
 
     def __init__(self, task: Task, name: str, content: bytes) -> None:
         self._file, self.content = PolicyFile(name, content), content
+        self._file.require_steps()
         self._file.require_fit(task.robot, task.goals)
         self.memory_size, self.inputs = self._file.memory_size, self._file.metadata.signals
 

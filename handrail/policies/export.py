@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,14 +62,26 @@ def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any],
         trained_on=robot_as_data(task.robot),
         training=training,
     )
+    example = {name: torch.from_numpy(value) for name, value in trial[0][0].items()}
+    write_checked(lambda: whole_model(module, task, example), described, trial, path)
+
+
+def write_checked(
+    make: Callable[[], onnx.ModelProto],
+    described: PolicyMetadata,
+    trial: Sequence[tuple[Signals, Signals]],
+    path: Path,
+    more: Mapping[str, str] | None = None,
+) -> None:
+    """Only if the file gives the outputs of the `trial` for its inputs."""
     if not all(np.isfinite(value).all() for pair in trial for side in pair for value in side.values()):
         raise ExportError("the policy or its world gave values that are not finite")
 
     try:
-        model = whole_model(module, task, {name: torch.from_numpy(value) for name, value in trial[0][0].items()})
+        model = make()
     except torch.onnx.OnnxExporterError as error:
         raise ExportError(f"torch cannot write the policy as ONNX: {error.__cause__ or error}") from None
-    content, exported = sealed(model, described, path)
+    content, exported = sealed(model, described, path, more)
     for step, (inputs, expected) in enumerate(trial):
         found = exported.run(inputs)
         if wrong := [name for name in expected if not agrees(found[name], expected[name])]:
@@ -101,18 +113,22 @@ def whole_model(module: Exported, task: Task, example: Signals) -> onnx.ModelPro
     """Torch cannot trace a base that is a policy file, so that one's graph is joined on afterwards."""
     policy = module.policy
     if not (isinstance(policy, Residual) and isinstance(policy.base, FileBase)):
-        return _to_onnx(module, example, OPSET)
+        return to_onnx(module, example, OPSET)
     base, example = onnx.load_from_string(policy.base.content), policy.consult(example, example[MEMORY])
     answers = tuple(Signal(name, (example[name].shape[1],)) for name in (BASE_COMMAND, BASE_MEMORY))
     answered = copy.copy(module)
     answered.inputs += answers
-    residual = _to_onnx(answered, example, opset_of(base))
+    residual = to_onnx(answered, example, opset_of(base))
     return joined(residual, base, [signal.name for signal in task.robot.commands], policy.own_memory_size)
 
 
-def _to_onnx(module: Exported, signals: Signals, opset: int) -> onnx.ModelProto:
+def to_onnx(
+    module: Any, signals: Signals, opset: int, free: Mapping[str, Sequence[int]] | None = None
+) -> onnx.ModelProto:
+    """`module` has `inputs` and `outputs`. The batch axis may have any length, as may the `free` axes of an input."""
     example = [signals[signal.name] for signal in module.inputs]
     batch = torch.export.Dim("batch")
+    loose = [dict.fromkeys((free or {}).get(signal.name, ()), torch.export.Dim.DYNAMIC) for signal in module.inputs]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The exporter's own deprecations are nothing that a user can act on.
@@ -121,7 +137,7 @@ def _to_onnx(module: Exported, signals: Signals, opset: int) -> onnx.ModelProto:
             (example,),
             input_names=[signal.name for signal in module.inputs],
             output_names=[signal.name for signal in module.outputs],
-            dynamic_shapes=([{0: batch} for _ in example],),
+            dynamic_shapes=([{0: batch, **axes} for axes in loose],),
             opset_version=opset,
             external_data=False,
             verbose=False,

@@ -1,6 +1,6 @@
 """What every policy file has in common, whether it was trained here or imported."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +50,13 @@ def make_portable(model: onnx.ModelProto) -> None:
         part.doc_string = ""
 
 
-def sealed(model: onnx.ModelProto, described: PolicyMetadata, path: Path) -> tuple[bytes, PolicyFile]:
-    """The content for `path`, and the policy that loading it gives. Nothing is written."""
+def sealed(
+    model: onnx.ModelProto, described: PolicyMetadata, path: Path, more: Mapping[str, str] | None = None
+) -> tuple[bytes, PolicyFile]:
+    """The content for `path`, and the policy that loading it gives. Nothing is written. `more` is further metadata."""
     make_portable(model)
-    model.metadata_props.add(key=metadata.KEY, value=described.to_json())
+    for key, value in {metadata.KEY: described.to_json(), **(more or {})}.items():
+        model.metadata_props.add(key=key, value=value)
     content = model.SerializeToString()
     try:
         return content, PolicyFile(path, content)

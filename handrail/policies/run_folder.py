@@ -15,17 +15,14 @@ from handrail.formats.errors import RunError, UserError
 from handrail.formats.files import write_atomically
 from handrail.formats.training import train_settings_text
 from handrail.policies.checkpoint import Checkpoint, Run
-from handrail.policies.trainer import Progress, Trainer
+from handrail.policies.run_files import CHECKPOINT, LOGS, POLICY, ROBOT, SETTINGS
+from handrail.policies.trainer import Trainer
+from handrail.policies.training import Progress, Training
 from handrail.real.interrupts import deferred_interrupts
 from handrail.robots.robot_file import robot_file_text
+from handrail.tasks.instructed import InstructedTask
+from handrail.tasks.task import find_task
 
-POLICY, CHECKPOINT, SETTINGS, ROBOT, LOGS = (
-    "policy.onnx",
-    "checkpoint.safetensors",
-    "settings.yaml",
-    "robot.yaml",
-    "tensorboard",
-)
 CHECKPOINT_SECONDS = 10.0
 
 
@@ -54,20 +51,20 @@ def train(
     folder: Path,
     device: torch.device,
     resume: Checkpoint | None = None,
-    watch: Callable[[Trainer, Progress], None] = lambda trainer, progress: None,
+    watch: Callable[[Training, Progress], None] = lambda trainer, progress: None,
     notes: dict[str, Any] | None = None,
-    labelling: Callable[[float], None] = lambda share: None,
+    preparing: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
     """Train until `run.settings.steps`. Ctrl-C or SIGTERM finishes the iteration, saves, and returns."""
     if resume is None:
         require_unused(folder)
-    trainer = Trainer(run, device, resume.shown_steps if resume else None)
+    trainer = _trainer(run, device, resume)
     with claimed(folder), ExitStack() as stack:
         if resume is None:
             require_unused(folder)  # Another run may have begun while this one was being built.
         else:
             trainer.restore(resume)
-        stack.enter_context(trainer.tutored(labelling))
+        stack.enter_context(trainer.prepared(preparing))
         interrupts = stack.enter_context(deferred_interrupts(1))
         trainer.checkpoint().save(folder / CHECKPOINT)
         write_atomically(folder / SETTINGS, train_settings_text(run.settings).encode())
@@ -94,6 +91,14 @@ def train(
         except RunError as error:
             raise RunError(f"{error}\nThe training is saved in {folder}; --resume tries the export again") from None
     return Outcome(trainer.steps, trainer.train_seconds, folder / POLICY)
+
+
+def _trainer(run: Run, device: torch.device, resume: Checkpoint | None) -> Training:
+    if not issubclass(find_task(run.task), InstructedTask):
+        return Trainer(run, device, resume.shown_steps if resume else None)
+    from handrail.policies.vla.trainer import VlaTrainer  # It imports pyarrow, MuJoCo and scipy, which are slow.
+
+    return VlaTrainer(run, device, resume.steps if resume else None)
 
 
 @contextmanager

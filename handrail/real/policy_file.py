@@ -14,6 +14,7 @@ from handrail.formats.files import MEGABYTE, read_bytes
 from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata
 from handrail.formats.signals import Signal, Signals, join
 from handrail.real.fit import misfits
+from handrail.real.instructions import Tokenizer
 from handrail.robots.robot import Robot
 from handrail.robots.robot_file import load_robot, robot_from_data
 from handrail.zoo import locate
@@ -25,6 +26,7 @@ TOLERANCE = 1e-3
 A policy that feels for tenths of a millimetre makes a third of this out of float32's rounding.
 """
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
+TYPES = {"tensor(uint8)": np.uint8, "tensor(int64)": np.int64}
 EXACT = {"cuda": {"use_tf32": "0"}}
 """TF32 keeps three digits, and the stored outputs would not be reproduced."""
 
@@ -55,18 +57,32 @@ class PolicyFile:
             self.metadata = PolicyMetadata.from_json(stored[metadata.KEY])
             self._output_names = [signal.name for signal in self.metadata.outputs]
             self._signals, self._commands = self.metadata.signals, self.metadata.commands
+            self._types = {port.name: TYPES.get(port.type, np.float32) for port in self._session.get_inputs()}
             self._verify()
+            if self.metadata.horizon:
+                self.tokenizer = Tokenizer(stored.get(metadata.TOKENIZER_KEY, ""))
         except UserError as error:
             raise UserError(f"{source}: {error}") from None
         self.memory_size = next(signal.size for signal in self.metadata.inputs if signal.name == MEMORY)
 
     def run(self, inputs: Signals) -> Signals:
         """Every output by name, from every input by name. Each has a leading batch axis; extra names are ignored."""
-        feed = {signal.name: np.asarray(inputs[signal.name], np.float32) for signal in self.metadata.inputs}
+        feed = {name: np.asarray(inputs[name], kind) for name, kind in self._types.items()}
         return dict(zip(self._output_names, self._session.run(self._output_names, feed), strict=True))
 
     def step(self, signals: Signals, memory: Array) -> tuple[Array, Array]:
         """The command, its parts side by side, and the next memory."""
+        self.require_steps()
+        return self.plan(signals, memory)
+
+    def require_steps(self) -> None:
+        if self.metadata.horizon:
+            raise UserError(
+                f"{self.source} plans in chunks from pictures, and this needs a policy that gives single commands"
+            )
+
+    def plan(self, signals: Signals, memory: Array) -> tuple[Array, Array]:
+        """As `step`, but the command may be a chunk (batch, horizon, size)."""
         outputs = self.run({**signals, MEMORY: memory})
         return join(outputs, self._commands), outputs[NEXT_MEMORY]
 
@@ -96,15 +112,23 @@ class PolicyFile:
             (described.outputs, session.get_outputs(), NEXT_MEMORY),
         ):
             shapes = {signal.name: signal.shape for signal in signals}
-            if memory not in shapes or shapes != {port.name: tuple(port.shape[1:]) for port in ports}:
+            found = {port.name: _sides(port.shape[1:], shapes.get(port.name, ())) for port in ports}
+            if memory not in shapes or shapes != found or described.stride >= (described.horizon or 2):
                 raise UserError("its metadata does not describe its inputs and outputs")
         try:
-            found = self.run(described.probes.inputs)
-            wrong = [name for name in found if not agrees(found[name], np.array(described.probes.outputs[name]))]
+            given = self.run(described.probes.inputs)
+            wrong = [name for name in given if not agrees(given[name], np.array(described.probes.outputs[name]))]
         except Exception as error:
             raise UserError(f"damaged: its stored test inputs cannot be run ({str(error)[:200]})") from None
         if wrong:
             raise UserError(f"damaged: it no longer gives the {', '.join(wrong)} that it gave when it was exported")
+
+
+def _sides(own: Sequence[object], described: Sequence[int]) -> tuple[object, ...]:
+    """A side that the graph leaves free, and so gives a name, is as long as the metadata says."""
+    if len(own) != len(described):
+        return tuple(own)
+    return tuple(side if isinstance(side, int) else said for side, said in zip(own, described, strict=True))
 
 
 def one_thread() -> onnxruntime.SessionOptions:

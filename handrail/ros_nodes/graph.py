@@ -68,6 +68,7 @@ def nodes(launch: Launch) -> list[NodeSpec]:
             "seed": launch.seed,
             "parked": launch.disarmed,
             "velocity": launch.velocity,
+            "cameras": ",".join(policy.metadata.cameras),
         }
         parameters = {"sim": {**world, "use_sim_time": launch.sim_time}, **parameters}
     environment = loopback() if simulated else {}

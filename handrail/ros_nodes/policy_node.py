@@ -20,6 +20,7 @@ from handrail.ros_nodes import messages
 from handrail.ros_nodes.messages import LATCHED, NEWEST
 from handrail.ros_nodes.raw import RawPacker, RawUnpacker
 from handrail.ros_nodes.shell import Shell, run
+from handrail.ros_nodes.sight import listening
 
 
 class PolicyNode(Shell):
@@ -31,6 +32,7 @@ class PolicyNode(Shell):
         self._robot = load_robot(self.parameter("robot", ""))
         policy.require_fit(self._robot)
         self._inputs, self._commands, self._loop = policy.metadata.signals, policy.metadata.commands, PolicyLoop(policy)
+        self._chunks = listening(node, policy, self._robot.command_range.rest) if policy.metadata.horizon else None
         self._session, self._pack, self._unpack = secrets.randbits(48), RawPacker(), RawUnpacker()
         self._actions = node.create_publisher(Float64MultiArray, messages.ACTION, NEWEST)
         node.create_subscription(Float64MultiArray, messages.OBSERVATION, self._on_observation, NEWEST, raw=True)
@@ -44,12 +46,22 @@ class PolicyNode(Shell):
         number = whole_number(signals, "number")
         missing = [signal.name for signal in self._inputs if np.size(signals.get(signal.name, ())) != signal.size]
         if missing or number is None:
-            lacks = ", ".join(missing) or "its number"
-            self.node.get_logger().error(f"no answer: the observation lacks {lacks}", throttle_duration_sec=5.0)
+            self._stay_silent(f"the observation lacks {', '.join(missing) or 'its number'}")
             return
-        command, memory = self._answer(Observation(number, bool(whole_number(signals, "restart")), signals))
+        observation = Observation(number, bool(whole_number(signals, "restart")), signals)
+        if not self._chunks:
+            self._publish(number, *self._answer(observation))
+        elif (command := self._chunks.answer(observation)) is not None:
+            self._publish(number, command, np.empty((1, 0)))
+        elif self._chunks.problem:
+            self._stay_silent(self._chunks.problem)
+
+    def _publish(self, number: int, command: Array, memory: Array) -> None:
         header = {"number": number, "session": self._session}
         self._actions.publish(self._pack({**header, **split(command, self._commands), "memory": memory}))
+
+    def _stay_silent(self, cause: str) -> None:
+        self.node.get_logger().error(f"no answer: {cause}", throttle_duration_sec=5.0)
 
     def _answer(self, observation: Observation) -> tuple[Array, Array]:
         return self._loop.answer(observation)

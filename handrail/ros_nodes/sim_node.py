@@ -5,6 +5,7 @@ end, as a route does, the next one begins.
 """
 
 import time
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from handrail.ros_nodes.goal_topics import PERCEIVED, goal_topics
 from handrail.ros_nodes.messages import EVERY, NEWEST, pack, unpack
 from handrail.ros_nodes.parameters import VELOCITY, parse_velocity
 from handrail.ros_nodes.shell import Shell, run
+from handrail.ros_nodes.sight import Broadcast
 from handrail.sim.autopilot import Autopilot
 from handrail.tasks.env import Env, Purpose, seeded_generator
+from handrail.tasks.instructed import InstructedTask
 from handrail.tasks.task import find_task
 
 LINGER_SECONDS = 0.5
@@ -34,14 +37,15 @@ class SimNode(Shell):
         super().__init__(node)
         torch.set_num_threads(1)
         self._robot, self._parked = load_robot(self.parameter("robot", "")), self.parameter("parked", False)
-        generator = seeded_generator(Purpose.EVALUATION, self.parameter("seed", 0))
-        self._env = Env(find_task(self.parameter("task", ""))(self._robot, 1, generator))
+        self._seed, self._task = self.parameter("seed", 0), find_task(self.parameter("task", ""))
+        self._cameras, self._closing = [name for name in self.parameter("cameras", "").split(",") if name], ExitStack()
+        self._begin()
         self._commanded_at, self._time, self._episode = -LINGER_SECONDS, 0, 0
         velocity, goals = parse_velocity(self.parameter("velocity", "")), [goal.name for goal in self._env.task.goals]
         self._fixed, self._goal_topics = {VELOCITY: np.array([velocity])} if velocity else {}, goal_topics(goals)
         # A parked robot is not told where to go: as on a real one, it stays where the policy is handed it.
         self._own_goals = {name for name in goals if not self._parked or name in (*PERCEIVED, *self._fixed)}
-        self._begin()
+        self._broadcast = Broadcast(node, self._cameras) if self._cameras else None
 
         self._state = node.create_publisher(Float64MultiArray, sim.STATE, NEWEST)
         self._goal = node.create_publisher(Float64MultiArray, messages.GOAL, NEWEST)
@@ -54,12 +58,25 @@ class SimNode(Shell):
     def wind_down(self) -> bool:
         return time.monotonic() - self._commanded_at > LINGER_SECONDS
 
+    def close(self) -> None:
+        self._closing.close()
+
     def _begin(self) -> None:
+        """The first episode of `eval` with this seed. The next call takes the next seed."""
+        self._env = Env(self._task(self._robot, 1, seeded_generator(Purpose.EVALUATION, self._seed)))
+        self._seed += 1
+        if self._cameras:
+            from handrail.tasks.camera_crew import CameraCrew  # It imports MuJoCo and scipy, which are slow.
+
+            self._closing.close()
+            self._watch = self._closing.enter_context(CameraCrew(self._env, self._cameras).rolling())
         self._env.reset(parked=self._parked)
         self._autopilot, self._moving, self._over = Autopilot(self._robot), self._parked, False
 
     def _give_way(self) -> None:
         """For good, once anybody else sets goals. It goes on saying where things are until somebody else does."""
+        if self._broadcast:
+            self._broadcast.give_way()
         if self.node.count_publishers(messages.GOAL) > 1:
             self._own_goals.clear()
         for topic in self._goal_topics:
@@ -80,6 +97,10 @@ class SimNode(Shell):
             self._begin()
         if self._moving:
             self._step()
+        # Before the state, so that the picture is there when a chunk is planned from both.
+        if self._broadcast and isinstance(task := self._env.task, InstructedTask):
+            pictures = {name: each[0] for name, each in self._watch([0], task.looks()).items()}
+            self._broadcast.send(pictures, task.instructions()[0])
         flags = {sim.FAILSAFE: self._autopilot.failsafe, sim.EPISODE: self._episode}
         self._state.publish(pack(self._measured() | flags))
         self._aside.reset()
@@ -103,6 +124,7 @@ class SimNode(Shell):
             self._goal.publish(pack({name: value for name, value in goal.items() if name in self._own_goals}))
         if self._moving:
             truth = {name: value.numpy() for name, value in env.truth().items() if name != "hidden"}
+            truth |= {"done": env.task.done.numpy()} if isinstance(env.task, InstructedTask) else {}
             self._truth.publish(pack(truth | self._fixed | {sim.FAILSAFE: self._autopilot.failsafe}))
 
     def _measured(self) -> dict[str, Any]:

@@ -1,12 +1,19 @@
 """Filming a task's worlds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
+
+import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
 from handrail.sim.cameras.renderer import PICTURE_SIZE, rendering
 from handrail.sim.cameras.shot import Look, Shot
 from handrail.tasks.env import Env
+
+Watch: TypeAlias = Callable[[Sequence[int], Sequence[Look]], dict[str, Array]]
+"""From some worlds, and every world's look, to their pictures now: (worlds, size, size, 3) by camera."""
 
 
 class CameraCrew:
@@ -22,6 +29,17 @@ class CameraCrew:
 
     def shoot(self, state: Signals, look: Look) -> Shot:
         return self.set.shoot(state, self._cameras, look)
+
+    @contextmanager
+    def rolling(self) -> Iterator[Watch]:
+        with rendering(self.set.model, PICTURE_SIZE) as render:
+
+            def watch(worlds: Sequence[int], looks: Sequence[Look]) -> dict[str, Array]:
+                shots = [self.shoot(state, looks[at]) for at, state in zip(worlds, self.states(worlds), strict=True)]
+                pictures = [render(shot) for shot in shots]
+                return {camera: np.stack([each[camera] for each in pictures]) for camera in self._cameras}
+
+            yield watch
 
     def film(self, states: Iterable[Signals], look: Look) -> Iterator[dict[str, Array]]:
         """The pictures of each state, by camera."""

@@ -61,6 +61,8 @@ class Task(nn.Module, ABC):
     inputs: ClassVar[tuple[str, ...]]
     """The signals and goals that the actor reads; they become the inputs of the policy file."""
     goals: ClassVar[tuple[Signal, ...]] = ()
+    cameras: ClassVar[tuple[str, ...]] = ()
+    """Those that its policy sees through."""
     members: ClassVar[Members | None] = None
     berth: ClassVar[float] = 0.5
     """m from a safety limit at which the `risk` begins."""
@@ -115,6 +117,10 @@ class Task(nn.Module, ABC):
     def load_scenarios(self, paths: Sequence[Path]) -> None:
         """Use the user's files instead of generated surroundings. It is called before `furnish`."""
         raise UserError("--scenarios: this task takes none")
+
+    def instructions(self) -> list[str]:
+        """What each world is to do now, in words."""
+        return [self.summary] * self.count
 
     def scenery(self, world: int) -> Array:
         """What to draw round this world's robot, as line segments (lines, 2, 3)."""

@@ -91,6 +91,21 @@ def test_a_success_progresses_evenly_until_it_is_done_and_a_failure_comes_to_not
     assert (frames[0], frames[-1], targets.any()) == (100, 299, False)
 
 
+def test_half_of_a_successs_progress_is_made_while_its_gripper_moves():
+    closing = np.interp(np.arange(300), [40, 50], [1, 0.5])[:, None] + np.random.default_rng(0).normal(
+        0, 1e-3, (300, 1)
+    )
+    frames, targets = targets_of(300, 100, closing)
+    expected = (np.minimum(frames / 100, 1) + np.interp(frames, [40, 50], [0, 1])) / 2
+    np.testing.assert_allclose(targets[:, 0], expected, atol=0.01)
+    np.testing.assert_array_equal(targets_of(300, 100, np.ones((300, 1)))[1], targets_of(300, 100)[1])
+
+
+def test_the_head_pays_for_two_things_together_and_for_neither_alone():
+    cases, worth = np.array([[0.0, 0], [1, 0], [0, 1], [1, 1]]), np.array([[0.0], [0], [0], [1]])
+    np.testing.assert_allclose(ProgressHead([Lesson(cases, worth)] * 3)(cases), worth, atol=0.05)
+
+
 def test_the_head_finds_progress_among_features_that_only_tell_episodes_apart():
     rng, times = np.random.default_rng(0), np.linspace(0, 1, 20)[:, None]
     way = rng.normal(size=200)

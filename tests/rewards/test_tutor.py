@@ -31,7 +31,7 @@ def model(monkeypatch):
 def training(model):
     """It has had its first lesson, and has asked for two batches that have not come."""
     trainer = helpers.trainer(altimeter.tiny_run())
-    with trainer.tutored():
+    with trainer.prepared():
         model.prompt, model.asked = False, []
         trainer.iterate()
         yield trainer
@@ -116,7 +116,7 @@ def test_labels_are_asked_where_the_student_has_seen_nothing_and_not_twice_there
 @pytest.mark.parametrize(("shuffled", "least", "most"), [(False, 0.7, 1), (True, -9, 0.1)])
 def test_shuffled_labels_teach_nothing(model, shuffled, least, most):
     trainer = helpers.trainer(altimeter.tiny_run(altimeter.FILE | {"labels": {"shuffled": shuffled}}))
-    with trainer.tutored():
+    with trainer.prepared():
         fits = [trainer.iterate().statistics["student_fit"] for _ in range(10)]
     assert least < min(fits) <= max(fits) < most
 
@@ -132,7 +132,7 @@ def test_a_policy_learns_what_the_model_likes_from_its_labels_alone(model, monke
         model.sign, ppo = sign, {"worlds": 128, "horizon": 25, "learning_rate": 0.01}
         file = altimeter.FILE | {"language": {"goals": [altimeter.HIGH | {"weight": 5}]}, "failures_end": False}
         trainer = helpers.trainer(altimeter.tiny_run(file, ppo=ppo))
-        with trainer.tutored():
+        with trainer.prepared():
             for _ in range(12):
                 trainer.iterate()
         env, memory = helpers.env(count=32), torch.zeros(32, trainer.policy.memory_size)
@@ -149,7 +149,7 @@ def test_a_policy_learns_what_the_model_likes_from_its_labels_alone(model, monke
 def test_an_episode_that_goes_on_after_a_breach_counts_as_one_violation(model, monkeypatch):
     file = altimeter.FILE | {"failures_end": False}
     trainer = helpers.trainer(altimeter.tiny_run(file))
-    with trainer.tutored():
+    with trainer.prepared():
         env = trainer.learner.collector.env
         real = env.step
         monkeypatch.setattr(
@@ -184,7 +184,7 @@ def test_a_run_is_exported_and_resumed_with_its_labels_and_its_own_copy_of_the_f
 @pytest.mark.parametrize("changes", [{"algo": "sac"}, {"base": "base", "guard": True, "cost": {"limit": 0.1}}])
 def test_it_combines_with_the_other_ways_to_train(model, changes):
     trainer = helpers.trainer(altimeter.tiny_run(altimeter.FILE | {"task_reward": 1, "success": 1}, **changes))
-    with trainer.tutored():
+    with trainer.prepared():
         last = [trainer.iterate() for _ in range(4)][-1]
     assert (last.faults, last.statistics["labels"]) == ({}, 248)
     assert 0 < last.statistics["learned_reward"] < 1

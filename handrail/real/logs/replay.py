@@ -28,6 +28,9 @@ class Replay:
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
         self._file = self._load(policy)
+        if self._file and self._file.metadata.horizon:
+            self._file = None
+            self._notes.append("The policy was not run again: it plans from pictures, which a log does not hold.")
         self._policy = PolicyRerun(self._file)
 
     def run(self, progress: Callable[[float], object] = lambda _: None) -> None:

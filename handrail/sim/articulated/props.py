@@ -1,7 +1,7 @@
 """What an arm's tasks put on its table."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import mujoco
 import torch
@@ -14,7 +14,9 @@ from handrail.sim.ground import ANYTHING, add_shape
 
 ARM, PROP, PEG = 1, 2, 4
 """Bits of `contype`."""
-BOX = mujoco.mjtGeom.mjGEOM_BOX
+BOX, CYLINDER = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CYLINDER
+RED_CUBE = {"type": BOX, "size": (CUBE / 2,) * 3, "rgba": (0.85, 0.15, 0.1, 1)}
+OBJECT_MASS = 0.1
 
 
 class Props:
@@ -40,7 +42,6 @@ class Props:
 class Cube(Props):
     """It starts at `object_position`, turned by `object_yaw`."""
 
-    mass = 0.1
     signals = (
         Signal("object_position", (3,), "m", "world"),
         Signal("object_yaw", (1,), "rad", "world"),
@@ -49,15 +50,10 @@ class Cube(Props):
 
     def add_to(self, spec: Any, tool: Any) -> None:
         """As the last body, its coordinates are the last of MuJoCo's."""
-        cube = spec.worldbody.add_body(name="handrail_cube", pos=(0, 0, 10))
-        cube.add_freejoint()
-        shape = {"type": BOX, "size": (CUBE / 2,) * 3, "mass": self.mass, "rgba": (0.85, 0.15, 0.1, 1)}
-        # A grip presses far harder than the cube's weight, for which MuJoCo's contacts are tuned.
-        add_shape(cube, contype=PROP, priority=1, solimp=(0.98, 0.99, 0.001, 0.5, 2), **shape)
+        _add_object(spec, "cube", **RED_CUBE)
 
     def place(self, world: ArticulatedWorld, mask: Tensor, start: Signals, positions: Tensor) -> None:
-        half = start["object_yaw"] / 2
-        positions[:, -7:] = torch.cat([start["object_position"], half.cos(), 0 * half, 0 * half, half.sin()], -1)
+        positions[:, -7:] = _upright(start["object_position"], start["object_yaw"])
 
     def observe(self, world: ArticulatedWorld) -> Signals:
         """Whichever face is up, the yaw is that of a level edge."""
@@ -70,6 +66,50 @@ class Cube(Props):
             "object_yaw": torch.where((2 * (x * z - w * y)).abs() < 0.7, along_x, along_y),
             "object_velocity": world.physics.fields["qvel"][:, -6:-3].float(),
         }
+
+
+class Clutter(Props):
+    """Three objects as high as the cube, and two mats that are only paint."""
+
+    objects: ClassVar[dict[str, dict[str, Any]]] = {
+        "cube": RED_CUBE,
+        "can": {"type": CYLINDER, "size": (0.022, CUBE / 2, 0), "rgba": (0.1, 0.3, 0.9, 1)},
+        "brick": {"type": BOX, "size": (0.026, 0.016, CUBE / 2), "rgba": (0.95, 0.8, 0.1, 1)},
+    }
+    mats: ClassVar[dict[str, tuple[float, ...]]] = {"green": (0.1, 0.75, 0.3, 1), "black": (0.08, 0.08, 0.08, 1)}
+    mat_radius = 0.045
+    signals = (Signal("object_positions", (9,), "m", "world"), Signal("mat_positions", (6,), "m", "world"))
+
+    def add_to(self, spec: Any, tool: Any) -> None:
+        for name, colour in self.mats.items():
+            mat = spec.worldbody.add_body(name=f"handrail_{name}", mocap=True)
+            add_shape(mat, type=CYLINDER, size=(self.mat_radius, 0.0005, 0), rgba=colour, conaffinity=0)
+        for name, shape in self.objects.items():
+            _add_object(spec, name, **shape)
+
+    def place(self, world: ArticulatedWorld, mask: Tensor, start: Signals, positions: Tensor) -> None:
+        poses = _upright(start["object_positions"].unflatten(-1, (-1, 3)), start["object_yaws"][..., None])
+        positions[:, -21:] = poses.flatten(1)
+        assign(world.physics.fields["mocap_pos"][:, -2:], mask, start["mat_positions"].unflatten(-1, (-1, 3)))
+
+    def observe(self, world: ArticulatedWorld) -> Signals:
+        fields = world.physics.fields
+        return {
+            "object_positions": fields["qpos"][:, -21:].unflatten(-1, (-1, 7))[..., :3].flatten(1).float(),
+            "mat_positions": fields["mocap_pos"][:, -2:].flatten(1).float(),
+        }
+
+
+def _add_object(spec: Any, name: str, **shape: Any) -> None:
+    body = spec.worldbody.add_body(name=f"handrail_{name}", pos=(0, 0, 10))
+    body.add_freejoint()
+    # A grip presses far harder than the object's weight, for which MuJoCo's contacts are tuned.
+    add_shape(body, contype=PROP, priority=1, solimp=(0.98, 0.99, 0.001, 0.5, 2), mass=OBJECT_MASS, **shape)
+
+
+def _upright(position: Tensor, yaw: Tensor) -> Tensor:
+    """A free joint's coordinates."""
+    return torch.cat([position, (yaw / 2).cos(), 0 * yaw, 0 * yaw, (yaw / 2).sin()], -1)
 
 
 class Socket(Props):

@@ -13,6 +13,11 @@ from handrail.sim.cameras.shapes import NOTHING, cylinders, ellipsoids, yawed
 from handrail.sim.cameras.shot import Look, View
 
 POSE = ("model_positions", "model_fixtures")
+WRIST, WIDE_WRIST = (
+    View((0.085, 0, -0.085), (0, 0, 0.03), (1, 0, 0), 75),
+    View((0.07, 0, -0.08), (0.03, 0, 0.03), (1, 0, 0), 100),
+)
+"""In the tool's frame."""
 
 
 class Workbench(FilmSet):
@@ -21,8 +26,9 @@ class Workbench(FilmSet):
     cameras = ("chase", "wrist", "overhead")
     needs = (*POSE, "joint_positions", "goal_position", OBJECT[0].name)
 
-    def __init__(self, robot: Arm, model: Any, middle: Array, size: float) -> None:
-        """The work lies within a cube of `size` m round `middle`."""
+    def __init__(self, robot: Arm, model: Any, middle: Array, size: float, wide: bool = False) -> None:
+        """The work lies within a cube of `size` m round `middle`. A `wide` wrist camera sees all of it."""
+        self._wrist = WIDE_WRIST if wide else WRIST
         self.model, self._kinematics, self._middle, self._size = model, robot.kinematics(NUMPY), middle, size
 
     def views(self, state: Signals) -> dict[str, View]:
@@ -30,7 +36,7 @@ class Workbench(FilmSet):
         outwards = yawed(np.arctan2(self._middle[1], self._middle[0]))
         return {
             "chase": View(size * np.array([1.2, 0.35, 0.8]), (0, 0, 0)).mounted(self._middle, outwards),
-            "wrist": View((0.085, 0, -0.085), (0, 0, 0.03), (1, 0, 0), 75).mounted(tool.position[0], tool.rotation[0]),
+            "wrist": self._wrist.mounted(tool.position[0], tool.rotation[0]),
             "overhead": View(size * np.array([0.8, 0, 2]), (0, 0, 0), (-1, 0, 0), 35).mounted(self._middle, outwards),
         }
 

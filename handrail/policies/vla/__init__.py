@@ -1,0 +1,1 @@
+"""Vision-language-action policies: backbones, heads, cloning, RL and export."""

@@ -1,0 +1,111 @@
+"""Trying a policy: one whole episode in every world, with the chunks of all running worlds decoded as one batch."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from handrail.policies.vla.heads import Explorer
+from handrail.policies.vla.policy import Features, VlaPolicy
+from handrail.tasks.camera_crew import CameraCrew, Watch
+from handrail.tasks.env import Env
+from handrail.tasks.instructed import InstructedTask
+
+AT_ONCE = 32
+GUARD_PENALTY = 0.002
+"""For each period in which the guard steps in."""
+
+
+class Tries(NamedTuple):
+    """`live` and `rewards` are (chunks, worlds). The parts after them have a row for each live chunk, in that order."""
+
+    succeeded: Tensor
+    violated: Tensor
+    wishes: Tensor
+    live: Tensor
+    rewards: Tensor
+    features: Features
+    privileged: Tensor
+    choices: Tensor
+    log_chances: Tensor
+
+    def spread(self, rows: Tensor) -> Tensor:
+        """(chunks, worlds, ...) from a row for each live chunk, with zeros elsewhere."""
+        return rows.new_zeros(*self.live.shape, *rows.shape[1:]).index_put((self.live,), rows)
+
+
+class Trial:
+    """Only `dense` pay includes the task's own reward. Otherwise a success earns 1, and nothing else counts."""
+
+    def __init__(self, env: Env, policy: VlaPolicy, dense: bool) -> None:
+        assert isinstance(env.task, InstructedTask)
+        self.env, self.task, self._policy, self._dense = env, env.task, policy, dense
+        self._crew = CameraCrew(env, policy.cameras)
+        self._read: Tensor | None = None
+
+    @torch.no_grad()
+    def __call__(self) -> Tries:
+        env, task, policy, head = self.env, self.task, self._policy, self._policy.head
+        assert isinstance(head, Explorer)
+        env.reset()
+        running, memory = ~task.done, policy.rest.new_zeros(task.count, policy.memory_size)
+        succeeded, violated, rows, lives, rewards = ~running, ~running, [], [], []
+        with self._crew.rolling() as watch:
+            while running.any():
+                worlds, sensed = running.nonzero()[:, 0], env.sense()
+                signals = {name: sensed[name][worlds] for name in task.inputs}
+                features = Features(
+                    self._seen(watch, worlds), self._sentences()[worlds], policy.state(signals, memory[worlds])
+                )
+                context = in_batches(policy.context, features)
+                choice = head.choose(context, task.generator)
+                privileged = task.privileged(env.truth(), env.steps)[worlds]
+                rows.append([*features, privileged, choice, head.log_chance(context, choice)])
+
+                chunk = policy.rest.repeat(task.count, task.chunking.horizon, 1)
+                chunk[worlds], memory[worlds] = policy.command(head.actions(context, choice), signals, memory[worlds])
+                lives.append(running.clone())
+                paid = [self._step(chunk[:, at], running, succeeded, violated) for at in range(task.chunking.stride)]
+                rewards.append(torch.stack(paid).sum(0))
+        columns = [torch.cat(column) for column in zip(*rows, strict=True)]
+        ends = succeeded, violated, task.wish.clone(), torch.stack(lives), torch.stack(rewards)
+        return Tries(*ends, Features(*columns[:3]), *columns[3:])
+
+    def _step(self, command: Tensor, running: Tensor, succeeded: Tensor, violated: Tensor) -> Tensor:
+        """The reward. The three masks are brought up to date."""
+        env, task = self.env, self.task
+        if env.guard:
+            env.sense()
+        step = env.step(command)
+        broken = ~task.privileged(step.truth, env.steps).isfinite().all(-1)
+        failed = task.failed(step.truth, step.breached) | broken
+        reward = task.reward(step.truth, failed).nan_to_num(-1.0) if self._dense else (task.done & ~failed).float()
+        if step.report:
+            reward = reward - GUARD_PENALTY * (step.report.rung > 0)
+        reward = reward * running
+        succeeded |= running & task.done & ~failed
+        violated |= running & step.breached
+        running &= ~failed & ~step.timed_out
+        return reward
+
+    def _seen(self, watch: Watch, worlds: Tensor) -> Tensor:
+        seen, looks = [], self.task.looks()
+        for some in worlds.split(AT_ONCE):
+            pictures = {
+                name: torch.as_tensor(each, device=worlds.device) for name, each in watch(some.tolist(), looks).items()
+            }
+            with self._policy.precision():
+                seen.append(self._policy.look(pictures).half())
+        return torch.cat(seen)
+
+    def _sentences(self) -> Tensor:
+        if self._read is None:
+            backbone = self._policy.backbone
+            tokens = torch.as_tensor(backbone.tokenizer(self.task.sentences), device=self.task.device)
+            self._read = torch.cat([backbone.read(some) for some in tokens.split(AT_ONCE)])
+        return self._read[self.task.sentence]
+
+
+def in_batches(work: Callable[[Features], Tensor], features: Features, size: int = 256) -> Tensor:
+    return torch.cat([work(Features(*parts)) for parts in zip(*(part.split(size) for part in features), strict=True)])

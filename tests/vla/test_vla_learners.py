@@ -1,0 +1,149 @@
+"""The parts of cloning and RL, against figures worked by hand and on problems whose answer is known."""
+
+import math
+from types import SimpleNamespace
+
+import miniature
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from handrail.formats.vla import TuningSettings, VlaSettings
+from handrail.policies.vla.backbones import make_backbone
+from handrail.policies.vla.episodes import Tries
+from handrail.policies.vla.heads import Corrected, Flow, Steered, Tokens
+from handrail.policies.vla.policy import Features
+from handrail.policies.vla.tuning import GRPO, ChunkPPO, against_the_group, clipped_loss, curriculum, gained, likeness
+
+NOTHING = torch.full((1, 4), 0.5)
+
+
+def generator():
+    return torch.Generator().manual_seed(0)
+
+
+def cloned(kind, draw):
+    """A head of one number, taught `draw` of its context."""
+    random = generator()
+    head = Flow(4, 64, 1, random) if kind is Flow else Tokens(4, 64, 1, 1.0, random)
+    adam = torch.optim.Adam(head.parameters(), 5e-3)
+    for _ in range(300):
+        context = 2 * torch.rand(128, 4, generator=random) - 1
+        adam.zero_grad()
+        head.loss(context, draw(context, random), random).backward()
+        adam.step()
+    return head
+
+
+def two_ways(context, random):
+    return torch.rand(len(context), 1, generator=random).round() * 1.2 - 0.6
+
+
+@pytest.mark.parametrize("kind", [Tokens, Flow])
+def test_a_head_learns_what_its_context_says(kind):
+    head, context = (
+        cloned(kind, lambda context, _: 0.8 * context[:, :1]),
+        torch.linspace(-0.9, 0.9, 9)[:, None].expand(-1, 4),
+    )
+    torch.testing.assert_close(head(context), 0.8 * context[:, :1], atol=0.1, rtol=0)
+
+
+class Bandit:
+    """Episodes of one chunk, which succeed with an action above 0.3."""
+
+    def __init__(self, head):
+        self.head, self.count = head, 64
+        self.task = SimpleNamespace(generator=generator(), device="cpu", wishes=[0], chances=torch.ones(1), count=1)
+        self.task.privileged = lambda truth, steps: NOTHING
+        self.env = SimpleNamespace(reset=dict, sense=dict, truth=dict, steps=0)
+
+    @torch.no_grad()
+    def __call__(self):
+        context = NOTHING.expand(self.count, -1)
+        choices = self.head.choose(context, self.task.generator)
+        won = self.head.actions(context, choices)[:, 0] > 0.3
+        ends = won, won & False, won.long() * 0, torch.ones(1, self.count, dtype=torch.bool), won.float()[None]
+        return Tries(
+            *ends,
+            Features(context[:, None], context, context),
+            context,
+            choices,
+            self.head.log_chance(context, choices),
+        )
+
+
+class Bare(torch.nn.Module):
+    rest, memory_size, reader, progress = torch.zeros(1), 0, None, None
+
+    def __init__(self, head):
+        super().__init__()
+        self.head, self.context, self.state = head, lambda features: features.state, lambda *_: NOTHING
+
+
+@pytest.mark.parametrize("algo", ["ppo", "grpo", "dsrl", "residual"])
+def test_each_learner_finds_the_better_of_two_demonstrated_ways(algo):
+    base = cloned(Flow if algo == "dsrl" else Tokens, two_ways)
+    frozen = [weight.clone() for weight in base.parameters()]
+    head = (
+        Steered(base, 4, generator())
+        if algo == "dsrl"
+        else Corrected(base, 4, 1, 1.5, generator())
+        if algo == "residual"
+        else base
+    )
+    settings = TuningSettings(learning_rate=2e-3, process_reward=0, critic_warm_up=2)
+    learner = (GRPO if algo == "grpo" else ChunkPPO)(Bandit(head), Bare(head), settings)
+    history = [learner.iterate() for _ in range(25)]
+    assert np.mean([each["success_rate"] for each in history[:2]]) < 0.65 and history[-1]["success_rate"] > 0.9
+    assert head(NOTHING) > 0.3
+    assert [each["kl"] > 0 for each in history[:3]] == [algo == "grpo", algo == "grpo", True]
+    assert all(map(torch.equal, frozen, base.parameters())) == (algo in ("dsrl", "residual"))
+
+
+def test_the_upper_clip_is_higher_than_the_lower():
+    def loss(ratio, merit):
+        return -clipped_loss(torch.tensor([ratio]), torch.tensor([merit]), TuningSettings()).item()
+
+    found = [loss(1.25, 1.0), loss(2.0, 1.0), loss(0.5, 1.0), loss(0.5, -1.0), loss(2.0, -1.0)]
+    assert found == pytest.approx([1.25, 1.28, 0.5, -0.8, -2.0])
+
+
+def test_groups_of_equal_outcome_are_dropped_although_their_failures_differ():
+    succeeded, worth = torch.tensor([1, 1, 0, 0, 1, 0]).bool(), torch.tensor([1, 1, 0.1, 0.5, 1, 0.2])
+    assert against_the_group(worth, succeeded, 2).tolist() == pytest.approx(
+        [0, 0, 0, 0, 0.5**0.5, -(0.5**0.5)], abs=1e-4
+    )
+
+
+def test_a_failure_is_likened_only_to_the_successes_of_its_own_wish():
+    gists, wishes = torch.tensor([[0.0], [1], [9], [9], [0]]), torch.tensor([0, 0, 0, 1, 2])
+    near, far = (0.6 / (1 + math.exp(x)) for x in (-5, 5))
+    assert likeness(gists, torch.tensor([1, 0, 0, 1, 0]).bool(), wishes).tolist() == pytest.approx([1, near, far, 1, 0])
+
+
+def test_the_process_reward_adds_up_to_the_progress_made():
+    progress, live = torch.tensor([[0.1, 0.2], [0.6, 0.5], [0.4, 0.0]]), torch.tensor([[1, 1], [1, 1], [1, 0]]).bool()
+    torch.testing.assert_close(
+        gained(progress, live, torch.tensor([False, True])), torch.tensor([[0.5, 0.3], [-0.2, 0.5], [0, 0]])
+    )
+
+
+def test_the_curriculum_favours_wishes_that_are_met_half_the_time():
+    never, half, always, untried = curriculum(torch.tensor([0.0, 49, 98, 0]), torch.tensor([98.0, 98, 98, 0]), 2.0)
+    assert (half, untried) == (1, 1) and never == pytest.approx(always) == pytest.approx(math.exp(-0.98))
+
+
+@pytest.mark.parametrize(("height", "width"), [(84, 84), (126, 210), (420, 168), (42, 42)])
+def test_a_picture_of_any_size_is_cropped_and_averaged_as_pillow_does(height, width):
+    backbone = make_backbone(VlaSettings(**miniature.MODELS), generator())
+    picture, side = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8), min(height, width)
+    box = ((width - side) // 2, (height - side) // 2, (width + side) // 2, (height + side) // 2)
+    expected = (np.asarray(Image.fromarray(picture).resize((42, 42), Image.BOX, box)) / 255 - (0.5, 0.4, 0.3)) / (
+        0.2,
+        0.2,
+        0.3,
+    )
+    np.testing.assert_allclose(
+        backbone.pixels(torch.from_numpy(picture)[None])[0].permute(1, 2, 0), expected, atol=0.025
+    )

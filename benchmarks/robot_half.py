@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from harness import ROOT, Benchmark, children, megabytes
 
 TESTS = ["safety", "drivers", "test_loops.py", "test_logs.py", "test_replay.py", "test_robot_file.py"]
+TESTS += ["vla/test_chunk_loop.py"]
 NEED_THE_SIMULATOR = ["test_the_simulator_goes_from_scene_to_scene", "test_launch_races_and_parks"]
 TEST_TOOLS = ["pytest", "hypothesis", "scipy", "rosbags", "mcap-ros2-support"]
 FLIGHT_SECONDS = 30

@@ -54,9 +54,12 @@ def run(options: Options) -> Result:
     from handrail.rewards.samples import WORLDS, take_samples
     from handrail.rewards.tutor import first_lesson
     from handrail.tasks.env import Env
+    from handrail.tasks.task import find_task
 
     torch.set_num_threads(1)
     subject = Subject.find(options.policy or "base", options.task, options.robot)
+    if find_task(subject.task).cameras:
+        raise UserError(f"--task: {subject.task} takes no reward file. Its process reward comes with its clone")
     task, pilot = subject.make_task(1, options.seed), subject.make_controller(WORLDS, options.seed)
     try:
         reward = LearnedReward(Env(task), settings)

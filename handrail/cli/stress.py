@@ -37,10 +37,14 @@ def run(options: Options) -> Result:
     from handrail.evaluation import faults, margins
     from handrail.evaluation.faults.scenario import inject
     from handrail.evaluation.subject import Subject
+    from handrail.tasks.task import find_task
 
     torch.set_num_threads(1)
     subject = Subject.find(options.policy, options.task, options.robot)
     scenarios, hardships = faults.scenarios(subject.robot), margins.hardships(subject.robot)
+    if find_task(subject.task).cameras:
+        scenarios = []
+        print(f"{subject.task} has only margins. The faults test the guard: run them with a task that needs no camera.")
     wanted = _wanted([each.name for each in scenarios] + [each.name for each in hardships], options.only)
 
     found, swept = [], {}

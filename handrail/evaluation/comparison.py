@@ -31,7 +31,7 @@ def compare(new: Outcomes, old: Outcomes) -> dict[str, Any]:
     differences = {
         "success_rate": rate_difference(new.success, old.success),
         "violation_rate": rate_difference(new.violated, old.violated),
-        **{name: _difference(metric, old.metrics[name]) for name, metric in new.metrics.items()},
+        **{name: _difference(metric, old.metrics[name]) for name, metric in new.metrics.items() if metric.known},
     }
     violates, fails = new.violated & ~old.violated, old.success & ~new.success
     worse = [*np.flatnonzero(violates), *np.flatnonzero(fails & ~violates)]

@@ -91,6 +91,8 @@ class Subject:
         if self.scenarios:
             task.load_scenarios(self.scenarios)
         if isinstance(task, InstructedTask):
+            if not self.file and (self.blind or self.instructions in ("unseen-wording", "other-object")):
+                raise UserError(f"--instructions and --blank-images: the policy {self.policy} neither reads nor sees")
             task.tell(self.instructions)
         elif self.instructions != "seen" or self.blind:
             raise UserError(f"--instructions and --blank-images do not apply to the task {self.task}")

@@ -22,6 +22,7 @@ def summarise(episodes: Episodes) -> dict[str, Any]:
     metrics = {
         name: share(metric.values) if metric.values.dtype == bool else bootstrap(metric)
         for name, metric in episodes.metrics.items()
+        if metric.known
     }
     return {
         "episodes": len(episodes.success),

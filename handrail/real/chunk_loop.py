@@ -49,9 +49,13 @@ class ChunkLoop:
         self._pictures[camera] = self._number, picture
 
     def instruct(self, sentence: str) -> None:
-        """One that is refused also withdraws the one before."""
-        self._tokens = None
-        self._tokens = self._policy.tokenizer([sentence])
+        """It counts from the next chunk. One that is refused withdraws the one before, at once."""
+        try:
+            self._tokens = self._policy.tokenizer([sentence])
+        except UserError:
+            self._tokens = None
+            self._drop()
+            raise
 
     def answer(self, observation: Observation) -> Array | None:
         number, before, self._number = observation.number, self._number, observation.number
@@ -81,10 +85,10 @@ class ChunkLoop:
             try:
                 self._playing = coming.result()
             except Exception as error:  # A picture that cannot be read, or whatever onnxruntime raises.
-                self._playing, self.problem = None, str(error)[:300]
+                self._playing, self._sound, self.problem = None, False, str(error)[:300]
                 return
-            # The backup is not relieved for a policy that would be late again.
-            self._sound = not self._rehearsing or self._number - self._playing.start <= self._opening.shape[1]
+            # The rest of a late chunk is not played, or a policy that is always a little late would never be relieved.
+            self._sound = self._number - self._playing.start <= self._opening.shape[1]
             self.problem = "" if self._sound else "chunks take longer than the policy's delay allows"
 
     def _ask(self, observation: Observation) -> None:

@@ -1,5 +1,6 @@
 """From pictures to labels. Each rater gives the columns that its term in `terms` reads, in the same order."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -26,6 +27,7 @@ Pictures: TypeAlias = dict[str, Sequence[Array]]
 Rater: TypeAlias = Callable[[Pictures], Array]
 
 MOST_EPISODES = 100
+GRIPPER = re.compile(r"(?!.*(vel|rate|speed|effort|force|torque|current)).*gripper", re.IGNORECASE)
 
 
 def make_rater(settings: RewardSettings, device: torch.device, store: Cache) -> Rater:
@@ -73,9 +75,9 @@ def _lessons(settings: Progress, embed: Rater) -> Iterator[Lesson]:
 
 
 def _gripper(data: DataSet, episode: Stored) -> Array | None:
-    """The numbers of the robot's state that have the word in their names."""
+    """The numbers of the robot's state that have the word in their names, but for rates and forces."""
     names = data.info.features[keys.STATE].names if keys.STATE in episode.columns else ()
-    places = [at for at, name in enumerate(names) if "gripper" in name.lower()]
+    places = [at for at, name in enumerate(names) if GRIPPER.match(name)]
     return episode.columns[keys.STATE][:, places] if places else None
 
 

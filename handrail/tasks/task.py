@@ -29,7 +29,12 @@ class Metric(NamedTuple):
     """One value for each episode, and how they are summed up: `reduce(values, axis=-1)`."""
 
     values: Array
+    """NaN where it does not apply."""
     reduce: Callable[..., Any] = np.mean
+
+    @property
+    def known(self) -> bool:
+        return not np.isnan(self.values).all()
 
 
 class Score(NamedTuple):

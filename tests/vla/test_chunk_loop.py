@@ -83,13 +83,21 @@ def test_chunks_that_come_in_time_give_the_commands_of_a_policy_that_takes_no_ti
     assert not expected[0][:DELAY].any() and expected[1][:DELAY].all()
 
 
-def test_nothing_is_answered_while_a_chunk_is_late():
+def test_after_a_late_chunk_nothing_is_answered_until_one_comes_in_time():
     session = Session(1).armed()
     session.run(STRIDE)
     session.worker.latency = DELAY + 4
     assert answered(session.run(DELAY + 3)) == [True] * DELAY + [False] * 3
     assert "late" in session.loop.problem
-    assert answered(session.run(3)) == [False, True, True]
+    session.worker.latency = 1
+    assert answered(session.run(STRIDE)) == [False] * (STRIDE - DELAY - 2) + [True] * (DELAY + 2)
+
+
+def test_a_policy_that_turns_a_little_too_slow_stays_silent():
+    session = Session(1).armed()
+    session.run(STRIDE)
+    session.worker.latency = DELAY + 1
+    assert answered(session.run(4 * STRIDE)) == [True] * DELAY + [False] * (4 * STRIDE - DELAY)
 
 
 def test_a_policy_that_is_too_slow_never_answers_before_arming():
@@ -106,15 +114,20 @@ def test_a_camera_that_stops_ends_the_answers_with_the_chunk_and_they_begin_agai
     assert not session.run(DELAY)[-1].any()
 
 
-def test_a_picture_that_cannot_be_read_is_no_answer_and_no_crash():
-    session = Session(1, lambda picture: pixels_of(SimpleNamespace(format="jpeg", data=b"none")))
-    assert not any(answered(session.run(STRIDE, restart=True)))
+@pytest.mark.parametrize("armed", [False, True])
+def test_a_picture_that_cannot_be_read_is_no_answer_and_no_crash(armed):
+    damaged = []
+    session = Session(1, lambda picture: pixels_of(damaged[0]) if damaged else picture).armed()
+    session.run(STRIDE, restart=not armed)
+    damaged.append(SimpleNamespace(format="jpeg", data=b"none"))
+    assert not any(answered(session.run(3 * STRIDE, restart=not armed))[STRIDE:])
     assert "no whole JPEG" in session.loop.problem
 
 
 @pytest.mark.parametrize("sentence", ["", " \n", "lift " * (MOST_TOKENS + 1), "x" * 10**6])
 def test_a_refused_instruction_withdraws_the_one_before(sentence):
     session = Session(1).armed()
+    assert all(answered(session.run(3)))
     with pytest.raises(UserError, match=r"empty|limit of 64 tokens"):
         session.loop.instruct(sentence)
     assert session.run(1) == [None] and "no instruction" in session.loop.problem

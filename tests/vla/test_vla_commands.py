@@ -132,6 +132,7 @@ def test_a_blank_image_is_all_that_the_policy_is_shown(handrail, monkeypatch):
     [
         (("arm-instruct",), "cloning needs --data. Make some with: handrail record base --task arm-instruct"),
         (("arm-instruct", "--algo", "ppo"), "Give --init"),
+        (("arm-instruct", "--init", CLONE), "add --algo ppo"),
         (("arm-instruct", "--algo", "sac"), "Valid for arm-instruct: ppo, bc, grpo, dsrl, residual"),
         (("arm-instruct", "--algo", "dsrl", "--init", CLONE), "needs a clone with vla.head flow"),
         (("arm-instruct", "--algo", "ppo", "--init", CLONE / "policy.onnx"), "is a policy file"),
@@ -152,6 +153,26 @@ def test_the_controls_of_eval_need_a_task_that_has_them(handrail):
     assert "has no unseen combinations" in handrail.refusal(
         "eval", "base", "--task", "car-instruct", "--instructions", "unseen-combination"
     )
+    assert "neither reads nor sees" in handrail.refusal("eval", "base", "--task", "car-instruct", "--blank-images")
+
+
+def test_a_verb_that_no_episode_had_has_no_rate(handrail):
+    found = handrail.json("eval", "base", "--task", "car-instruct", "--episodes", 1, "--against", "base")["metrics"]
+    assert [found[name] for name in found.keys() & {"turn_rate", "change_rate", "straight_rate", "stop_rate"}] == [1]
+
+
+def test_stress_finds_margins_and_injects_no_faults(handrail):
+    found = handrail.json("stress", "base", "--task", "car-instruct", "--episodes", 1, "--only", "*delay*")
+    assert found["faults"] == [] and next(iter(found["margins"].values()))["levels"][0]["success_rate"] == 1
+
+
+def test_rl_that_begins_from_rl_keeps_the_clones_judge(handrail, unexported):
+    words = "train", "arm-instruct", "--algo", "ppo", *config(), "--steps"
+    handrail.json(*words, 100, "--init", CLONE, "--out", "first")
+    handrail.json(*words, 1, "--init", "first", "--out", "second")
+    cloned = weights(CLONE)["policy.reader.traits"]
+    assert not torch.equal(weights("first")["policy.reader.traits"], cloned)
+    assert torch.equal(weights("second")["judge.0.traits"], cloned)
 
 
 def test_a_wrong_camera_or_statistics_key_is_told_with_both_names(handrail, demonstrations):

@@ -47,7 +47,8 @@ def require_sense(task: str, settings: TrainSettings, first: Checkpoint | None) 
     if given := next((name for name, value in others.items() if value), ""):
         raise UserError(f"--{given} does not apply to {task}. It clones --data, and then improves by RL from --init")
     if algo == "bc" and not settings.data:
-        raise UserError(f"cloning needs --data. Make some with: handrail record base --task {task} --out DIR")
+        hint = f"Make some with: handrail record base --task {task} --out DIR"
+        raise UserError(f"cloning needs --data. {'To improve --init by RL, add --algo ppo' if settings.init else hint}")
     if algo != "bc" and settings.data:
         raise UserError(f"--data is for --algo bc, not {algo}")
     if algo != "bc" and not settings.init:

@@ -25,7 +25,7 @@ from handrail.tasks.env import Env, Purpose, seeded_generator
 from handrail.tasks.instructed import InstructedTask
 from handrail.tasks.task import find_task
 
-POLICY = "policy."
+POLICY, JUDGE = "policy.", "judge."
 
 
 class VlaTrainer(Training):
@@ -48,9 +48,10 @@ class VlaTrainer(Training):
         with graphics():  # The export needs it too, and its absence should not show only then.
             pass
         self.policy, self._fresh = VlaPolicy(self._task, settings), done is None and not settings.init
-        if settings.init and done is None:
+        first = initial(settings.init, run.task).tensors if settings.init and done is None else {}
+        if first:
             try:
-                self.policy.adopt(_of_the_policy(initial(settings.init, run.task).tensors))
+                self.policy.adopt(_under(POLICY, first))
             except (KeyError, RuntimeError) as error:
                 raise UserError(f"--init {settings.init} does not fit this task and robot: {error}") from None
         self.policy.graft(settings, self.generator)
@@ -60,6 +61,8 @@ class VlaTrainer(Training):
         else:
             trial = Trial(Env(self._task, settings.guard), self.policy, dense=settings.reward == "task")
             self.learner = (GRPO if settings.algo == "grpo" else ChunkPPO)(trial, self.policy, settings.tuning)
+            if isinstance(self.learner, ChunkPPO) and (judge := _under(JUDGE, first)):
+                self.learner.judge.load_state_dict(judge)  # RL has changed what the policy's own reader tells.
 
     @contextmanager
     def prepared(self, advance: Callable[[float], None] = lambda share: None) -> Iterator[None]:
@@ -77,7 +80,7 @@ class VlaTrainer(Training):
         return self._own() | {POLICY + name: value for name, value in self.policy.trained().items()}
 
     def _load(self, tensors: dict[str, Tensor]) -> None:
-        self.policy.adopt(_of_the_policy(tensors))
+        self.policy.adopt(_under(POLICY, tensors))
         self.learner.load_state_dict(self.learner.state_dict() | {name: tensors[name] for name in self._own()})
 
     def _own(self) -> dict[str, Tensor]:
@@ -101,5 +104,5 @@ def _task(run: Run, count: int, generator: torch.Generator) -> InstructedTask:
     return task
 
 
-def _of_the_policy(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(POLICY): value for name, value in tensors.items() if name.startswith(POLICY)}
+def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

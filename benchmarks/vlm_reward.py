@@ -19,7 +19,7 @@ EXAMPLES, FOLDER = ROOT / "examples" / "rewards", ROOT / "runs" / "benchmarks" /
 PICK_SETTINGS = ROOT / "examples" / "settings" / "pick_by_progress.yaml"
 UNSEEN = 1
 """The sentences, the cameras and the model's layers were chosen on seed 0."""
-DRIVING_STEPS, PICK_STEPS, SPEED_STEPS = 6_000_000, 4_500_000, 500_000
+DRIVING_STEPS, PICK_STEPS, SPEED_STEPS = 6_000_000, 2_000_000, 500_000
 
 
 def part(name, work, *arguments):

@@ -14,6 +14,7 @@ from handrail.policies.objective import Objective
 from handrail.rewards.learned import LearnedReward
 from handrail.rewards.likeness import GIST, centres_of, worth_of_failure
 from handrail.rewards.progress_head import Lesson, ProgressHead, targets_of
+from handrail.rewards.raters import GRIPPER
 from handrail.rewards.terms import PAY, LanguageTerm, LikenessTerm, Moment, ProgressTerm
 from handrail.tasks.drone_hover import DroneHover
 
@@ -99,6 +100,11 @@ def test_half_of_a_successs_progress_is_made_while_its_gripper_moves():
     expected = (np.minimum(frames / 100, 1) + np.interp(frames, [40, 50], [0, 1])) / 2
     np.testing.assert_allclose(targets[:, 0], expected, atol=0.01)
     np.testing.assert_array_equal(targets_of(300, 100, np.ones((300, 1)))[1], targets_of(300, 100)[1])
+
+
+def test_only_a_grippers_position_marks_progress():
+    names = ["gripper_opening", "Gripper.pos", "left_gripper", "gripper_velocity", "effort.gripper", "wrist.pos"]
+    assert list(filter(GRIPPER.match, names)) == names[:3]
 
 
 def test_the_head_pays_for_two_things_together_and_for_neither_alone():

@@ -156,6 +156,11 @@ def test_the_controls_of_eval_need_a_task_that_has_them(handrail):
     assert "neither reads nor sees" in handrail.refusal("eval", "base", "--task", "car-instruct", "--blank-images")
 
 
+def test_a_reward_file_is_not_checked_on_a_task_with_instructions(handrail):
+    file = Path(__file__).parents[2] / "examples/rewards/driving.yaml"
+    assert "takes no reward file" in handrail.refusal("reward", "check", file, "--task", "car-instruct")
+
+
 def test_a_verb_that_no_episode_had_has_no_rate(handrail):
     found = handrail.json("eval", "base", "--task", "car-instruct", "--episodes", 1, "--against", "base")["metrics"]
     assert [found[name] for name in found.keys() & {"turn_rate", "change_rate", "straight_rate", "stop_rate"}] == [1]

@@ -1,5 +1,6 @@
 """The labeller's process. It is sent its settings and a MuJoCo model, and then answers lists of shots with labels."""
 
+import os
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -12,6 +13,9 @@ from handrail.rewards.raters import make_rater
 from handrail.sim.cameras.renderer import PICTURE_SIZE, rendering
 from handrail.tasks.devices import choose_device
 
+NICENESS = 10
+"""Beside a training, the model gives way. MuJoCo uses every core, and all its threads would wait for the slowest."""
+
 
 def serve(parent: Connection) -> None:
     settings, model = parent.recv()
@@ -22,6 +26,8 @@ def serve(parent: Connection) -> None:
             while True:
                 shots, threads = parent.recv()
                 torch.set_num_threads(threads)
+                if threads == 1:  # It is given more only while nothing trains.
+                    os.nice(max(0, NICENESS - os.nice(0)))
                 frames = [render(shot) for shot in shots]
                 parent.send(rate({camera: [frame[camera] for frame in frames] for camera in settings.cameras}))
     except UserError as error:

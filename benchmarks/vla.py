@@ -1,6 +1,6 @@
 """Vision-language-action policies: cloning, what RL adds, whether they heed words and pictures, and ROS 2.
 
-Arguments choose among clone, best, second-seed, others, controls, car, ros and smolvlm. It needs both cores.
+Arguments choose among clone, best, second-seed, others, controls, car, ros and smolvlm.
 """
 
 import json
@@ -21,7 +21,7 @@ from handrail.evaluation.subject import Subject
 
 FOLDER, EPISODES, ROS_SEEDS = ROOT / "runs" / "benchmarks", 200, 50
 ARM, CAR = "arm-instruct", "car-instruct"
-DEMONSTRATIONS = {ARM: 60, CAR: 120}
+DEMONSTRATIONS = {ARM: 150, CAR: 120}
 BEST_STEPS, OTHER_STEPS, CAR_STEPS = 60_000, 15_000, 30_000
 CHANCE = 1 / 3
 """Of going for the right one of three objects."""
@@ -43,7 +43,7 @@ def data(task):
 
 def trained(task, name, *options, **settings):
     (config := FOLDER / f"{name}.yaml").write_text(yaml.safe_dump(settings))
-    return bench.part(f"training {name}", train, task, name, "--threads", 2, "--config", config, *options)
+    return bench.part(f"training {name}", train, task, name, "--config", config, *options)
 
 
 def cloned(task, name, **settings):

@@ -6,7 +6,7 @@ from handrail.formats.errors import UserError
 from handrail.formats.settings import Settings, setting
 
 VLA_ALGOS = ("ppo", "bc", "grpo", "dsrl", "residual")
-CLONING_STEPS, TUNING_STEPS = 600_000, 80_000
+CLONING_STEPS, TUNING_STEPS = 400_000, 80_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +32,8 @@ class VlaSettings(Settings):
 class CloningSettings(Settings):
     batch: int = setting(128, "frames in an update", least=1, most=1 << 16)
     updates: int = setting(50, "in one iteration", least=1, most=10_000)
-    learning_rate: float = setting(2e-3, "at the start", above=0, most=1)
-    decay_steps: int = setting(150_000, "the rate is learning_rate / (1 + steps so far / decay_steps)", least=1)
+    learning_rate: float = setting(3e-3, "at the start", above=0, most=1)
+    decay_steps: int = setting(50_000, "the rate is learning_rate / (1 + steps so far / decay_steps)", least=1)
     every: int = setting(2, "one frame in so many is used", least=1, most=1000)
     held_out: float = setting(0.1, "the share of episodes that only tell the loss on unseen ones", least=0, most=0.5)
 

@@ -117,10 +117,9 @@ class ArmInstruct(InstructedTask, TableTask):
         }
 
     def observe(self, signals: Signals, under_way: Tensor) -> Tensor:
-        positions = signals["joint_positions"]
-        pose = self.kinematics.pose(positions)
-        coming = self.tool_velocity(pose, under_way[..., :-1].mean(1))[:, :3]
-        parts = [10 * (pose.position - self.middle) - self.up, coming / SPEED, 4 * signals["gripper_opening"] - 2]
+        """Not the tool's velocity: a clone would learn to keep it, and not to look."""
+        pose = self.kinematics.pose(signals["joint_positions"])
+        parts = [10 * (pose.position - self.middle) - self.up, 4 * signals["gripper_opening"] - 2]
         return torch.cat([*parts, under_way[..., -1:].mean(1) / self.robot.gripper.speed], -1)
 
     def plan(self, actions: Tensor, signals: Signals, under_way: Tensor) -> Tensor:

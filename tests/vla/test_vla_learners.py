@@ -66,7 +66,7 @@ class Bandit:
         ends = won, won & False, won.long() * 0, torch.ones(1, self.count, dtype=torch.bool), won.float()[None]
         return Tries(
             *ends,
-            Features(context[:, None], context, context),
+            Features(context[:, None], context, context, context),
             context,
             choices,
             self.head.log_chance(context, choices),

@@ -38,27 +38,27 @@ class Backbone(nn.Module, ABC):
             self.tokenizer = Tokenizer(words.backend_tokenizer.to_str())
         with hub.loading(name):
             self.mean, self.spread = (
-                nn.Buffer(255 * torch.tensor(each)[:, None, None]) for each in (scaling.image_mean, scaling.image_std)
+                nn.Buffer(torch.tensor(each)[:, None, None]) for each in (scaling.image_mean, scaling.image_std)
             )
         self.size = size
 
     def pixels(self, pictures: Tensor) -> Tensor:
-        """(batch, 3, size, size) from the square middle of `pictures` (batch, height, width, 3) of any size."""
+        """(batch, 3, size, size) 0 to 1, from the square middle of `pictures` (batch, height, width, 3) of any size."""
         height, width = (torch.ones(side, device=pictures.device).cumsum(0) for side in pictures.shape[1:3])
         side = torch.minimum(height[-1], width[-1])
         rows = (self._shares(height, side) @ pictures.float().flatten(2)).unflatten(2, (-1, 3))
-        return (rows.permute(0, 3, 1, 2) @ self._shares(width, side).T - self.mean) / self.spread
+        return rows.permute(0, 3, 1, 2) @ self._shares(width, side).T / 255
 
     def _shares(self, ends: Tensor, side: Tensor) -> Tensor:
         """(size, pixels) how much of each new pixel each old one covers. Runtimes do not agree on ONNX's `Resize`."""
         edges = (ends[-1] - side) / 2 + side / self.size * torch.arange(self.size + 1, device=ends.device)[:, None]
         return (torch.minimum(edges[1:], ends) - torch.maximum(edges[:-1], ends - 1)).relu() * (self.size / side)
 
-    def calibrate(self, pictures: Tensor, tokens: Tensor) -> None:
+    def calibrate(self, pixels: Tensor, tokens: Tensor) -> None:
         """Once, on samples of the demonstrations."""
 
     @abstractmethod
-    def see(self, pictures: Tensor) -> Tensor:
+    def see(self, pixels: Tensor) -> Tensor:
         """(batch, grid², numbers)"""
 
     @abstractmethod
@@ -95,9 +95,9 @@ class Small(Backbone):
             nn.Buffer(torch.ones(())),
         )
 
-    def calibrate(self, pictures: Tensor, tokens: Tensor) -> None:
+    def calibrate(self, pixels: Tensor, tokens: Tensor) -> None:
         """Patches keep their principal components, half whitened, which makes them six times cheaper to learn from."""
-        patches = torch.cat([self._patches(batch) for batch in pictures.split(32)])
+        patches = torch.cat([self._patches(batch) for batch in pixels.split(32)])
         self.patch_middle.copy_(patches.mean(0))
         centred = (patches - self.patch_middle).flatten(0, 1).double()
         variances, axes = (
@@ -109,8 +109,8 @@ class Small(Backbone):
         self.sentence_middle.copy_(meanings.mean(0))
         self.sentence_spread.copy_((meanings - self.sentence_middle).square().mean().sqrt().clamp(min=0.01))
 
-    def see(self, pictures: Tensor) -> Tensor:
-        return (self._patches(pictures) - self.patch_middle) @ self.patch_axes
+    def see(self, pixels: Tensor) -> Tensor:
+        return (self._patches(pixels) - self.patch_middle) @ self.patch_axes
 
     def read(self, tokens: Tensor) -> Tensor:
         return (self._meanings(tokens) - self.sentence_middle) / self.sentence_spread
@@ -118,8 +118,8 @@ class Small(Backbone):
     def forward(self, seen: Tensor, read: Tensor) -> tuple[Tensor, Tensor]:
         return seen, read
 
-    def _patches(self, pictures: Tensor) -> Tensor:
-        return self.pretrained["eye"](self.pixels(pictures)).last_hidden_state[:, 1:].float()
+    def _patches(self, pixels: Tensor) -> Tensor:
+        return self.pretrained["eye"]((pixels - self.mean) / self.spread).last_hidden_state[:, 1:].float()
 
     def _meanings(self, tokens: Tensor) -> Tensor:
         there = (tokens >= 0).float()
@@ -149,9 +149,9 @@ class SmolVlm(Backbone):
         adapted = [linear for each in attention for linear in (each.q_proj, each.v_proj)]
         self.adapters = nn.ModuleList(_adapt(linear, settings.lora_rank, generator) for linear in adapted)
 
-    def see(self, pictures: Tensor) -> Tensor:
+    def see(self, pixels: Tensor) -> Tensor:
         eye: Any = self.pretrained["eye"]
-        patches = eye.embeddings.patch_embedding(self.pixels(pictures)).flatten(2).mT
+        patches = eye.embeddings.patch_embedding((pixels - self.mean) / self.spread).flatten(2).mT
         hidden = eye.encoder(patches + eye.embeddings.position_embedding.weight).last_hidden_state
         return self.pretrained["link"](eye.post_layernorm(hidden)).float()
 

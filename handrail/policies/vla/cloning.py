@@ -9,7 +9,7 @@ from handrail.policies.vla.heads import Flow, Tokens
 from handrail.policies.vla.lessons import Lessons
 from handrail.policies.vla.policy import VlaPolicy
 
-PATCH_NOISE, SENTENCE_NOISE, STATE_NOISE = 0.15, 1.0, 0.1
+PATCH_NOISE, SENTENCE_NOISE, STATE_NOISE = 0.6, 2.5, 0.1
 """They keep a few demonstrations from being learned by heart, and let a sentence stand for those near it."""
 TEST_BATCHES = 4
 
@@ -29,8 +29,8 @@ class Cloning(nn.Module):
         before = {} if self.steps else self._unseen("first_unseen_loss")
         for _ in range(settings.updates):
             rows = shown[torch.randint(len(shown), (settings.batch,), generator=generator, device=device)]
-            loss, progress_loss = self._losses(rows, generator, noise=1.0)
-            self._adam.descend(loss + progress_loss, settings.learning_rate / (1 + self.steps / settings.decay_steps))
+            loss, side_losses = self._losses(rows, generator, noise=1.0)
+            self._adam.descend(loss + side_losses, settings.learning_rate / (1 + self.steps / settings.decay_steps))
             self.steps.add_(settings.batch)
             losses.append(loss.detach())
         return {"loss": float(torch.stack(losses).mean()), **before, **self._unseen("unseen_loss")}
@@ -52,9 +52,11 @@ class Cloning(nn.Module):
         inputs = zip(
             (*policy.tokens(features), features.state), (PATCH_NOISE, SENTENCE_NOISE, STATE_NOISE), strict=True
         )
-        context = policy.reader(*(_shaken(part, noise * spread, generator) for part, spread in inputs))
+        patches, sentence, state = (_shaken(part, noise * spread, generator) for part, spread in inputs)
+        context = policy.reader(patches, sentence, features.blobs, state)
         progress_loss = (policy.progress(context)[:, 0] - self.lessons.progress[rows]).square().mean()
-        return policy.head.loss(context, self.lessons.actions[rows], generator), progress_loss
+        side_losses = progress_loss + policy.reader.naming_loss(sentence, features.blobs)
+        return policy.head.loss(context, self.lessons.actions[rows], generator), side_losses
 
 
 def _shaken(values: Tensor, spread: float, generator: torch.Generator) -> Tensor:

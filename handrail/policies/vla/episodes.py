@@ -55,9 +55,8 @@ class Trial:
             while running.any():
                 worlds, sensed = running.nonzero()[:, 0], env.sense()
                 signals = {name: sensed[name][worlds] for name in task.inputs}
-                features = Features(
-                    self._seen(watch, worlds), self._sentences()[worlds], policy.state(signals, memory[worlds])
-                )
+                state = policy.state(signals, memory[worlds])
+                features = Features(*self._sights(watch, worlds), self._sentences()[worlds], state)
                 context = in_batches(policy.context, features)
                 choice = head.choose(context, task.generator)
                 privileged = task.privileged(env.truth(), env.steps)[worlds]
@@ -70,7 +69,7 @@ class Trial:
                 rewards.append(torch.stack(paid).sum(0))
         columns = [torch.cat(column) for column in zip(*rows, strict=True)]
         ends = succeeded, violated, task.wish.clone(), torch.stack(lives), torch.stack(rewards)
-        return Tries(*ends, Features(*columns[:3]), *columns[3:])
+        return Tries(*ends, Features(*columns[:4]), *columns[4:])
 
     def _step(self, command: Tensor, running: Tensor, succeeded: Tensor, violated: Tensor) -> Tensor:
         """The reward. The three masks are brought up to date."""
@@ -89,15 +88,14 @@ class Trial:
         running &= ~failed & ~step.timed_out
         return reward
 
-    def _seen(self, watch: Watch, worlds: Tensor) -> Tensor:
-        seen, looks = [], self.task.looks()
+    def _sights(self, watch: Watch, worlds: Tensor) -> list[Tensor]:
+        sights, looks = [], self.task.looks()
         for some in worlds.split(AT_ONCE):
             pictures = {
                 name: torch.as_tensor(each, device=worlds.device) for name, each in watch(some.tolist(), looks).items()
             }
-            with self._policy.precision():
-                seen.append(self._policy.look(pictures).half())
-        return torch.cat(seen)
+            sights.append(self._policy.look(pictures))
+        return [torch.cat(parts) for parts in zip(*sights, strict=True)]
 
     def _sentences(self) -> Tensor:
         if self._read is None:

@@ -64,15 +64,17 @@ def read_lessons(
     rows, size = list[list[Tensor]](), 0
     for number, filmed in enumerate(episodes):
         frames = np.arange(min(number % settings.every, len(filmed.episode) - 1), len(filmed.episode), settings.every)
-        seen = torch.cat([_seen(filmed, some, policy) for some in np.array_split(frames, -(-len(frames) // AT_ONCE))])
+        sights = [_sight(filmed, some, policy) for some in np.array_split(frames, -(-len(frames) // AT_ONCE))]
+        seen, blobs = (torch.cat(parts) for parts in zip(*sights, strict=True))
         held_out = int((number + 1) * settings.held_out) > int(number * settings.held_out)
         sentence, flag = read[filmed.episode.instruction], torch.full((len(frames),), held_out, device=task.device)
-        rows.append([seen, sentence.expand(len(frames), -1), *_taught(filmed.episode, frames, task, policy), flag])
+        taught = _taught(filmed.episode, frames, task, policy)
+        rows.append([seen, blobs, sentence.expand(len(frames), -1), *taught, flag])
         if (size := size + seen.nbytes) > MOST_BYTES:
             raise UserError(f"--data: its features are past the limit of {MOST_BYTES / 1e9:g} GB. Raise cloning.every")
         advance(1 / len(episodes))
     columns = [torch.cat(column) for column in zip(*rows, strict=True)]
-    return Lessons(Features(*columns[:3]), *columns[3:])
+    return Lessons(Features(*columns[:4]), *columns[4:])
 
 
 def _finite(episode: Episode, task: InstructedTask) -> bool:
@@ -82,22 +84,18 @@ def _finite(episode: Episode, task: InstructedTask) -> bool:
 
 
 def _samples(episodes: Sequence[Filmed], policy: VlaPolicy) -> Tensor:
-    """Pictures from all over the data, brought to one size."""
-    pictures, backbone = [], policy.backbone
+    """Pixels from all over the data."""
+    pixels = []
     for filmed in episodes[:: -(-len(episodes) // CALIBRATION_EPISODES)]:
         frames = np.unique(np.linspace(0, len(filmed.episode) - 1, CALIBRATION_FRAMES).astype(int))
         for each in filmed.pictures(frames).values():
-            pixels = backbone.pixels(torch.as_tensor(each, device=policy.rest.device))
-            pictures.append((pixels * backbone.spread + backbone.mean).permute(0, 2, 3, 1))
-    return torch.cat(pictures)
+            pixels.append(policy.backbone.pixels(torch.as_tensor(each, device=policy.rest.device)))
+    return torch.cat(pixels)
 
 
-def _seen(filmed: Filmed, frames: Array, policy: VlaPolicy) -> Tensor:
-    pictures = {
-        name: torch.as_tensor(each, device=policy.rest.device) for name, each in filmed.pictures(frames).items()
-    }
-    with policy.precision():
-        return policy.look(pictures).half()
+def _sight(filmed: Filmed, frames: Array, policy: VlaPolicy) -> tuple[Tensor, Tensor]:
+    pictures = filmed.pictures(frames)
+    return policy.look({name: torch.as_tensor(each, device=policy.rest.device) for name, each in pictures.items()})
 
 
 def _taught(episode: Episode, frames: Array, task: InstructedTask, policy: VlaPolicy) -> list[Tensor]:

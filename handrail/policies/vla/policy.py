@@ -1,7 +1,7 @@
 """The one definition of a vision-language-action policy. Training runs these stages, and export writes them."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from handrail.formats.signals import Signals
 from handrail.formats.training import TrainSettings
 from handrail.policies.policy import FEATURE_LIMIT
 from handrail.policies.vla.backbones import make_backbone
+from handrail.policies.vla.blobs import blobs_of
 from handrail.policies.vla.heads import Corrected, Flow, Head, Steered, Tokens
 from handrail.policies.vla.reader import Reader
 from handrail.tasks.instructed import InstructedTask
@@ -25,6 +26,7 @@ class Features(NamedTuple):
     """What learners store of a moment. No trained weight has touched it."""
 
     seen: Tensor
+    blobs: Tensor
     read: Tensor
     state: Tensor
 
@@ -73,8 +75,12 @@ class VlaPolicy(nn.Module):
         native = torch.cuda.is_bf16_supported(False) if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
         return torch.autocast(device, torch.bfloat16, enabled=self._mixed and native)
 
-    def look(self, pictures: Mapping[str, Tensor]) -> Tensor:
-        return torch.cat([self.backbone.see(pictures[camera]) for camera in self.cameras], 1)
+    def look(self, pictures: Mapping[str, Tensor], exact: bool = False) -> tuple[Tensor, Tensor]:
+        """What the backbone sees, and each camera's blobs. Unless `exact`, the former is in half precision."""
+        pixels = [self.backbone.pixels(pictures[camera]) for camera in self.cameras]
+        with nullcontext() if exact else self.precision():
+            seen = torch.cat([self.backbone.see(each) for each in pixels], 1)
+        return seen if exact else seen.half(), torch.stack([blobs_of(each) for each in pixels], 1)
 
     def state(self, signals: Signals, memory: Tensor) -> Tensor:
         return self._observe(self._declared(signals), self.under_way(memory)).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
@@ -85,7 +91,7 @@ class VlaPolicy(nn.Module):
             return self.backbone(features.seen.float(), features.read)
 
     def context(self, features: Features) -> Tensor:
-        return self.reader(*self.tokens(features), features.state)
+        return self.reader(*self.tokens(features), features.blobs, features.state)
 
     def command(self, actions: Tensor, signals: Signals, memory: Tensor) -> tuple[Tensor, Tensor]:
         """The chunk (batch, horizon, size), and the next memory."""
@@ -95,9 +101,9 @@ class VlaPolicy(nn.Module):
 
     def forward(self, signals: Signals, memory: Tensor) -> tuple[Tensor, Tensor]:
         """One chunk as the robot plans it, in float32."""
-        seen = self.look({camera: signals[IMAGE + camera] for camera in self.cameras})
+        seen, blobs = self.look({camera: signals[IMAGE + camera] for camera in self.cameras}, exact=True)
         tokens = self.backbone(seen, self.backbone.read(signals[INSTRUCTION]))
-        return self.command(self.head(self.reader(*tokens, self.state(signals, memory))), signals, memory)
+        return self.command(self.head(self.reader(*tokens, blobs, self.state(signals, memory))), signals, memory)
 
     def under_way(self, memory: Tensor) -> Tensor:
         return memory.unflatten(1, (self.chunking.delay, -1)) + self.rest

@@ -125,7 +125,7 @@ class ChunkPPO(Tuning):
     def _process_reward(self, tries: Tries) -> Tensor:
         def judged(features: Features) -> Tensor:
             reader, progress = self.judge
-            return progress(reader(*self.policy.tokens(features), features.state))[:, 0].clamp(0, 1)
+            return progress(reader(*self.policy.tokens(features), features.blobs, features.state))[:, 0].clamp(0, 1)
 
         progress = tries.spread(in_batches(judged, tries.features))
         return self._settings.process_reward * gained(progress, tries.live, tries.succeeded)

@@ -40,7 +40,7 @@ class CloningSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TuningSettings(Settings):
-    worlds: int = setting(96, "episodes in one iteration", least=2, most=1 << 14)
+    worlds: int = setting(64, "episodes in one iteration", least=2, most=1 << 14)
     epochs: int = setting(4, "passes over them", least=1, most=100)
     batch: int = setting(256, "chunks in an update", least=1, most=1 << 16)
     learning_rate: float = setting(3e-4, "at the start", above=0, most=1)
@@ -54,7 +54,13 @@ class TuningSettings(Settings):
     critic_warm_up: int = setting(2, "iterations in which only the critic learns", least=0)
     gamma: float = setting(0.97, "discount for a chunk", least=0, most=1)
     gae_lambda: float = setting(0.8, "trades bias (0) for variance (1) in advantages", least=0, most=1)
+    branches: int = setting(6, "other choices that are played from each state, compared and undone", least=0, most=64)
     process_reward: float = setting(0.3, "what the whole way earns, as the clone judges progress", least=0, most=100)
     group: int = setting(8, "for grpo: episodes with the same start and sentence", least=2, most=256)
     likeness: bool = setting(True, "for grpo: a failure earns more, the more it looks like the successes (SRPO)")
     bound: float = setting(0.4, "for residual: the most that it may add, as a share of a full action", above=0, most=2)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.branches == 1:
+            raise UserError("branches are compared with each other, so there must be 0, or 2 or more")

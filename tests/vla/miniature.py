@@ -10,7 +10,7 @@ STORED = Path(__file__).parents[1] / "stored" / "vla-1"
 MODELS = {"model": str(STORED / "eye"), "text_model": str(STORED / "ear"), "size": 42, "hidden": 16}
 SETTINGS = {
     "cloning": {"batch": 16, "updates": 5, "every": 6, "held_out": 0.25},
-    "tuning": {"worlds": 4, "group": 2, "epochs": 1, "critic_warm_up": 1},
+    "tuning": {"worlds": 4, "group": 2, "epochs": 1, "branches": 2, "critic_warm_up": 1},
 }
 
 

@@ -11,10 +11,20 @@ from PIL import Image
 
 from handrail.formats.vla import TuningSettings, VlaSettings
 from handrail.policies.vla.backbones import make_backbone
+from handrail.policies.vla.blobs import blobs_of
 from handrail.policies.vla.episodes import Tries
 from handrail.policies.vla.heads import Corrected, Flow, Steered, Tokens
 from handrail.policies.vla.policy import Features
-from handrail.policies.vla.tuning import GRPO, ChunkPPO, against_the_group, clipped_loss, curriculum, gained, likeness
+from handrail.policies.vla.tuning import (
+    GRPO,
+    ChunkPPO,
+    against_each_other,
+    against_the_group,
+    clipped_loss,
+    curriculum,
+    gained,
+    likeness,
+)
 
 NOTHING = torch.full((1, 4), 0.5)
 
@@ -59,7 +69,7 @@ class Bandit:
         self.env = SimpleNamespace(reset=dict, sense=dict, truth=dict, steps=0)
 
     @torch.no_grad()
-    def __call__(self):
+    def __call__(self, branches=0):
         context = NOTHING.expand(self.count, -1)
         choices = self.head.choose(context, self.task.generator)
         won = self.head.actions(context, choices)[:, 0] > 0.3
@@ -139,11 +149,22 @@ def test_a_picture_of_any_size_is_cropped_and_averaged_as_pillow_does(height, wi
     backbone = make_backbone(VlaSettings(**miniature.MODELS), generator())
     picture, side = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8), min(height, width)
     box = ((width - side) // 2, (height - side) // 2, (width + side) // 2, (height + side) // 2)
-    expected = (np.asarray(Image.fromarray(picture).resize((42, 42), Image.BOX, box)) / 255 - (0.5, 0.4, 0.3)) / (
-        0.2,
-        0.2,
-        0.3,
-    )
+    expected = np.asarray(Image.fromarray(picture).resize((42, 42), Image.BOX, box)) / 255
     np.testing.assert_allclose(
-        backbone.pixels(torch.from_numpy(picture)[None])[0].permute(1, 2, 0), expected, atol=0.025
+        backbone.pixels(torch.from_numpy(picture)[None])[0].permute(1, 2, 0), expected, atol=0.005
     )
+
+
+def test_a_blob_is_where_its_hue_is_and_grows_with_it():
+    picture = torch.full((2, 3, 112, 112), 0.5)
+    picture[0, :, :4, -4:] = picture[1, :, :8, -8:] = torch.tensor([0.9, 0.1, 0.1])[:, None, None]
+    picture[:, :, -4:, 52:60] = torch.tensor([0.1, 0.1, 0.9])[:, None, None]
+    red, yellow, _, _, blue, _ = blobs_of(picture).unbind(1)
+    torch.testing.assert_close(red[0, :2], torch.tensor([-2.0, 2.0]), atol=0.01, rtol=0)
+    torch.testing.assert_close(blue[0, :2], torch.tensor([2.0, 0.0]), atol=0.01, rtol=0)
+    assert yellow[0, 2] == yellow[1, 2] < red[0, 2] < blue[0, 2] == blue[1, 2] < red[1, 2]
+
+
+def test_branches_are_judged_whatever_their_state_is_worth():
+    merits = against_each_other(torch.tensor([[0.0, 1, 2], [100, 101, 102], [5, 5, 5]]))
+    torch.testing.assert_close(merits, torch.tensor([[-1.0, 0, 1], [-1, 0, 1], [0, 0, 0]]))

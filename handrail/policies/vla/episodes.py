@@ -1,11 +1,13 @@
 """Trying a policy: one whole episode in every world, with the chunks of all running worlds decoded as one batch."""
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from handrail.formats.signals import Signals
 from handrail.policies.vla.heads import Explorer
 from handrail.policies.vla.policy import Features, VlaPolicy
 from handrail.tasks.camera_crew import CameraCrew, Watch
@@ -13,8 +15,21 @@ from handrail.tasks.env import Env
 from handrail.tasks.instructed import InstructedTask
 
 AT_ONCE = 32
+LEAD = 1.0
+"""With dense pay, what a branch earns for the task's whole `progress`. It leads while the critic knows little."""
 GUARD_PENALTY = 0.002
 """For each period in which the guard steps in."""
+
+
+class Branches(NamedTuple):
+    """Other choices for a chunk, each played from the same state and then undone. All are (chunks, branches, ...)."""
+
+    choices: Tensor
+    log_chances: Tensor
+    rewards: Tensor
+    goes_on: Tensor
+    views: Tensor
+    """What the critic would read next."""
 
 
 class Tries(NamedTuple):
@@ -29,6 +44,7 @@ class Tries(NamedTuple):
     privileged: Tensor
     choices: Tensor
     log_chances: Tensor
+    branches: Branches | None = None
 
     def spread(self, rows: Tensor) -> Tensor:
         """(chunks, worlds, ...) from a row for each live chunk, with zeros elsewhere."""
@@ -45,12 +61,12 @@ class Trial:
         self._read: Tensor | None = None
 
     @torch.no_grad()
-    def __call__(self) -> Tries:
+    def __call__(self, branches: int = 0) -> Tries:
         env, task, policy, head = self.env, self.task, self._policy, self._policy.head
         assert isinstance(head, Explorer)
         env.reset()
         running, memory = ~task.done, policy.rest.new_zeros(task.count, policy.memory_size)
-        succeeded, violated, rows, lives, rewards = ~running, ~running, [], [], []
+        succeeded, violated, rows, lives, rewards, aside = ~running, ~running, [], [], [], []
         with self._crew.rolling() as watch:
             while running.any():
                 worlds, sensed = running.nonzero()[:, 0], env.sense()
@@ -62,14 +78,32 @@ class Trial:
                 privileged = task.privileged(env.truth(), env.steps)[worlds]
                 rows.append([*features, privileged, choice, head.log_chance(context, choice)])
 
-                chunk = policy.rest.repeat(task.count, task.chunking.horizon, 1)
-                chunk[worlds], memory[worlds] = policy.command(head.actions(context, choice), signals, memory[worlds])
+                if branches:
+                    tried = [self._branch(context, signals, memory.clone(), running.clone()) for _ in range(branches)]
+                    aside.append([torch.stack(parts, 1) for parts in zip(*tried, strict=True)])
                 lives.append(running.clone())
-                paid = [self._step(chunk[:, at], running, succeeded, violated) for at in range(task.chunking.stride)]
-                rewards.append(torch.stack(paid).sum(0))
-        columns = [torch.cat(column) for column in zip(*rows, strict=True)]
+                rewards.append(self._play(head.actions(context, choice), signals, memory, running, succeeded, violated))
+        columns, others = ([torch.cat(column) for column in zip(*each, strict=True)] for each in (rows, aside))
         ends = succeeded, violated, task.wish.clone(), torch.stack(lives), torch.stack(rewards)
-        return Tries(*ends, Features(*columns[:4]), *columns[4:])
+        return Tries(*ends, Features(*columns[:4]), *columns[4:], Branches(*others) if branches else None)
+
+    def _branch(self, context: Tensor, signals: Signals, memory: Tensor, running: Tensor) -> Branches:
+        env, task, head, worlds = self.env, self.task, self._policy.head, running.clone()
+        assert isinstance(head, Explorer)
+        before, choice = copy.deepcopy(env.state_dict()), head.choose(context, task.generator)
+        reward = self._play(head.actions(context, choice), signals, memory, running, ~worlds, ~worlds)
+        reward = reward + self._dense * LEAD * task.progress(env.truth())
+        view = torch.cat([self._policy.state(env.sense(), memory), task.privileged(env.truth(), env.steps)], -1)
+        env.load_state_dict(before)
+        ends = reward.nan_to_num(-1.0), running, view.nan_to_num(0.0, 0.0, 0.0)
+        return Branches(choice, head.log_chance(context, choice), *(each[worlds] for each in ends))
+
+    def _play(self, actions: Tensor, signals: Signals, memory: Tensor, running: Tensor, *outcomes: Tensor) -> Tensor:
+        """Every world's reward for a chunk of the running ones. `memory` and the masks are brought up to date."""
+        policy, chunking = self._policy, self.task.chunking
+        chunk = policy.rest.repeat(len(running), chunking.horizon, 1)
+        chunk[running], memory[running] = policy.command(actions, signals, memory[running])
+        return torch.stack([self._step(chunk[:, at], running, *outcomes) for at in range(chunking.stride)]).sum(0)
 
     def _step(self, command: Tensor, running: Tensor, succeeded: Tensor, violated: Tensor) -> Tensor:
         """The reward. The three masks are brought up to date."""

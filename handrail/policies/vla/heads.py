@@ -28,7 +28,7 @@ class Explorer(Head):
 
     @abstractmethod
     def log_chance(self, context: Tensor, choice: Tensor) -> Tensor:
-        """(batch,)"""
+        """The last axis of each is a choice's numbers, and the others broadcast."""
 
     @abstractmethod
     def actions(self, context: Tensor, choice: Tensor) -> Tensor: ...
@@ -55,7 +55,8 @@ class Tokens(Explorer):
         return torch.multinomial(chances.flatten(0, 1), 1, generator=generator).view(len(context), -1)
 
     def log_chance(self, context: Tensor, choice: Tensor) -> Tensor:
-        return (self._logits(context) / self._temperature).log_softmax(-1).gather(-1, choice[..., None]).sum((1, 2))
+        chances = (self._logits(context) / self._temperature).log_softmax(-1)
+        return chances.take_along_dim(choice[..., None], -1).sum((-2, -1))
 
     def actions(self, context: Tensor, choice: Tensor) -> Tensor:
         return self.values[choice]

@@ -17,9 +17,9 @@ from handrail.tasks.networks import mlp
 
 MEMORY = 0.8
 """The share of a wish's record that outlasts an iteration."""
-MOST_DIVERGENCE = 0.05
+MOST_DIVERGENCE = 0.15
 """Nats between the old policy's chunks and the new one's, after which no further pass is made."""
-CRITIC_RATE, CRITIC_EPOCHS = 1e-3, 6
+CRITIC_RATE, CRITIC_UPDATES, CRITIC_BATCH, CRITIC_MEMORY = 1e-3, 150, 256, 6000
 
 
 class Tuning(nn.Module, ABC):
@@ -36,7 +36,7 @@ class Tuning(nn.Module, ABC):
 
     def iterate(self) -> dict[str, float]:
         self._trial.task.chances = self._allowed * curriculum(self.record[0], self.record[1], self._settings.curriculum)
-        tries = self._trial()
+        tries = self._try()
         outcomes = torch.stack([tries.succeeded.float(), torch.ones_like(tries.succeeded).float()])
         self.record.mul_(MEMORY).index_add_(1, tries.wishes, outcomes)
         merits, statistics = self._merits(tries)
@@ -52,19 +52,25 @@ class Tuning(nn.Module, ABC):
             "kl": divergence,
         }
 
+    def _try(self) -> Tries:
+        return self._trial()
+
     @abstractmethod
     def _merits(self, tries: Tries) -> tuple[Tensor, dict[str, float]]:
-        """How much better than expected each live chunk was, and statistics. A chunk with zero is not learned from."""
+        """(chunks, 1 + branches) how much better than expected each choice was, or 0 for no lesson; and statistics."""
 
     def _improve(self, tries: Tries, merits: Tensor) -> float:
         settings, policy, divergence = self._settings, self.policy, 0.0
         assert isinstance(policy.head, Explorer)
-        rate, useful = settings.learning_rate / (1 + self.steps / settings.decay_steps), merits.nonzero()[:, 0]
+        rate, useful = settings.learning_rate / (1 + self.steps / settings.decay_steps), merits.any(1).nonzero()[:, 0]
+        choices, before = tries.choices[:, None], tries.log_chances[:, None]
+        if aside := tries.branches:
+            choices, before = torch.cat([choices, aside.choices], 1), torch.cat([before, aside.log_chances], 1)
         for _ in range(settings.epochs if len(useful) else 0):
             divergences = []
             for rows in self._batches(useful):
-                now = policy.head.log_chance(policy.context(tries.features.rows(rows)), tries.choices[rows])
-                change = (now - tries.log_chances[rows]).clamp(-20, 20)
+                now = policy.head.log_chance(policy.context(tries.features.rows(rows))[:, None], choices[rows])
+                change = (now - before[rows]).clamp(-20, 20)
                 self._adam.descend(clipped_loss(change.exp(), merits[rows], settings), rate)
                 divergences.append((change.exp() - 1 - change).detach().mean())
             if (divergence := float(torch.stack(divergences).mean())) > MOST_DIVERGENCE:
@@ -87,16 +93,34 @@ def clipped_loss(ratios: Tensor, merits: Tensor, settings: TuningSettings) -> Te
 
 
 class Critic(nn.Module):
+    """It tells the rewards to come. One iteration's episodes would be learned by heart, so it keeps a few more."""
+
     def __init__(self, inputs: int, generator: torch.Generator) -> None:
         super().__init__()
-        self.body = mlp([inputs, 128, 128, 1], 0.1, generator)
-        self.adam = Adam(self, self.body.parameters(), max_gradient=1.0)
+        self.body, self._generator = mlp([inputs, 128, 128, 1], 0.1, generator), generator
+        self._adam = Adam(self, self.body.parameters(), max_gradient=1.0)
+        self.lessons = nn.Buffer(torch.zeros(CRITIC_MEMORY, inputs + 1, device=generator.device))
+        self.seen = nn.Buffer(torch.zeros((), dtype=torch.int64, device=generator.device))
+
+    @torch.no_grad()
+    def forward(self, views: Tensor) -> Tensor:
+        return self.body(views)[..., 0]
+
+    def learn(self, views: Tensor, returns: Tensor) -> float:
+        order = torch.randperm(len(views), generator=self._generator, device=views.device)
+        self.lessons.copy_(torch.cat([torch.cat([views, returns[:, None]], 1)[order], self.lessons])[:CRITIC_MEMORY])
+        known, rate = min(int(self.seen.add_(len(views))), CRITIC_MEMORY), views.new_tensor(CRITIC_RATE)
+        for _ in range(CRITIC_UPDATES):
+            batch = self.lessons[torch.randint(known, (CRITIC_BATCH,), generator=self._generator, device=views.device)]
+            self._adam.descend(loss := (self.body(batch[:, :-1]) - batch[:, -1:]).square().mean(), rate)
+        return float(loss.detach())
 
 
 class ChunkPPO(Tuning):
     """VLA-RL (Lu et al., 2025). The critic reads the simulator's truth, and learns alone at first.
 
-    The process reward is the change in the progress that a frozen copy of the clone sees.
+    The process reward is the change in the progress that a frozen copy of the clone sees. Branches are judged
+    against each other, so the luck of their state cancels (vine sampling; Schulman et al., 2015).
     """
 
     def __init__(self, trial: Trial, policy: VlaPolicy, settings: TuningSettings) -> None:
@@ -107,21 +131,30 @@ class ChunkPPO(Tuning):
         self.critic = Critic(state.shape[1] + trial.task.privileged(env.truth(), env.steps).shape[1], self._generator)
         self.judge = copy.deepcopy(nn.ModuleList([policy.reader, policy.progress])).requires_grad_(False)
 
+    def _try(self) -> Tries:
+        return self._trial(self._settings.branches * self._warm)
+
+    @property
+    def _warm(self) -> bool:
+        return int(self.iterations) >= self._settings.critic_warm_up
+
     def _merits(self, tries: Tries) -> tuple[Tensor, dict[str, float]]:
         settings, live, views = self._settings, tries.live, torch.cat([tries.features.state, tries.privileged], -1)
-        with torch.no_grad():
-            values = nn.functional.pad(tries.spread(self.critic.body(views)[:, 0]), (0, 0, 0, 1))
-            rewards = tries.rewards + self._process_reward(tries) if settings.process_reward else tries.rewards
-            # An episode's time is part of the critic's view, so nothing is earned after its last chunk.
-            gains = advantages(rewards, values, ~live, live, settings.gamma, settings.gae_lambda)
-        returns, rate = (gains + values[:-1])[live], views.new_tensor(CRITIC_RATE)
-        for _ in range(CRITIC_EPOCHS):
-            for rows in self._batches(torch.arange(len(views), device=views.device)):
-                loss = (self.critic.body(views[rows])[:, 0] - returns[rows]).square().mean()
-                self.critic.adam.descend(loss, rate)
-        merits = standardised(gains, live)[live] * (self.iterations >= settings.critic_warm_up)
-        return merits, {"value_loss": float(loss.detach())}
+        values = nn.functional.pad(tries.spread(self.critic(views)), (0, 0, 0, 1))
+        # An episode's time is part of the critic's view, so nothing is earned after its last chunk.
+        gains = advantages(tries.rewards, values, ~live, live, settings.gamma, settings.gae_lambda)
+        loss = self.critic.learn(views, (gains + values[:-1])[live])
+        if (
+            settings.process_reward
+        ):  # It is kept from the critic, which also judges branches, and they have no pictures.
+            gains = gains + self._process_reward(tries)
+        merits = standardised(gains, live)[live][:, None]
+        if aside := tries.branches:
+            worth = aside.rewards + settings.gamma * aside.goes_on * self.critic(aside.views)
+            merits = torch.cat([merits, against_each_other(worth)], 1)
+        return merits * self._warm, {"value_loss": loss}
 
+    @torch.no_grad()
     def _process_reward(self, tries: Tries) -> Tensor:
         def judged(features: Features) -> Tensor:
             reader, progress = self.judge
@@ -129,6 +162,12 @@ class ChunkPPO(Tuning):
 
         progress = tries.spread(in_batches(judged, tries.features))
         return self._settings.process_reward * gained(progress, tries.live, tries.succeeded)
+
+
+def against_each_other(worth: Tensor) -> Tensor:
+    """(chunks, branches). Every chunk counts about alike, but for those whose branches hardly differ."""
+    spreads = worth.std(1, keepdim=True)
+    return 2 * (worth - worth.mean(1, keepdim=True)) / (spreads + spreads.median() + 1e-6)
 
 
 def gained(progress: Tensor, live: Tensor, succeeded: Tensor) -> Tensor:
@@ -151,7 +190,7 @@ class GRPO(Tuning):
             else tries.succeeded.float()
         )
         merits = against_the_group(worth, tries.succeeded, self._settings.group)
-        return merits.expand_as(tries.live)[tries.live], {"useful_groups": float((merits != 0).float().mean())}
+        return merits.expand_as(tries.live)[tries.live][:, None], {"useful_groups": float((merits != 0).float().mean())}
 
     @staticmethod
     def _gists(tries: Tries) -> Tensor:

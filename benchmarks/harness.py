@@ -60,14 +60,19 @@ class Benchmark:
     def __init__(self, name):
         self.commit, self.missed = git("describe", "--always", "--dirty") or "unknown", 0
         self.path = ROOT / "runs" / "benchmarks" / f"{name}-{self.commit}.json"
-        reusable = self.path.exists() and not self.commit.endswith(("dirty", "unknown"))
-        self.parts = json.loads(self.path.read_text())["parts"] if reusable else {}
+        self.parts = self._kept()
         self.machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
         print(f"{name} at commit {self.commit} on {self.machine}", flush=True)
 
+    def _kept(self):
+        reusable = self.path.exists() and not self.commit.endswith(("dirty", "unknown"))
+        return json.loads(self.path.read_text())["parts"] if reusable else {}
+
     def part(self, name, measure, *arguments):
+        self.parts |= self._kept()  # Another process may be measuring other parts.
         if name not in self.parts:
             self.parts[name] = measure(*arguments)
+            self.parts |= self._kept()
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.write_text(json.dumps({"commit": self.commit, "machine": self.machine, "parts": self.parts}))
         return self.parts[name]

@@ -4,6 +4,7 @@ Arguments choose among clone, best, second-seed, others, controls, car, ros and 
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -21,8 +22,8 @@ from handrail.evaluation.subject import Subject
 
 FOLDER, EPISODES, ROS_SEEDS = ROOT / "runs" / "benchmarks", 200, 50
 ARM, CAR = "arm-instruct", "car-instruct"
-DEMONSTRATIONS = {ARM: 150, CAR: 120}
-BEST_STEPS, OTHER_STEPS, CAR_STEPS = 60_000, 15_000, 30_000
+DEMONSTRATIONS = {ARM: 80, CAR: 240}
+BEST_STEPS, OTHER_STEPS, CAR_STEPS = 40_000, 10_000, 15_000
 CHANCE = 1 / 3
 """Of going for the right one of three objects."""
 
@@ -167,6 +168,7 @@ def smolvlm():
 
 
 torch.set_num_threads(1)
+os.environ["LP_NUM_THREADS"] = "0"  # Mesa draws in the calling thread, so that all takes one core.
 FOLDER.mkdir(parents=True, exist_ok=True)
 bench = Benchmark("vla")
 parts = {"clone": clone, "best": best, "second-seed": lambda: best(1), "others": others, "controls": controls}

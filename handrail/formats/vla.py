@@ -6,7 +6,7 @@ from handrail.formats.errors import UserError
 from handrail.formats.settings import Settings, setting
 
 VLA_ALGOS = ("ppo", "bc", "grpo", "dsrl", "residual")
-CLONING_STEPS, TUNING_STEPS = 400_000, 80_000
+CLONING_STEPS, TUNING_STEPS = 400_000, 40_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,7 @@ class VlaSettings(Settings):
     layers: int = setting(0, "of DINOv2, or of the language model; 0 is 2, or 8 for smolvlm", least=0, most=100)
     lora_rank: int = setting(8, least=1, most=256)
     cameras: tuple[str, ...] = setting((), "by default the task's")
+    keypoints: int = setting(4, "for each camera. More see more, and need more demonstrations", least=1, most=256)
     head: str = setting("tokens", "tokens, or flow for flow matching", choices=("tokens", "flow"))
     hidden: int = setting(256, "the width of the head's layers", least=8, most=4096)
     mixed_precision: bool = setting(True, "run the backbone in bfloat16, where the device has it")
@@ -40,11 +41,11 @@ class CloningSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TuningSettings(Settings):
-    worlds: int = setting(64, "episodes in one iteration", least=2, most=1 << 14)
-    epochs: int = setting(4, "passes over them", least=1, most=100)
+    worlds: int = setting(48, "episodes in one iteration", least=2, most=1 << 14)
+    epochs: int = setting(6, "passes over them", least=1, most=100)
     batch: int = setting(256, "chunks in an update", least=1, most=1 << 16)
-    learning_rate: float = setting(3e-4, "at the start", above=0, most=1)
-    decay_steps: int = setting(60_000, "the rate is learning_rate / (1 + steps so far / decay_steps)", least=1)
+    learning_rate: float = setting(6e-4, "at the start", above=0, most=1)
+    decay_steps: int = setting(20_000, "the rate is learning_rate / (1 + steps so far / decay_steps)", least=1)
     clip: float = setting(0.2, "how far one iteration may lower a chunk's probability", above=0, most=1)
     upper_clip: float = setting(0.28, "and how far it may raise it", above=0)
     temperature: float = setting(1.0, "of the tokens that are tried", above=0, most=10)

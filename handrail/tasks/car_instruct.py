@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from handrail.formats.arrays import NUMPY, Array
 from handrail.formats.signals import Signals
+from handrail.formats.training import TrainSettings
+from handrail.formats.vla import VlaSettings
 from handrail.roads.generators.errands import LANDMARKS, errand
 from handrail.robots.car.robot import Car
 from handrail.robots.car.sight import route_ahead
@@ -58,7 +60,9 @@ PHRASES = {
 SCENES_PER_WORLD, MOST_SCENES = 2, 200
 """For each wish."""
 PEDAL, WHEEL = 3.0, 0.6
-"""m/s² and rad at a full action."""
+"""The most m/s² and rad."""
+MIDDLE_SPEED, SPEED_SPAN, SPEED_GAIN = 3.0, 4.0, 2.0
+"""m/s at an action of 0, and more at one of 1; and the 1/s at which that is reached. Below zero holds the brake."""
 IN_LANE, STOP_ZONE, STANDING = 1.0, 3.0, 0.2
 """A drive ends within so many m of its lane's middle; or within so many m of the place to stop, under this m/s."""
 BRAKING = 1.5
@@ -75,6 +79,7 @@ class CarInstruct(InstructedTask):
         *(Wish("stop", (name,)) for name in LANDMARKS),
     )
     phrases, seconds, settle = PHRASES, 22.0, 0.1
+    train_settings = TrainSettings(algo="bc", vla=VlaSettings(keypoints=12))  # Lanes have no colour to find them by.
     robot: Car
 
     def __init__(self, robot: Car, count: int, generator: torch.Generator) -> None:
@@ -108,20 +113,31 @@ class CarInstruct(InstructedTask):
         return {"scene": self.scene[:, None].float(), "speed": self._speeds[self.scene, None]}
 
     def observe(self, signals: Signals, under_way: Tensor) -> Tensor:
-        """Not the wheel's angle: a clone would learn to hold it, and not to look."""
-        return torch.cat([signals["speed"] / 3 - 1, signals["speed"].tanh()], -1)
+        """The speed only faintly, and not the wheel's angle: a clone would learn to keep them, and not to look."""
+        return signals["speed"] / 40
 
     def plan(self, actions: Tensor, signals: Signals, under_way: Tensor) -> Tensor:
-        """The steering is finest near zero."""
-        pedal, wheel = actions[..., :1], actions[..., 1:]
+        """An action is a speed to go for, and a steering that is finest near zero."""
         low, _, high = (self._rest.new_tensor(end) for end in self.robot.command_range)
-        commands = torch.cat([PEDAL * pedal, WHEEL * wheel * (0.2 + 0.8 * wheel.abs())], -1).clamp(low, high)
-        return torch.stack([commands] * self.chunking.hold, 2).flatten(1, 2)
+        speed, commands = self._speed_after(under_way, signals["speed"]), []
+        for pace, wheel in (action.split(1, -1) for action in actions.unbind(1)):
+            pedal = (SPEED_GAIN * (MIDDLE_SPEED + SPEED_SPAN * pace - speed)).clamp(-PEDAL, PEDAL)
+            command = torch.cat([pedal, WHEEL * wheel * (0.2 + 0.8 * wheel.abs())], -1).clamp(low, high)
+            commands.append(torch.stack([command] * self.chunking.hold, 1))
+            speed = self._speed_after(commands[-1], speed)
+        return torch.cat(commands, 1)
 
     def actions_of(self, commands: Tensor, signals: Signals, under_way: Tensor) -> Tensor:
-        pedal, wheel = commands.unflatten(1, (-1, self.chunking.hold)).mean(2).unbind(-1)
-        unbent = wheel.sign() * ((0.04 + 3.2 * wheel.abs() / WHEEL).sqrt() - 0.2) / 1.6
-        return torch.stack([pedal / PEDAL, unbent], -1).clamp(-1, 1)
+        speed, actions = self._speed_after(under_way, signals["speed"]), []
+        for held in commands.split(self.chunking.hold, 1):
+            pedal, wheel = held.mean(1).split(1, -1)
+            unbent = wheel.sign() * ((0.04 + 3.2 * wheel.abs() / WHEEL).sqrt() - 0.2) / 1.6
+            actions.append(torch.cat([(speed + pedal / SPEED_GAIN - MIDDLE_SPEED) / SPEED_SPAN, unbent], -1))
+            speed = self._speed_after(held, speed)
+        return torch.stack(actions, 1).clamp(-1, 1)
+
+    def _speed_after(self, commands: Tensor, speed: Tensor) -> Tensor:
+        return (speed + self.robot.period * commands[..., :1].sum(1)).relu()
 
     def to_go(self, truth: Signals) -> tuple[Tensor, Tensor]:
         """(count,) the m to the goal, and whether the car is to stop there."""
@@ -130,7 +146,16 @@ class CarInstruct(InstructedTask):
     def privileged(self, truth: Signals, step: Tensor) -> Tensor:
         left, stops = self.to_go(truth)
         own = torch.stack([left / 30, stops * (left / 8).tanh(), stops, step / self.episode_steps], -1)
-        return torch.cat([own, truth["offset"], truth["in_junction"], 3 * route_ahead(truth).heading[:, :8:3]], -1)
+        return torch.cat(
+            [
+                own,
+                truth["speed"] / 3 - 1,
+                truth["offset"],
+                truth["in_junction"],
+                3 * route_ahead(truth).heading[:, :8:3],
+            ],
+            -1,
+        )
 
     def progress(self, truth: Signals) -> Tensor:
         nearness = 1 - (self.to_go(truth)[0].abs() / self._goals[self.scene]).clamp(max=1)

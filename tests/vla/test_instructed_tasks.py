@@ -92,7 +92,9 @@ def test_a_group_shares_its_sentence_and_its_start(name):
 def test_the_actions_of_a_plan_are_those_that_it_was_made_from(name):
     env = helpers.env(helpers.robot(find_task(name).default_robot), 16, task=name)
     task, signals = env.task, env.sense()
-    actions = (0.3 * task.uniform(1, task.action_size)).expand(-1, task.chunking.actions, -1)
+    actions = (0.3 * task.uniform(1, task.action_size)).expand(-1, task.chunking.actions, -1).clone()
+    if "speed" in signals:  # Within the pedal's reach.
+        actions[..., 0] = actions[..., 0] / 2 + (signals["speed"] - 3) / 4
     rest = task.tensor(task.robot.command_range.rest).expand(16, task.chunking.delay, -1)
     under_way = task.plan(actions, signals, rest)[:, -task.chunking.delay :]
     again = task.actions_of(task.plan(actions, signals, under_way), signals, under_way)

@@ -11,10 +11,11 @@ from PIL import Image
 
 from handrail.formats.vla import TuningSettings, VlaSettings
 from handrail.policies.vla.backbones import make_backbone
-from handrail.policies.vla.blobs import blobs_of
+from handrail.policies.vla.blobs import COLOURS, Blobs
 from handrail.policies.vla.episodes import Tries
 from handrail.policies.vla.heads import Corrected, Flow, Steered, Tokens
 from handrail.policies.vla.policy import Features
+from handrail.policies.vla.reader import Reader
 from handrail.policies.vla.tuning import (
     GRPO,
     ChunkPPO,
@@ -27,6 +28,7 @@ from handrail.policies.vla.tuning import (
 )
 
 NOTHING = torch.full((1, 4), 0.5)
+RED, BLUE, BLACK = (0.9, 0.1, 0.1), (0.1, 0.1, 0.9), (0.05, 0.05, 0.05)
 
 
 def generator():
@@ -155,14 +157,44 @@ def test_a_picture_of_any_size_is_cropped_and_averaged_as_pillow_does(height, wi
     )
 
 
-def test_a_blob_is_where_its_hue_is_and_grows_with_it():
-    picture = torch.full((2, 3, 112, 112), 0.5)
-    picture[0, :, :4, -4:] = picture[1, :, :8, -8:] = torch.tensor([0.9, 0.1, 0.1])[:, None, None]
-    picture[:, :, -4:, 52:60] = torch.tensor([0.1, 0.1, 0.9])[:, None, None]
-    red, yellow, _, _, blue, _ = blobs_of(picture).unbind(1)
+def painted(*patches):
+    """(1, 1, 3, 112, 112) grey, with patches of (colour, top, left, side)."""
+    picture = torch.full((1, 1, 3, 112, 112), 0.5)
+    for colour, top, left, side in patches:
+        picture[..., top : top + side, left : left + side] = torch.tensor(colour)[:, None, None]
+    return picture
+
+
+def test_a_blob_is_where_its_colour_is_and_grows_with_it():
+    pictures = torch.cat([painted((RED, 0, 112 - side, side), (BLACK, 104, 52, 8)) for side in (4, 16)])
+    red, yellow, *_, black = Blobs(1, 112, "cpu")(pictures)[:, 0].unbind(1)
     torch.testing.assert_close(red[0, :2], torch.tensor([-2.0, 2.0]), atol=0.01, rtol=0)
-    torch.testing.assert_close(blue[0, :2], torch.tensor([2.0, 0.0]), atol=0.01, rtol=0)
-    assert yellow[0, 2] == yellow[1, 2] < red[0, 2] < blue[0, 2] == blue[1, 2] < red[1, 2]
+    torch.testing.assert_close(black[0, :2], torch.tensor([2 - 2 / 27, 0.0]), atol=0.01, rtol=0)
+    assert yellow[0, 2] == yellow[1, 2] < red[0, 2] < black[0, 2] == black[1, 2] < red[1, 2]
+
+
+def test_a_bonnet_is_no_blob_but_a_thing_that_is_often_held_is():
+    blobs, bonnet, held = Blobs(1, 112, "cpu"), (BLUE, 80, 40, 32), (RED, 52, 52, 8)
+    blobs.calibrate(torch.cat([painted(bonnet, held), painted(bonnet), painted(bonnet)]))
+    red, _, _, _, blue, *_ = blobs(painted(bonnet, held, (BLUE, 0, 0, 4)))[0, 0, :, :2]
+    torch.testing.assert_close(torch.stack([red, blue]), torch.tensor([[0.0, 0], [-2, -2]]), atol=0.01, rtol=0)
+
+
+def test_a_sentence_learns_to_point_at_what_comes_near_and_at_what_it_ends_beside():
+    random, shape = generator(), SimpleNamespace(sentence_size=4, patch_size=1, grid=1)
+    reader, words = Reader(shape, 1, 1, 1, random), 10 * torch.eye(2)
+    adam, rows = torch.optim.Adam(reader.parameters(), 0.02), torch.arange(64)
+    for _ in range(150):
+        thing, mat = torch.randint(2, (2, 64), generator=random)
+        blobs = 3 * torch.rand(64, 1, COLOURS, 3, generator=random) - 1.5
+        blobs[rows, 0, thing, 2] += 1.5
+        blobs[rows, 0, 4 + mat, :2] = blobs[rows, 0, thing, :2]
+        adam.zero_grad()
+        reader.naming_loss(torch.cat([words[thing], words[mat]], -1), blobs, rows < 32).backward()
+        adam.step()
+    pointers = reader._pointers(reader._intent(torch.cat([words[thing], words[mat]], -1)))
+    assert torch.equal(pointers.argmax(-1), torch.stack([thing, 4 + mat], -1))
+    assert reader.naming_loss(torch.zeros(64, 4), blobs, rows < 0).isfinite()
 
 
 def test_branches_are_judged_whatever_their_state_is_worth():

@@ -11,6 +11,8 @@ from handrail.policies.vla.policy import VlaPolicy
 
 PATCH_NOISE, SENTENCE_NOISE, STATE_NOISE = 0.6, 2.5, 0.1
 """They keep a few demonstrations from being learned by heart, and let a sentence stand for those near it."""
+LATE = 0.75
+"""The share of a demonstration after which things are about where they end."""
 TEST_BATCHES = 4
 
 
@@ -54,8 +56,9 @@ class Cloning(nn.Module):
         )
         patches, sentence, state = (_shaken(part, noise * spread, generator) for part, spread in inputs)
         context = policy.reader(patches, sentence, features.blobs, state)
-        progress_loss = (policy.progress(context)[:, 0] - self.lessons.progress[rows]).square().mean()
-        side_losses = progress_loss + policy.reader.naming_loss(sentence, features.blobs)
+        progress = self.lessons.progress[rows]
+        progress_loss = (policy.progress(context)[:, 0] - progress).square().mean()
+        side_losses = progress_loss + policy.reader.naming_loss(sentence, features.blobs, progress > LATE)
         return policy.head.loss(context, self.lessons.actions[rows], generator), side_losses
 
 

@@ -83,9 +83,10 @@ class Trial:
                     aside.append([torch.stack(parts, 1) for parts in zip(*tried, strict=True)])
                 lives.append(running.clone())
                 rewards.append(self._play(head.actions(context, choice), signals, memory, running, succeeded, violated))
-        columns, others = ([torch.cat(column) for column in zip(*each, strict=True)] for each in (rows, aside))
+        *shown, privileged, choices, log_chances = (torch.cat(column) for column in zip(*rows, strict=True))
+        others = Branches(*(torch.cat(column) for column in zip(*aside, strict=True))) if branches else None
         ends = succeeded, violated, task.wish.clone(), torch.stack(lives), torch.stack(rewards)
-        return Tries(*ends, Features(*columns[:4]), *columns[4:], Branches(*others) if branches else None)
+        return Tries(*ends, Features(*shown), privileged, choices, log_chances, others)
 
     def _branch(self, context: Tensor, signals: Signals, memory: Tensor, running: Tensor) -> Branches:
         env, task, head, worlds = self.env, self.task, self._policy.head, running.clone()
@@ -122,14 +123,15 @@ class Trial:
         running &= ~failed & ~step.timed_out
         return reward
 
-    def _sights(self, watch: Watch, worlds: Tensor) -> list[Tensor]:
+    def _sights(self, watch: Watch, worlds: Tensor) -> tuple[Tensor, Tensor]:
         sights, looks = [], self.task.looks()
         for some in worlds.split(AT_ONCE):
             pictures = {
                 name: torch.as_tensor(each, device=worlds.device) for name, each in watch(some.tolist(), looks).items()
             }
             sights.append(self._policy.look(pictures))
-        return [torch.cat(parts) for parts in zip(*sights, strict=True)]
+        seen, blobs = (torch.cat(parts) for parts in zip(*sights, strict=True))
+        return seen, blobs
 
     def _sentences(self) -> Tensor:
         if self._read is None:

@@ -58,7 +58,7 @@ def read_lessons(
     sentences = list(dict.fromkeys(each.episode.instruction for each in episodes))
     tokens = torch.as_tensor(policy.backbone.tokenizer(sentences), device=task.device)
     if calibrate:
-        policy.backbone.calibrate(_samples(episodes, policy), tokens)
+        policy.calibrate(_samples(episodes, policy), tokens)
     read = dict(zip(sentences, torch.cat([policy.backbone.read(some) for some in tokens.split(AT_ONCE)]), strict=True))
 
     rows, size = list[list[Tensor]](), 0
@@ -88,8 +88,9 @@ def _samples(episodes: Sequence[Filmed], policy: VlaPolicy) -> Tensor:
     pixels = []
     for filmed in episodes[:: -(-len(episodes) // CALIBRATION_EPISODES)]:
         frames = np.unique(np.linspace(0, len(filmed.episode) - 1, CALIBRATION_FRAMES).astype(int))
-        for each in filmed.pictures(frames).values():
-            pixels.append(policy.backbone.pixels(torch.as_tensor(each, device=policy.rest.device)))
+        pictures = filmed.pictures(frames)
+        each = (torch.as_tensor(pictures[camera], device=policy.rest.device) for camera in policy.cameras)
+        pixels.append(torch.stack([policy.backbone.pixels(some) for some in each], 1))
     return torch.cat(pixels)
 
 

@@ -13,7 +13,7 @@ from handrail.formats.signals import Signals
 from handrail.formats.training import TrainSettings
 from handrail.policies.policy import FEATURE_LIMIT
 from handrail.policies.vla.backbones import make_backbone
-from handrail.policies.vla.blobs import blobs_of
+from handrail.policies.vla.blobs import Blobs
 from handrail.policies.vla.heads import Corrected, Flow, Head, Steered, Tokens
 from handrail.policies.vla.reader import Reader
 from handrail.tasks.instructed import InstructedTask
@@ -51,7 +51,8 @@ class VlaPolicy(nn.Module):
 
         blank = {signal.name: self.rest.new_zeros(1, *signal.shape) for signal in self.inputs}
         state_size = self.state(blank, self.rest.new_zeros(1, self.memory_size)).shape[1]
-        self.reader = Reader(self.backbone, len(self.cameras), state_size, generator)
+        self.blobs = Blobs(len(self.cameras), self.backbone.size, generator.device)
+        self.reader = Reader(self.backbone, len(self.cameras), own.keypoints, state_size, generator)
         sizes = self.reader.size, own.hidden, self.chunking.actions * task.action_size
         self.head: Head = (
             Flow(*sizes, generator) if own.head == "flow" else Tokens(*sizes, settings.tuning.temperature, generator)
@@ -75,12 +76,17 @@ class VlaPolicy(nn.Module):
         native = torch.cuda.is_bf16_supported(False) if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
         return torch.autocast(device, torch.bfloat16, enabled=self._mixed and native)
 
+    def calibrate(self, pixels: Tensor, tokens: Tensor) -> None:
+        """Once, on samples (frames, cameras, 3, size, size) of the demonstrations, and on their sentences."""
+        self.backbone.calibrate(pixels.flatten(0, 1), tokens)
+        self.blobs.calibrate(pixels)
+
     def look(self, pictures: Mapping[str, Tensor], exact: bool = False) -> tuple[Tensor, Tensor]:
         """What the backbone sees, and each camera's blobs. Unless `exact`, the former is in half precision."""
         pixels = [self.backbone.pixels(pictures[camera]) for camera in self.cameras]
         with nullcontext() if exact else self.precision():
             seen = torch.cat([self.backbone.see(each) for each in pixels], 1)
-        return seen if exact else seen.half(), torch.stack([blobs_of(each) for each in pixels], 1)
+        return seen if exact else seen.half(), self.blobs(torch.stack(pixels, 1))
 
     def state(self, signals: Signals, memory: Tensor) -> Tensor:
         return self._observe(self._declared(signals), self.under_way(memory)).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)

@@ -83,6 +83,7 @@ vla:  # the policy of a task with instructions
   layers: 0                             # of DINOv2, or of the language model; 0 is 2, or 8 for smolvlm
   lora_rank: 8
   cameras: []                           # by default the task's
+  keypoints: 4                          # for each camera. More see more, and need more demonstrations
   head: "tokens"                        # tokens, or flow for flow matching
   hidden: 16                            # the width of the head's layers
   mixed_precision: true                 # run the backbone in bfloat16, where the device has it
@@ -108,6 +109,7 @@ tuning:  # for RL from a clone
   critic_warm_up: 1                     # iterations in which only the critic learns
   gamma: 0.97                           # discount for a chunk
   gae_lambda: 0.8                       # trades bias (0) for variance (1) in advantages
+  branches: 6                           # other choices that are played from each state, compared and undone
   process_reward: 0.3                   # what the whole way earns, as the clone judges progress
   group: 2                              # for grpo: episodes with the same start and sentence
   likeness: true                        # for grpo: a failure earns more, the more it looks like the successes (SRPO)

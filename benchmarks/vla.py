@@ -22,7 +22,7 @@ from handrail.evaluation.subject import Subject
 
 FOLDER, EPISODES, ROS_SEEDS = ROOT / "runs" / "benchmarks", 200, 50
 ARM, CAR = "arm-instruct", "car-instruct"
-DEMONSTRATIONS = {ARM: 80, CAR: 240}
+DEMONSTRATIONS = {ARM: 120, CAR: 240}
 BEST_STEPS, OTHER_STEPS, CAR_STEPS = 40_000, 10_000, 15_000
 CHANCE = 1 / 3
 """Of going for the right one of three objects."""

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 import yaml
 from harness import ROOT, Benchmark, handrail, train
+from safetensors.torch import load_file
 
 from handrail.evaluation.comparison import rate_difference
 from handrail.evaluation.episodes import run_episodes
@@ -114,6 +115,7 @@ def car():
     result = tuned("vla-car", "ppo", CAR_STEPS, clone="vla-car-clone", task=CAR)
     bench.row("car: minutes of cloning and RL", (first["total_seconds"] + result["total_seconds"]) / 60)
     bench.row("car: instructions followed", scored(result, guard=False).mean(), least=0.85)
+    bench.row("car: told another side or thing", scored(result, guard=False, instructions="other-object").mean())
 
 
 def ros():
@@ -158,12 +160,14 @@ def smolvlm():
     small = {"vla": {"backbone": "smolvlm"}, "cloning": {"batch": 16, "updates": 20, "every": 12}, "steps": 1600}
     first = cloned(ARM, "vla-smolvlm", **small)
     bench.row("smolvlm: loss on unseen episodes, before", first["first_unseen_loss"])
-    bench.row("smolvlm: and after cloning", first["unseen_loss"], most=first["first_unseen_loss"])
+    bench.row("smolvlm: and after cloning", first["unseen_loss"], most=0.95 * first["first_unseen_loss"])
     tuning = {"worlds": 4, "epochs": 1, "batch": 16, "critic_warm_up": 0}
     result = trained(
         ARM, "vla-smolvlm-ppo", "--algo", "ppo", "--init", FOLDER / "vla-smolvlm", "--steps", 1, tuning=tuning
     )
-    bench.row("smolvlm: chunks in one update of PPO", result["steps"], least=1)
+    old, new = (load_file(FOLDER / name / "checkpoint.safetensors") for name in ("vla-smolvlm", "vla-smolvlm-ppo"))
+    moved = [float((new[name] - old[name]).abs().max()) for name in old if name.startswith("policy.backbone.adapters.")]
+    bench.row(f"smolvlm: the most that an update on {result['steps']} chunks moves LoRA", max(moved), least=1e-6)
     bench.row("smolvlm: minutes for both, with their exports", (first["total_seconds"] + result["total_seconds"]) / 60)
 
 

@@ -101,7 +101,7 @@ def test_every_option_in_one_command_and_a_resume_without_the_bases_file(handrai
         (("--base", "zoo:car-race"), "f1tenth"),
         (("--base", "absent.onnx"), "absent.onnx"),
         (("--guide", "zoo:drone-hoover"), "zoo:drone-hover"),
-        (("--algo", "dqn"), "ppo, sac"),
+        (("--algo", "dqn"), "ppo, residual, sac"),
         (("--cost-limit", -1), "limit"),
         (("--demonstrations", "data"), "--algo sac"),
     ],

@@ -5,6 +5,7 @@ import torch
 
 from handrail.evaluation.episodes import run_batch
 from handrail.evaluation.subject import Subject
+from handrail.roads.generators.errands import errand
 from handrail.tasks.arm_instruct import OBJECTS, VERBS
 from handrail.tasks.env import Env
 from handrail.tasks.instructed import sentences_for
@@ -99,3 +100,9 @@ def test_the_actions_of_a_plan_are_those_that_it_was_made_from(name):
     under_way = task.plan(actions, signals, rest)[:, -task.chunking.delay :]
     again = task.actions_of(task.plan(actions, signals, under_way), signals, under_way)
     torch.testing.assert_close(again, actions, atol=0.07, rtol=0)
+
+
+@pytest.mark.parametrize("verb", ["turn", "change"])
+def test_a_cars_start_does_not_tell_the_side(verb):
+    left, right = (errand(verb, side, 22.0, np.random.default_rng(0)).scene for side in ("left", "right"))
+    assert tuple(left.start) == pytest.approx(tuple(right.start), abs=0.01)

@@ -174,7 +174,9 @@ def test_stress_finds_margins_and_injects_no_faults(handrail):
 def test_rl_that_begins_from_rl_keeps_the_clones_judge(handrail, unexported):
     words = "train", "arm-instruct", "--algo", "ppo", *config(), "--steps"
     handrail.json(*words, 100, "--init", CLONE, "--out", "first")
-    handrail.json(*words, 1, "--init", "first", "--out", "second")
+    handrail.json(*words, 1, "--init", "first", "--algo", "grpo", "--out", "between")
+    status, _, said = handrail.run(*words, 1, "--init", "between", "--out", "second")
+    assert status == 0 and "the policy is still the clone" in said
     cloned = weights(CLONE)["policy.reader.traits"]
     assert not torch.equal(weights("first")["policy.reader.traits"], cloned)
     assert torch.equal(weights("second")["judge.0.traits"], cloned)

@@ -12,7 +12,7 @@ from PIL import Image
 from handrail.formats.vla import TuningSettings, VlaSettings
 from handrail.policies.vla.backbones import make_backbone
 from handrail.policies.vla.blobs import COLOURS, Blobs
-from handrail.policies.vla.episodes import Tries
+from handrail.policies.vla.episodes import Branches, Tries
 from handrail.policies.vla.heads import Corrected, Flow, Steered, Tokens
 from handrail.policies.vla.policy import Features
 from handrail.policies.vla.reader import Reader
@@ -85,6 +85,19 @@ class Bandit:
         )
 
 
+class Forked(Bandit):
+    """Only branches are paid."""
+
+    @torch.no_grad()
+    def __call__(self, branches=0):
+        tries, others = super().__call__(), [Bandit.__call__(self) for _ in range(branches)]
+        parts = [
+            (each.choices, each.log_chances, each.rewards[0], each.violated, torch.zeros(64, 8)) for each in others
+        ]
+        aside = Branches(*(torch.stack(column, 1) for column in zip(*parts, strict=True)))
+        return tries._replace(rewards=0 * tries.rewards, branches=aside)
+
+
 class Bare(torch.nn.Module):
     rest, memory_size, reader, progress = torch.zeros(1), 0, None, None
 
@@ -111,6 +124,13 @@ def test_each_learner_finds_the_better_of_two_demonstrated_ways(algo):
     assert head(NOTHING) > 0.3
     assert [each["kl"] > 0 for each in history[:3]] == [algo == "grpo", algo == "grpo", True]
     assert all(map(torch.equal, frozen, base.parameters())) == (algo in ("dsrl", "residual"))
+
+
+def test_branches_alone_teach_the_better_way():
+    head = cloned(Tokens, two_ways)
+    learner = ChunkPPO(Forked(head), Bare(head), TuningSettings(process_reward=0, critic_warm_up=0))
+    rates = [learner.iterate()["success_rate"] for _ in range(12)]
+    assert rates[0] < 0.65 and rates[-1] > 0.9
 
 
 def test_the_upper_clip_is_higher_than_the_lower():

@@ -26,6 +26,7 @@ from handrail.tasks.instructed import InstructedTask
 from handrail.tasks.task import find_task
 
 POLICY, JUDGE = "policy.", "judge."
+UNCHANGED = "The run ended within tuning.critic_warm_up, so the policy is still the clone. Resume it with more --steps."
 
 
 class VlaTrainer(Training):
@@ -61,7 +62,7 @@ class VlaTrainer(Training):
         else:
             trial = Trial(Env(self._task, settings.guard), self.policy, dense=settings.reward == "task")
             self.learner = (GRPO if settings.algo == "grpo" else ChunkPPO)(trial, self.policy, settings.tuning)
-            if isinstance(self.learner, ChunkPPO) and (judge := _under(JUDGE, first)):
+            if judge := _under(JUDGE, first):
                 self.learner.judge.load_state_dict(judge)  # RL has changed what the policy's own reader tells.
 
     @contextmanager
@@ -72,6 +73,8 @@ class VlaTrainer(Training):
                 self._shown, self._task, self.policy, settings.cloning, self._fresh, advance
             )
         yield
+        if isinstance(self.learner, ChunkPPO) and self.learner.iterations <= settings.tuning.critic_warm_up:
+            print(UNCHANGED, file=sys.stderr)
 
     def _advance(self) -> tuple[Progress, int]:
         return Progress(self.learner.iterate(), {}), int(self.learner.steps)

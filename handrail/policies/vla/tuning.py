@@ -33,6 +33,8 @@ class Tuning(nn.Module, ABC):
         """The successes and the tries of each wish, fading."""
         self._generator, self._allowed = task.generator, task.chances.clone()
         self._adam = Adam(self, policy.parameters(), max_gradient=1.0)
+        self.judge = copy.deepcopy(nn.ModuleList([policy.reader, policy.progress])).requires_grad_(False)
+        """The clone's sense of progress. Every learner keeps it, for the runs that begin from its checkpoint."""
 
     def iterate(self) -> dict[str, float]:
         self._trial.task.chances = self._allowed * curriculum(self.record[0], self.record[1], self._settings.curriculum)
@@ -129,7 +131,6 @@ class ChunkPPO(Tuning):
         env.reset()
         state = policy.state(env.sense(), policy.rest.new_zeros(trial.task.count, policy.memory_size))
         self.critic = Critic(state.shape[1] + trial.task.privileged(env.truth(), env.steps).shape[1], self._generator)
-        self.judge = copy.deepcopy(nn.ModuleList([policy.reader, policy.progress])).requires_grad_(False)
 
     def _try(self) -> Tries:
         return self._trial(self._settings.branches * self._warm)

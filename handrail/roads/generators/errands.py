@@ -16,9 +16,9 @@ SPEED_LIMIT, SHORT_OF = 6.0, 6.0
 BEYOND, CHANGE = 8.0, 48.0
 """m after the junction, and after the start of a change of lane, at which a drive is complete."""
 WAYS = {
-    ("turn", "left"): ("west_in_2", "west_north_2", "north_out_2"),
+    ("turn", "left"): ("west_in_1", "west_north_1", "north_out_2"),
     ("turn", "right"): ("west_in_1", "west_south_1", "south_out_1"),
-    ("change", "left"): ("west_in_1", "west_in_2", "west_east_2", "east_out_2"),
+    ("change", "left"): ("west_in_2", "west_in_3", "west_east_3", "east_out_3"),
     ("change", "right"): ("west_in_2", "west_in_1", "west_east_1", "east_out_1"),
 }
 
@@ -30,10 +30,14 @@ class Errand(NamedTuple):
 
 
 def errand(verb: str, thing: str, seconds: float, rng: np.random.Generator) -> Errand:
-    """`turn` or `change` to a side, go `straight`, or `stop` at a landmark. Every verb may begin in the same place."""
+    """`turn` or `change` to a side, go `straight`, or `stop` at a landmark.
+
+    The start never tells the side: turns and stops begin on a road of one lane, and changes in the middle of three.
+    """
+    wide = rng.random() < 0.5 if verb == "straight" else verb == "change"
     width, heading = rng.uniform(3.2, 3.8), rng.uniform(-np.pi, np.pi)
-    layout = Junction(lanes=2, cross_lanes=2, speed_limit=SPEED_LIMIT, lane_width=width, heading=heading)
-    site, lane = layout.build(rng), 1 if verb == "stop" else rng.integers(1, 3)
+    layout = Junction(lanes=3 if wide else 1, cross_lanes=2, speed_limit=SPEED_LIMIT, lane_width=width, heading=heading)
+    site, lane = layout.build(rng), 2 if wide else 1
     names = WAYS.get((verb, thing), (f"west_in_{lane}", f"west_east_{lane}", f"east_out_{lane}"))
     before = rng.uniform(25 if verb in ("turn", "straight") else 58, 66)
     route = route_along(site.road_map, [site.places[name] for name in names], ARM - before - 1, 40.0)

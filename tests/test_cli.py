@@ -33,9 +33,10 @@ def test_an_ascii_terminal_gets_the_text_all_the_same():
     assert (done.returncode, "m/s?" in done.stdout) == (0, True)
 
 
-def test_every_task_has_a_zoo_policy(handrail):
+def test_every_task_has_a_zoo_policy_unless_that_would_hold_pretrained_models(handrail):
     listed = handrail.json("tasks")
-    assert [(task["name"], task["zoo"]) for task in listed["tasks"]] == [
+    assert [task["name"] for task in listed["tasks"] if not task["zoo"]] == ["arm-instruct", "car-instruct"]
+    assert [(task["name"], task["zoo"]) for task in listed["tasks"] if task["zoo"]] == [
         (name, f"zoo:{name}")
         for name in (
             *("arm-insert", "arm-pick", "arm-reach", "car-drive", "car-race"),

@@ -17,12 +17,15 @@ from handrail.ros_nodes.graph import Launch, nodes
 from handrail.ros_nodes.watcher import watching
 from handrail.tasks.task import find_task
 
-PARTS, PATIENCE = 4, 120
-"""Of a period, in which the clock advances; and the s that an episode may take."""
+PARTS, PATIENCE, PAUSE = 4, 120, 0.3
+"""Of a period, in which the clock advances; the s that an episode may take; and the s for the last one's messages."""
 
 
 def episode(watcher, executor, publish, period, seconds):
     """The clock begins at the same time for each, and that rewinding makes the simulator take its next seed."""
+    pause = time.monotonic() + PAUSE
+    while time.monotonic() < pause:
+        executor.spin_once(timeout_sec=PAUSE / 10)
     now, deadline, watcher.truth, watcher.violated = 100 * 10**9, time.monotonic() + PATIENCE, {}, False
     started, seen = False, len(watcher.events)
     while time.monotonic() < deadline:

@@ -95,6 +95,7 @@ class SimNode(Shell):
         before, self._time = self._time, self.node.get_clock().now().nanoseconds
         if self.sim_time and self._time < before:
             self._begin()
+            self._episode += 1  # The guard may have heard the last state of the old one since the rewinding.
         if self._moving:
             self._step()
         # Before the state, so that the picture is there when a chunk is planned from both.

@@ -281,12 +281,12 @@ def test_simulated_time_that_is_absent_paused_and_rewound(launch, console):
         console.wait(lambda: len(commands) > sent + 50, advance)
         console.reach(advance, rung="POLICY")
 
-        observations, now[0] = console.listen("observation"), 1000
+        observations, states, now[0] = console.listen("observation"), console.listen("sim/state"), 1000
         console.wait(lambda: any(seen["number"] < 20 for seen in observations), advance)
         sent = len(commands)
         console.wait(lambda: len(commands) > sent + 100, advance)
         console.reach(advance, phase="ACTIVE", rung="POLICY", latched="")
-        assert not console.watcher.violated
+        assert not console.watcher.violated and states[-1]["episode"] == 1
 
 
 def test_a_shadow_run_sends_nothing_and_reports_what_it_would_have(launch):

@@ -47,6 +47,7 @@ class GuardLoop:
 
     def _begin(self) -> None:
         robot, policy = self._robot, self._preflight.policy
+        self.judge.forget_all()
         self._measurements = Measurements(robot, self.judge.guard.screen.signals)
         self._goals, self._operator = Goals(robot, self._setup.goals), Operator(robot)
         self._goals.follow(self.judge.state, self.judge.guard.backup)

@@ -72,6 +72,9 @@ class Judge:
         self._memory = self._blank | {name: self._memory[name] for name in self._heard}
         self._starting = False
 
+    def forget_all(self) -> None:
+        self._memory, self._starting = self._blank, False
+
     def forgive(self, faults: Collection[str]) -> None:
         self._memory = self.guard.forgive(self._memory, faults)
 

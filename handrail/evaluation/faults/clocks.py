@@ -76,6 +76,7 @@ def _rewind(rig: Rig) -> None:
     rig.env.reset()
     output = rig.deliver(Tick(rig.now))
     expect(rig, output.observation and output.observation.restart and not output.decision, "a fresh start")
+    expect(rig, not rig.loop.judge.sighted, "the old state to count no longer")
     reach(rig, Phase.ACTIVE, Rung.POLICY, seconds=2.0)
 
 

@@ -68,7 +68,7 @@ def run_episodes(
     size, batches = max(1, min(BATCH, BATCH_STEPS // sample.episode_steps)), []
     for first in range(0, count, size):
         worlds = min(size, count - first)
-        env = Env(subject.make_task(worlds, seed, first), guard, simulator)
+        env = Env(subject.make_task(worlds, seed, first), guard, simulator, subject.plant)
         batches.append(run_batch(env, subject.pilot(env, seed, first), advance, subject.spec))
 
     def gather(name: str) -> Array:

@@ -68,12 +68,14 @@ class Rig:
         parked: bool = False,
         failsafe: bool = True,
         stage: Callable[[Task], object] | None = None,
+        simulator: str = "builtin",
     ) -> None:
         self.subject, self.robot, self.seed, self.guarded = subject, subject.robot, seed, guard
         task = subject.make_task(1, seed)
         if stage:
             stage(task)
-        self.env, self.period = Env(task), round(subject.robot.period * SECOND)
+        self.env = Env(task, simulator=simulator, plant=subject.plant)
+        self.period = round(subject.robot.period * SECOND)
         self.env.reset(parked=parked)
         self.setup = Setup(self.robot, self.env.task.goals, self_arming=not parked, failsafe=failsafe)
         self.autopilot = Autopilot(self.robot) if guard and failsafe else None

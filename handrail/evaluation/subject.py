@@ -48,6 +48,8 @@ class Subject:
     instructions: str = "seen"
     blind: bool = False
     """Whether a policy that sees is shown grey."""
+    plant: Robot | None = None
+    """The robot that is simulated, if it is not the one that the policy and the guard believe in."""
 
     @classmethod
     def find(

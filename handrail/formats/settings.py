@@ -1,5 +1,6 @@
 """Frozen dataclasses as the one definition of a settings file: its keys, types, bounds and comments."""
 
+import copy
 import dataclasses
 import json
 import typing
@@ -77,6 +78,19 @@ def parse(cls: type[S], data: Any, base: S | None = None, path: str = "") -> S:
         return dataclasses.replace(base, **values) if base else cls(**values)
     except UserError as error:
         raise UserError(f"{where}{error}") from None
+
+
+def unchecked(settings: S, **changes: Any) -> S:
+    """A copy that may lie past the bounds of a file. A simulator can make a robot that no guard would agree to fly.
+
+    A mapping changes some keys of a section.
+    """
+    changed = copy.copy(settings)
+    for key, value in changes.items():
+        old = getattr(settings, key)
+        within = isinstance(old, Settings) and isinstance(value, Mapping)
+        object.__setattr__(changed, key, unchecked(old, **value) if within else value)
+    return changed
 
 
 def _convert(kind: Any, raw: Any, inherited: Any, path: str) -> Any:

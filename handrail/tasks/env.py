@@ -46,11 +46,12 @@ def _guard_for(task: Task, like: Tensor) -> Guard | SmallFleetGuard:
 class Env(nn.Module):
     """Nothing resets by itself, so after an episode's last step `sense` still gives its true last observation."""
 
-    def __init__(self, task: Task, guard: bool = False, simulator: str = "builtin") -> None:
+    def __init__(self, task: Task, guard: bool = False, simulator: str = "builtin", plant: Robot | None = None) -> None:
+        """`plant` is the robot that is simulated, if it is not the one that the task and the guard believe in."""
         super().__init__()
         robot: Robot = task.robot
         count, device = task.count, task.device
-        self.task, self.world = task, make_world(robot, count, device, simulator)
+        self.task, self.world = task, make_world(plant or robot, count, device, simulator)
         task.furnish(self.world)
         self.captured = device.type == "cuda"
         """Whether steps may be replayed from a graph. If not, a reset of no robot is skipped."""

@@ -58,7 +58,7 @@ def begin(subject: Subject, episodes: Sequence[Episode], seed: int, simulator: s
     task = replace(subject, scenarios=()).make_task(len(episodes), seed)
     assert isinstance(task, CarDrive)
     task.use([scene_of(episode) for episode in episodes])
-    env = Env(task, simulator=simulator)
+    env = Env(task, simulator=simulator, plant=subject.plant)
     env.reset()
     # Once more, with draws that are each episode's own, so that it is the same in any batch.
     rngs, everywhere = [episode.rng(seed) for episode in episodes], torch.ones(task.count, dtype=torch.bool)

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 # pip would compile on one core, and every library's own tests too. A few files are for a newer Python and fail.
-COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib handrail || true
+COMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/tests/|/sumo/tools/' .venv/lib handrail || true
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo ros-demo test test-long check mutate benchmarks
@@ -51,7 +51,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: .venv/.product
-	$(INSTALL) --editable '.[dev,gpu,rotorpy,carla,vlm]'
+	$(INSTALL) --editable '.[dev,gpu,rotorpy,commonroad,sumo,carla,vlm]'
 	$(COMPILE)
 	touch $@
 

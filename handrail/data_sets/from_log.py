@@ -14,6 +14,7 @@ from handrail.formats.signals import Signals, echoes, join
 from handrail.real import events
 from handrail.real.events import SECOND, Decision
 from handrail.real.logs.reader import Log
+from handrail.real.recordings.from_log import breaks_time, open_obeyed
 from handrail.robots.robot import Robot
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import Order, Phase
@@ -58,9 +59,7 @@ def read_logs(paths: Sequence[Path]) -> LogEpisodes:
 
 
 def read_log(path: Path) -> LogEpisodes:
-    log = Log(path)
-    if log.setup.shadow:
-        raise UserError(f"{path}: the log of a --shadow run does not hold the commands that the robot obeyed")
+    log = open_obeyed(path)
     layout, policies = Layout.of(log.setup.robot, log.setup.goals), dict[str, PolicyMetadata]()
     episodes = [_episode(periods, layout) for periods in _stretches(_periods(log, policies)) if len(periods) > 1]
     if not episodes:
@@ -77,10 +76,11 @@ def _periods(log: Log, policies: dict[str, PolicyMetadata]) -> Iterator[_Period 
     robot, seen_at = log.setup.robot, 0
     shapes = {signal.name: (1, signal.size) for signal in (*robot.signals, *log.setup.goals, *echoes(robot.commands))}
     pending: _Period | None = None
-    for _, _, event, (observation, decision, *_), missing in log.records():
+    for record in log.records():
+        event, (observation, decision, *_) = record.event, record.output
         if isinstance(event, events.PolicyInfo):
             policies |= _described(event)
-        if missing or (isinstance(event, events.Measured) and "relocated" in event.signals):
+        if breaks_time(record):
             yield from (pending, None)
             pending = None
         # When a tick has both, its decision is the late one for the period before.

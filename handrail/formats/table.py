@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,24 +21,55 @@ _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A|NV|#+)")
 _UNIT = re.compile(r"[(\[]?(s|m|-)[)\]]?")
 
 
-def read_columns(path: Path, names: Sequence[str]) -> tuple[NDArray[np.float64], list[int]]:
-    """The named columns as (rows, len(names)), and the line of the file that each row came from.
+class Table:
+    """The cells of named columns, row by row. Its errors leave it to the caller to name the file.
 
     Titles above the header, units under it, empty rows, `#` comments, repeated headers and other columns are ignored.
     """
+
+    def __init__(self, lines: Iterable[str], names: Sequence[str]) -> None:
+        rest, wanted = iter(lines), [_plain(name) for name in names]
+        head = list(islice(rest, _HEADER_SEARCH_LINES))
+        try:
+            self._start, self._delimiter, self._header = _find_header(head, wanted)
+        except csv.Error as error:
+            raise UserError(str(error)) from None
+        self._lines = chain(head[self._start :], rest)
+        self._columns = [self._header.index(name) for name in wanted]
+        self.width = max(index for index, name in enumerate(self._header, 1) if name)
+
+    def rows(self, misfit: Callable[[int, str], object]) -> Iterator[tuple[int, list[str], list[str]]]:
+        """Each row's line, its named cells, and all its cells. `misfit` is told of a row with too few or too many."""
+        delimiter, header, columns = self._delimiter, self._header, self._columns
+        data = ("" if "#" in line and _is_comment(line, delimiter) else line for line in self._lines)
+        # Strict, or a quote that is never closed would swallow the rest of the file.
+        reader = csv.reader(data, delimiter=delimiter, skipinitialspace=True, strict=True)
+        last, begun = max(columns), False
+        for line, cells in _numbered(reader, self._start):
+            # Extra cells usually mean decimal commas in a comma-separated file, which shifts every column.
+            if len(cells) <= last or "".join(cells[len(header) :]).strip():
+                misfit(line, f"{len(cells)} cells under a header of {self.width}")
+                continue
+            wanted = [cells[column] for column in columns]
+            units = not begun and all(_UNIT.fullmatch(cell.strip()) for cell in wanted)
+            if not units and any(_plain(cells[column]) != header[column] for column in columns):
+                begun = True
+                yield line, wanted, cells
+
+
+def read_columns(path: Path, names: Sequence[str]) -> tuple[NDArray[np.float64], list[int]]:
+    """The named columns as (rows, len(names)), and the line of the file that each row came from."""
     lines = read_text(path, SIZE_LIMIT).split("\n")
-    wanted = [_plain(name) for name in names]
-    if len(set(wanted)) < len(wanted):
+    if len(set(map(_plain, names))) < len(names):
         raise UserError(f"the columns {', '.join(names)} must all be different")
     try:
-        start, delimiter, header = _find_header(lines, wanted)
-        rows = _rows(lines, start, delimiter, header, [header.index(name) for name in wanted])
-    except (UserError, csv.Error) as error:
+        rows = {line: cells for line, cells, _ in Table(lines, names).rows(_refuse)}
+    except UserError as error:
         raise UserError(f"{path}: {error}") from None
     if not rows:
         raise UserError(f"{path}: no rows under the header")
 
-    mark = _decimal_mark([cell for cells in rows.values() for cell in cells])
+    mark = decimal_mark(chain.from_iterable(rows.values()))
     values = np.empty((len(rows), len(names)))
     for row, (line, cells) in enumerate(rows.items()):
         for column, cell in enumerate(cells):
@@ -49,6 +80,10 @@ def read_columns(path: Path, names: Sequence[str]) -> tuple[NDArray[np.float64],
     return values, list(rows)
 
 
+def _refuse(line: int, fault: str) -> None:
+    raise UserError(f"line {line}: {fault}")
+
+
 def _plain(name: str) -> str:
     """A column's name without case, padding, a leading `#`, or the SI unit of a time or length."""
     return re.sub(r"\s*[(\[](s|m)[)\]]$", "", name.strip().lstrip("#").strip().lower())
@@ -57,7 +92,7 @@ def _plain(name: str) -> str:
 def _find_header(lines: list[str], wanted: list[str]) -> tuple[int, str, list[str]]:
     """The number of lines up to and including the header, the delimiter, and the header's names."""
     nearest: list[str] = []
-    for count, line in enumerate(lines[:_HEADER_SEARCH_LINES], 1):
+    for count, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line.lstrip("# ")], delimiter=delimiter, skipinitialspace=True), [])
             header = [_plain(cell) for cell in cells if delimiter != " " or _plain(cell) or not cell]
@@ -69,23 +104,6 @@ def _find_header(lines: list[str], wanted: list[str]) -> tuple[int, str, list[st
                 nearest = header
     missing = ", ".join(name for name in wanted if name not in nearest)
     raise UserError(f"no header with the columns {missing}. Found: {', '.join(nearest)[:1000] or 'nothing'}")
-
-
-def _rows(lines: list[str], start: int, delimiter: str, header: list[str], columns: list[int]) -> dict[int, list[str]]:
-    data = ("" if _is_comment(line, delimiter) else line for line in islice(lines, start, None))
-    # Strict, or a quote that is never closed would swallow the rest of the file.
-    reader = csv.reader(data, delimiter=delimiter, skipinitialspace=True, strict=True)
-    width = max(index for index, name in enumerate(header, 1) if name)
-    rows: dict[int, list[str]] = {}
-    for line, cells in _numbered(reader, start):
-        # Extra cells usually mean decimal commas in a comma-separated file, which shifts every column.
-        if len(cells) <= max(columns) or "".join(cells[max(width, len(header)) :]).strip():
-            raise UserError(f"line {line}: {len(cells)} cells under a header of {width}")
-        wanted = [cells[column] for column in columns]
-        units = not rows and all(_UNIT.fullmatch(cell.strip()) for cell in wanted)
-        if not units and list(map(_plain, wanted)) != [header[column] for column in columns]:
-            rows[line] = wanted
-    return rows
 
 
 def _numbered(reader: Any, start: int) -> Iterator[tuple[int, list[str]]]:
@@ -107,7 +125,7 @@ def _is_comment(line: str, delimiter: str) -> bool:
     return first.startswith("#") and not (_SPREADSHEET_ERROR.fullmatch(first) and re.search(r"\d", "".join(cells[1:2])))
 
 
-def _decimal_mark(cells: list[str]) -> str | None:
+def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark of the first number that can be read in one way only."""
     for cell in cells:
         marks = re.findall(r"[.,]", cell)

@@ -15,6 +15,7 @@ from handrail.formats.yaml_file import read_yaml
 from handrail.real.recordings import conventions
 from handrail.real.recordings.contents import recordable
 from handrail.real.recordings.conventions import FRAMES, ORDERS, SECONDS, UNITS
+from handrail.real.recordings.fields import parse_path
 from handrail.robots.robot import Robot
 from handrail.robots.robot_file import naming
 
@@ -197,6 +198,8 @@ def _check(entry: Entry) -> None:
         turns = entry.is_vector and not entry.is_command and signal.unit != "m"
         if source.frame not in (valid := [name for name, kind in FRAMES.items() if turns or kind == signal.frame]):
             raise unknown("frame", source.frame, valid)
+    for text in source.field:
+        parse_path(text)
     if source.columns:
         entry.require_width(len(source.columns), "`columns`")
     if source.constant:

@@ -85,7 +85,7 @@ class _Ticks:
         self.signals: dict[str, array[float]] = {}
         self.fresh = dict.fromkeys(self._lifetimes, 0)
         """For each signal, the rows in which it was new."""
-        self.seconds, self._zero = 0.0, LONG_AGO
+        self.seconds, self._zero, self._now = 0.0, LONG_AGO, LONG_AGO
         self._row: dict[str, bytes] | None = None
         self._new, self._began = list[str](), 0.0
         self._command: Array | None = None

@@ -6,7 +6,9 @@ from pathlib import Path
 from mcap.writer import MCAP0_MAGIC
 
 from handrail.formats.errors import UserError
+from handrail.real.recordings.bag import MAGICS
 from handrail.real.recordings.column_map import read_column_map
+from handrail.real.recordings.from_bag import read_bag
 from handrail.real.recordings.from_csv import read_csv
 from handrail.real.recordings.from_log import read_log
 from handrail.real.recordings.grid import on_grid
@@ -19,6 +21,14 @@ from handrail.robots.robot_file import naming
 __all__ = ["map_template", "read_recording"]
 
 HOW_TO_MAP = "Give --robot and --map. `handrail identify --robot ROBOT --write-map FILE` writes a map to edit"
+OTHERS = {
+    b"#ROSBAG V": "a ROS 1 bag. `rosbags-convert` makes a ROS 2 bag of it",
+    b"ULog": "a PX4 ULog. Export it as one CSV file",
+    b"PK\3\4": "a spreadsheet or a ZIP archive. Save it as CSV, or unpack it",
+    b"\x1f\x8b": "compressed with gzip. Unpack it",
+    b"rosbag2_bagfile_information": "a bag's description. Name the folder that it is in",
+}
+"""How files begin that are taken for recordings, and are none that we read."""
 
 
 def read_recording(
@@ -32,7 +42,10 @@ def read_recording(
     `advance` is told the share of the file that has been read so far, from 0 to 1.
     """
     try:
-        if _is_log(path):
+        with naming(path):
+            head = _head(path)
+        # An MCAP file names the library that wrote it within its first bytes.
+        if head.startswith(MCAP0_MAGIC) and b"\0\0\0handrail" in head:
             recording = read_log(path, robot, advance)
         elif robot is None or column_map is None:
             raise UserError(
@@ -40,22 +53,26 @@ def read_recording(
             )
         else:
             plan, problems = read_column_map(column_map, robot), Problems()
+            read = read_bag if path.is_dir() or head.startswith(MAGICS) else read_csv
             with naming(path):
-                recording = on_grid(str(path), read_csv(path, plan, problems, advance), plan, problems)
+                recording = on_grid(str(path), read(path, plan, problems, advance), plan, problems)
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
     advance(1.0)
     return recording
 
 
-def _is_log(path: Path) -> bool:
-    """An MCAP file names the library that wrote it within its first bytes."""
+def _head(path: Path) -> bytes:
+    """The first bytes of a file, and none of a folder."""
     if path.is_dir():
-        return False
+        return b""
     if path.exists() and not path.is_file():
-        raise UserError(f"{path}: neither a file nor a bag's folder")
+        raise UserError("neither a file nor a bag's folder")
     with path.open("rb") as file:
         head = file.read(64)
     if not head:
-        raise UserError(f"{path}: empty")
-    return head.startswith(MCAP0_MAGIC) and b"\0\0\0handrail" in head
+        raise UserError("empty")
+    for start, cause in OTHERS.items():
+        if head.startswith(start):
+            raise UserError(cause)
+    return head

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -75,7 +75,8 @@ class Log:
             sound = hashlib.sha256(attachment.data).hexdigest() == self.policy.sha256
             self.policy_content = attachment.data if sound else None
 
-    def records(self) -> Iterator[Record]:
+    def records(self, trim: Callable[[Any], None] = lambda content: None) -> Iterator[Record]:
+        """`trim` may take from each record's JSON what the caller has no use for, which saves decoding it."""
         self.count = self.lost = self.unknown = self.gaps = expected = missing = 0
         for time, data in self._events():
             try:
@@ -87,6 +88,7 @@ class Log:
                 continue
             self.lost, missing, expected = self.lost + index - expected, missing + index - expected, index + 1
             try:
+                trim(content)
                 event, output = codec.record_from_data(content)
             except codec.MALFORMED:
                 self.unknown, missing = self.unknown + 1, missing + 1
@@ -142,10 +144,10 @@ class Log:
         self.ending = Ending.CUT
         with self._open() as file:
             self._whole, size = scan.ends_whole(file), file.tell()
-            for item in scan.scan(file):
+            for item in scan.scan(file, layout.EVENTS_CHANNEL):
                 if isinstance(item, scan.Messages):
                     self.share_read = file.tell() / size
-                    yield from ((time, data) for channel, time, data in item.items if channel == layout.EVENTS_CHANNEL)
+                    yield from ((time, data) for _, time, data in item.items)
                 elif isinstance(item, scan.Damage):
                     self._damage = self._damage or item.offset
                 elif isinstance(item, records.Metadata) and item.name == layout.TAIL:

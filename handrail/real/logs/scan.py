@@ -27,6 +27,8 @@ CHUNK_LIMIT = 16 * MEGABYTE
 """Unpacked. The writer ends a chunk at 1 MB."""
 
 PREFIX = struct.Struct("<BQ")
+LEAD = struct.Struct("<BQH")
+"""The prefix, and the channel if the record is a message."""
 CHUNK_MARK, MARK_OFFSET = b"\4\0\0\0zstd", PREFIX.size + 28
 """The name of a chunk's compression, and where in the record it stands."""
 PARSED: dict[int, Any] = {
@@ -49,16 +51,16 @@ class Damage(NamedTuple):
     offset: int
 
 
-def scan(file: BinaryIO) -> Iterator[Any]:
+def scan(file: BinaryIO, only: int | None = None) -> Iterator[Any]:
     """The records of `PARSED`, with `Messages` for a chunk and `Damage` where the next sound chunk had to be sought.
 
-    It ends with the file, or at a fault after which there is no chunk.
+    It ends with the file, or at a fault after which there is no chunk. `only` is the one channel that is wanted.
     """
     offset: int | None = len(MCAP0_MAGIC)
     last_chunk = fault = 0
     while offset is not None:
         try:
-            record, length = _read(file, offset)
+            record, length = _read(file, offset, only)
         except UNREADABLE:
             # From the last chunk on, because a wrong length may have led past sound ones.
             fault, offset = fault or offset, _next_chunk(file, last_chunk)
@@ -78,26 +80,27 @@ def ends_whole(file: BinaryIO) -> bool:
     return file.read() == MCAP0_MAGIC
 
 
-def _read(file: BinaryIO, offset: int) -> tuple[Any, int]:
+def _read(file: BinaryIO, offset: int, only: int | None) -> tuple[Any, int]:
     file.seek(offset)
     opcode, length = PREFIX.unpack(file.read(PREFIX.size))
     if not opcode or length > RECORD_LIMIT or len(body := file.read(length)) < length:
         raise ValueError("no record")
     record: Any = PARSED[opcode].read(ReadDataStream(io.BytesIO(body))) if opcode in PARSED else None
-    return _unpack(record) if opcode == Opcode.CHUNK else record, PREFIX.size + length
+    return _unpack(record, only) if opcode == Opcode.CHUNK else record, PREFIX.size + length
 
 
-def _unpack(chunk: records.Chunk) -> Messages:
+def _unpack(chunk: records.Chunk, only: int | None) -> Messages:
     if chunk.uncompressed_size > CHUNK_LIMIT:
         raise ValueError("too large")
     data = zstandard.ZstdDecompressor().stream_reader(chunk.data).read(chunk.uncompressed_size)
     if zlib.crc32(data) != chunk.uncompressed_crc:
         raise ValueError("wrong checksum")
-    items, start = [], 0
-    while start < len(data):
-        opcode, length = PREFIX.unpack_from(data, start)
-        end = start + PREFIX.size + length
-        if opcode == Opcode.MESSAGE:
+    # A long log has tens of millions of messages, and most are passed over.
+    items, start, size, peek, prefix = [], 0, len(data), LEAD.unpack_from, PREFIX.size
+    while start < size:
+        opcode, length, channel = peek(data, start)
+        end = start + prefix + length
+        if (channel == only or only is None) and opcode == Opcode.MESSAGE:
             _, _, channel, _, time, _ = MESSAGE.unpack_from(data, start)
             items.append((channel, time, data[start + MESSAGE.size : end]))
         start = end

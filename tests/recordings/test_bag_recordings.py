@@ -222,6 +222,9 @@ def test_odometry_imu_and_pose(tmp_path):
     (stretch,) = read(write_mcap(tmp_path / "bag.mcap", rows), DRONE, signals, COMMANDS).stretches
     for name, expected in zip(signals, (3 * vector, turn, to_world(turn, vector), 2 * vector), strict=True):
         assert stretch.signals[name][1] == pytest.approx(expected, abs=1e-6)
+    del signals["linear_velocity"]["frame"]
+    with pytest.raises(UserError, match="add `frame: body`"):
+        read(tmp_path / "bag.mcap", DRONE, signals, COMMANDS)
 
 
 def test_joints_are_found_by_name_in_each_message(tmp_path):

@@ -15,7 +15,7 @@ from recorded import ARM, DOG, DRONE, EPOCH, RACER, csv_text, read, times_of, wa
 from handrail.formats.errors import UserError
 from handrail.real.drivers.geometry import from_angles, to_world
 from handrail.real.drivers.px4.conversion import orientation_to_px4, swap_body, swap_world
-from handrail.real.recordings import contents, from_csv
+from handrail.real.recordings import contents, from_csv, grid
 from handrail.real.recordings.column_map import read_column_map
 from handrail.real.recordings.loading import map_template, read_recording
 from handrail.robots.robot_file import load_robot
@@ -75,10 +75,10 @@ def test_no_channel_is_shifted_whatever_the_rates(drive, seed, sensing, commandi
     recording = drive(csv_text(t=times[order], v=speed[order], a=acceleration[order]))
 
     (stretch,) = recording.stretches
-    grid = times.min() + times_of(recording, stretch)
+    begins = times.min() + times_of(recording, stretch)
     assert stretch.steps >= (min(sensed[-1], sent[-1]) - max(sensed[0], sent[0])) / 0.02 - 2
-    np.testing.assert_allclose(stretch.signals["speed"], wave(grid, 1), atol=1e-3)
-    instants = grid[:, None] + 1e-5 * (np.arange(2000) + 0.5)
+    np.testing.assert_allclose(stretch.signals["speed"], wave(begins, 1), atol=1e-3)
+    instants = begins[:, None] + 1e-5 * (np.arange(2000) + 0.5)
     held = levels[np.maximum(np.searchsorted(sent, instants) - 1, 0)]
     np.testing.assert_allclose(stretch.commands[:, 0], held.mean(1), atol=1e-4)
 
@@ -168,6 +168,7 @@ SAVED = {
 def test_it_reads_the_same_however_it_is_saved(drive, monkeypatch, way):
     monkeypatch.setattr(from_csv, "MEGABYTE", 256)
     monkeypatch.setattr(from_csv, "BLOCK_ROWS", 7)
+    monkeypatch.setattr(grid, "BLOCK_ROWS", 9)
     recording = drive(SAVED[way](text_of()))
     assert (spans(recording), recording.problems) == ([(0, 100)], [])
     assert_true_to_the_motion(recording)
@@ -317,6 +318,7 @@ def test_a_wrong_map_is_refused(tmp_path, changes, words):
         ("t,v,a\n12:00:01,1,2\n12:00:02,1,2\n", "t: '12:00:01' is not a finite number"),
         ("t;v;a\n1,000;1;2\n1,020;1;2\n", "line 2, column t: '1,000' is ambiguous"),
         ("t,v,a\n0,nan,1\n0.02,nan,1\n", "no sample of signals.speed is finite"),
+        ("t,v,a\n0,1-,1\n0.02,2-,1\n", "on line 2 (v: '1-' is not a finite number), 3"),
         ("t,v,a\n0,1,\n0.02,1,\n", "no sample of commands.acceleration"),
         ("t,v,a\n0,1,1\n0.02,1,\n", "needs `latched: true`"),
         ("t,v,a\n0,1,\n0.02,1,\n9,,1\n9.02,,1\n", "signals.speed 0.00 to 0.02 s; commands.acceleration 9.00 to 9.02 s"),

@@ -66,7 +66,7 @@ def sound_part(samples: Samples, period: float, problems: Problems) -> Channel:
         raise UserError(f"{entry.key}: {apart if np.ptp(times) else 'all its samples have one stamp.'}{hint}")
     finite = np.isfinite(values).all(1)
     if not (usable := tame & finite).any():
-        raise UserError(f"no sample of {entry.key} is finite")
+        raise UserError(" ".join([f"no sample of {entry.key} is finite.", *problems.notes]))
 
     # The first pass over a time wins, so that all channels agree on which samples to keep when a clock steps back.
     reached = np.maximum.accumulate(np.where(usable, times, -np.inf))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def names_in(message: Any) -> tuple[str, ...] | None:
     """The names of the joints, if messages of this type have them."""
     for field in ("name", "joint_names"):
         if isinstance(names := getattr(message, field, None), list):
-            return tuple(map(str, names))
+            return tuple(names) if not names or isinstance(names[0], str) else None
     return None
 
 
@@ -60,7 +61,8 @@ def _numbers(value: Any) -> list[float]:
     if isinstance(value, np.ndarray):
         return value.tolist()
     if isinstance(getattr(value, "z", None), float):
-        return [getattr(value, part) for part in "xyzw" if hasattr(value, part)]
+        with suppress(AttributeError):
+            return [value.x, value.y, value.z, value.w] if hasattr(value, "w") else [value.x, value.y, value.z]
     if isinstance(value, float | int | np.number):
         return [float(value)]
     if dataclasses.is_dataclass(value):

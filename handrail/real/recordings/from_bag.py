@@ -34,6 +34,8 @@ def read_bag(path: Path, plan: ColumnMap, problems: Problems, advance: Callable[
     for count, (topic, nanoseconds, data) in enumerate(bag.messages(set(by_topic), advance), 1):
         if topic not in decoders:
             decoders[topic] = decoder(topic)
+            for picker in by_topic[topic.name]:
+                picker.require_frame(topic)
         if (message := decoders[topic](data)) is None:
             problems.count("Messages that cannot be decoded, left out", topic.name, [nanoseconds * 1e-9])
             continue
@@ -75,6 +77,16 @@ class _Picker:
         self._times, self._rows, self._lacking = list[float](), list[list[float]](), list[float]()
         self._width = 0
         self._fault = ""
+
+    def require_frame(self, topic: Topic) -> None:
+        """Odometry's twist should be in the body frame, and many publishers put it in the world's all the same."""
+        signal, source, _ = self._entry
+        twist = topic.kind == "nav_msgs/msg/Odometry" and source.field[0].startswith("twist.")
+        if twist and signal.frame == "world" and not source.frame:
+            raise UserError(
+                f"{self._where}: add `frame: body`, as ROS defines an Odometry's twist, or `frame: world` if "
+                f"{topic.name} departs from that"
+            )
 
     def take(self, message: Any, time: float, stamp: float) -> None:
         try:

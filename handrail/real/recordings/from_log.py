@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def read_log(path: Path, robot: Robot | None, advance: Callable[[float], None]) 
     with naming(path):
         _require_fit(logged, robot)
         ticks = _Ticks(logged)
-        for count, record in enumerate(log.records()):
+        for count, record in enumerate(log.records(_trim)):
             ticks.take(record)
             if count % REPORT_EVERY == 0:
                 require_room(ticks.numbers)
@@ -72,15 +73,32 @@ def read_log(path: Path, robot: Robot | None, advance: Callable[[float], None]) 
     return Recording(str(path), robot, stretches, ticks.seconds, problems.sentences(0))
 
 
+def _trim(content: Any) -> None:
+    """Most of a log's arrays are goals, and what passed between the guard and the policy."""
+    event, output = content["event"], content["output"]
+    if content["type"] == "Goal":
+        event["signals"] = {}
+    event.pop("memory", None)
+    for name, part in (("observation", "signals"), ("decision", "margins")):
+        if output.get(name):
+            output[name][part] = {}
+
+
+def _as_bytes(values: Array, size: int) -> bytes:
+    """As the guard takes them: float32, and NaN if their size is wrong."""
+    return (values if values.dtype == np.float32 and values.size == size else as_row(values, size)).tobytes()
+
+
 class _Ticks:
     """Collects a row for each period in which the robot obeyed a command of the guard's."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot, self._signals, self.problems = robot, recordable(robot), Problems()
+        self._robot, signals, self.problems = robot, recordable(robot), Problems()
+        self._sizes = {signal.name: signal.size for signal in signals}
         self._period, self._width = round(robot.period * SECOND), len(robot.command_range.rest)
         own = robot.timeouts.state_periods * self._period
-        self._lifetimes = {s.name: own if s in robot.signals else EXTRA_LIFETIME for s in self._signals}
-        self._nothing = {signal.name: unusable(signal.size).tobytes() for signal in self._signals}
+        self._lifetimes = {s.name: own if s in robot.signals else EXTRA_LIFETIME for s in signals}
+        self._nothing = {signal.name: unusable(signal.size).tobytes() for signal in signals}
         self.times, self.commands, self.firsts = array("d"), array("f"), list[int]()
         self.signals: dict[str, array[float]] = {}
         self.fresh = dict.fromkeys(self._lifetimes, 0)
@@ -109,8 +127,9 @@ class _Ticks:
             self.end_period()
             self._joined = False
         if isinstance(event, events.Measured):
-            if self._measurements.take(event):
-                self._heard.update(dict.fromkeys(event.signals, event.now))
+            if self._stamps.take(event):
+                for name in event.signals.keys() & self._sizes.keys():
+                    self._heard[name] = event.now, _as_bytes(event.signals[name], self._sizes[name])
         elif isinstance(event, events.Control):
             self._withheld, self._command = not event.granted, self._command if event.granted else None
         elif observation:
@@ -137,7 +156,7 @@ class _Ticks:
         for name in self._new:
             self.fresh[name] += 1
         self.times.append(self._began)
-        self.commands.frombytes(as_row(self._command, self._width).tobytes())
+        self.commands.frombytes(_as_bytes(self._command, self._width))
         self._joined = True
 
     def _tick(self, now: int) -> None:
@@ -149,18 +168,17 @@ class _Ticks:
             if self._joined:
                 self.problems.count("Skipped periods, at which it is split", "", [self._began])
             self._joined = False
-        values, heard = self._measurements.values, self._heard
         self._row = {
-            name: values[name].tobytes() if now - heard.get(name, LONG_AGO) < lifetime else self._nothing[name]
-            for name, lifetime in self._lifetimes.items()
-            if name in heard or name in self.signals
+            name: values if now - heard < self._lifetimes[name] else self._nothing[name]
+            for name, (heard, values) in self._heard.items()
         }
-        self._new = [name for name in self._row if heard.get(name, LONG_AGO) > self._now]
+        self._new = [name for name, (heard, _) in self._heard.items() if heard > self._now]
         self._now, self._began = now, (now - self._zero) / SECOND
 
     def _forget(self) -> None:
-        self._measurements, self._now = Measurements(self._robot, self._signals), LONG_AGO
-        self._heard: dict[str, int] = {}
+        self._stamps, self._now = Measurements(self._robot, ()), LONG_AGO
+        """The guard's own judge of which measurements are new."""
+        self._heard: dict[str, tuple[int, bytes]] = dict.fromkeys(self.signals, (LONG_AGO, b""))
 
 
 def _table(numbers: "array[float]", rows: int) -> Array:

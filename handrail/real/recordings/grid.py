@@ -20,6 +20,7 @@ SLOW = 2.5
 """Periods between a signal's samples, past which the user is told that it is mostly interpolation."""
 SLOWEST = 0.5
 """s between the samples of the fastest signal, past which the unit of time must be wrong."""
+BLOCK_ROWS = 8192
 
 
 def on_grid(source: str, samples: list[Samples], plan: ColumnMap, problems: Problems) -> Recording:
@@ -136,23 +137,26 @@ def _interpolated(channel: Channel, grid: Array) -> Array:
 
 def _average(channel: Channel, grid: Array, period: float, into: Array) -> None:
     """The mean over each period of a command that holds until the next."""
-    times = channel.times
-    edges = np.unique(np.concatenate([grid, times[times > grid[0]], grid[-1:] + period]))
-    firsts = np.searchsorted(edges, grid)
-    ends = (grid + period)[np.searchsorted(grid, edges[:-1], "right") - 1]
-    shares = np.maximum(np.minimum(edges[1:], ends) - edges[:-1], 0)
-    held = np.maximum(np.searchsorted(times, edges[:-1], "right") - 1, 0)
-    totals = np.add.reduceat(shares, firsts)
-    for column, values in enumerate(channel.values.T):
-        levels = _rates(channel, values, period) if channel.entry.source.differentiate else values
-        with np.errstate(over="ignore"):
-            into[:, column] = np.add.reduceat(levels[held] * shares, firsts) / totals
+    times, levels = channel.times, _rates(channel, period) if channel.entry.source.differentiate else channel.values
+    for start in range(0, len(grid), BLOCK_ROWS):
+        begins = grid[start : start + BLOCK_ROWS]
+        low, high = np.searchsorted(times, [begins[0], begins[-1] + period])
+        edges = np.unique(np.concatenate([begins, times[low:high], begins[-1:] + period]))
+        ends = begins[np.searchsorted(begins, edges[:-1], "right") - 1] + period
+        shares = np.maximum(np.minimum(edges[1:], ends) - edges[:-1], 0)[:, None]
+        held = np.maximum(np.searchsorted(times, edges[:-1], "right") - 1, 0)
+        firsts = np.searchsorted(edges, begins)
+        with np.errstate(all="ignore"):
+            means = np.add.reduceat(levels[held] * shares, firsts) / np.add.reduceat(shares, firsts)
+            into[start : start + BLOCK_ROWS] = means
 
 
-def _rates(channel: Channel, targets: Array, period: float) -> Array:
-    """Each change is spread over the time for which its target holds, so the rates add up to it exactly."""
-    changes = np.diff(targets.astype(float), prepend=targets[0])
-    changes[channel.breaks] = 0
+def _rates(channel: Channel, period: float) -> Array:
+    """Each change of a target is spread over the time for which it holds, so the rates add up to it exactly."""
     waits = np.diff(channel.times, append=np.inf)
     waits[np.append(channel.breaks - 1, -1)] = channel.wait or period
-    return changes / waits
+    with np.errstate(all="ignore"):
+        rates = np.diff(channel.values, axis=0, prepend=channel.values[:1])
+        rates[channel.breaks] = 0
+        rates /= waits[:, None]
+    return rates

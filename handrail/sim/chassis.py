@@ -243,6 +243,22 @@ def begin(
 
 
 @wp.func
+def end_period(model: Model, buffers: Buffers, index: int, car: Chassis, sampled: Motion):
+    """`sampled` is the car as it was within this period, the sensors' odd substeps before its end."""
+    tick, slots = buffers.clock[index][1], buffers.past_motion.shape[1]
+    buffers.past_motion[index, tick % slots] = sampled
+    sensed = buffers.past_motion[index, (tick - int(car.sensor_delay) // model.substeps + slots) % slots]
+    publish(model, buffers, index, car, sensed)
+
+
+@wp.func
+def adopt(model: Model, buffers: Buffers, index: int, sampled: Motion):
+    """In place of `drive`, for a car that other physics has advanced one period in `buffers.cars`."""
+    buffers.clock[index] = buffers.clock[index] + wp.vec2i(0, 1)
+    end_period(model, buffers, index, buffers.cars[index], sampled)
+
+
+@wp.func
 def drive(model: Model, buffers: Buffers, index: int, command: wp.vec2) -> Chassis:
     """Send `command` (acceleration, steering) to car `index` and advance one period. NaN is a full, straight stop."""
     car = buffers.cars[index]
@@ -282,7 +298,5 @@ def drive(model: Model, buffers: Buffers, index: int, command: wp.vec2) -> Chass
     car.forward_acceleration = (car.motion.speed - before[0] + swept[0]) / model.period
     car.lateral_acceleration = (car.motion.lateral_speed - before[1] + swept[1]) / model.period
     car.motion.heading = wrapped(car.motion.heading)
-    buffers.past_motion[index, tick % slots] = sampled
-    sensed = buffers.past_motion[index, (tick - int(car.sensor_delay) // model.substeps + slots) % slots]
-    publish(model, buffers, index, car, sensed)
+    end_period(model, buffers, index, car, sampled)
     return car

@@ -250,7 +250,7 @@ def test_carlas_drives_are_scored_like_any_others(handrail, files, monkeypatch):
     [
         ("car-drive", ["--port", 2000], "--sim carla"),
         ("car-drive", ["--sim", "carla"], "--scenarios"),
-        ("car-drive", ["--sim", "rotorpy"], "builtin, carla"),
+        ("car-drive", ["--sim", "rotorpy"], "builtin, carla, commonroad, sumo"),
         ("car-drive", ["--maps", "."], "--scenarios"),
         ("car-drive", ["--scenarios", ".", "--maps", "absent"], "--maps absent"),
         ("car-drive", ["--scenarios", "absent.xml"], "absent.xml"),

@@ -70,9 +70,9 @@ def steady(x, y, heading=0.0, speed=0.0, **fields):
 class Bench:
     """World i drives scene i."""
 
-    def __init__(self, *scenes, robot=EXACT, seeds=None, draw=0.5, device="cpu"):
+    def __init__(self, *scenes, robot=EXACT, seeds=None, draw=0.5, device="cpu", world=TrafficWorld):
         self.scenes, self.robot, count = scenes, robot, len(scenes)
-        self.world = TrafficWorld(robot, count, torch.device(device))
+        self.world = world(robot, count, torch.device(device))
         self.world.load(scenes)
         self.truth, self.measured = self.world.truth, self.world.measured
         speeds = torch.tensor([[float(scene.start.speed)] for scene in scenes])

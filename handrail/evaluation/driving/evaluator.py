@@ -6,6 +6,7 @@ from typing import Any
 from handrail.evaluation.driving import leaderboard, lineup
 from handrail.evaluation.driving.examiner import Examiner, Simulator
 from handrail.evaluation.driving.lineup import Episode
+from handrail.evaluation.driving.marks import Marks
 from handrail.evaluation.driving.report import MOST_REPLAYS, Worst, write_report
 from handrail.evaluation.driving.results import write_results
 from handrail.evaluation.driving.runner import drive_episodes, scene_of
@@ -16,11 +17,14 @@ from handrail.evaluation.subject import Subject
 from handrail.formats import plugins
 from handrail.formats.errors import UserError, unknown
 from handrail.roads.drive import Drive
+from handrail.roads.scene import Scene
+from handrail.robots.car.robot import Car
 from handrail.safety.rules.clauses import clauses_of
+from handrail.sim.traffic.world import TrafficWorld
 from handrail.tasks.car_drive import CarDrive
 from handrail.tasks.task import find_task
 
-CARLA, HOST, PORT = "carla", "localhost", 2000
+CARLA, SUMO, HOST, PORT = "carla", "sumo", "localhost", 2000
 NOTES = (
     "These policies see true object lists, so their scores do not compare with leaderboard entries.",
     "nuplan_score is nuPlan-style: progress is measured against base, not against a human driver.",
@@ -35,14 +39,19 @@ def takes(subject: Subject) -> bool:
 def evaluate(subject: Subject, request: Request, advance: Callable[[float], None]) -> Evaluation:
     _refuse_misfits(subject, request)
     version = request.leaderboard or leaderboard.VERSIONS[0]
+    world = _world(subject, request)
+    _require(world, subject, ())
     if subject.scenarios:
         size, groups = lineup.from_files(subject.scenarios, request.maps, request.episodes, request.seed, request.only)
     else:
-        size, groups = lineup.generated(request.episodes, request.seed, request.only)
+        size, groups = lineup.generated(request.episodes or world.usual_episodes, request.seed, request.only)
     worst = Worst(MOST_REPLAYS if request.report else 0)
-    simulator, blank = _simulator(request), {} if request.sim == CARLA else unscored(subject.spec)
+    simulator, blank = _simulator(request, world), {} if request.sim == CARLA else unscored(subject.spec)
     examiner = Examiner(subject, simulator, request.guard, version, lambda: advance(1 / size), worst.consider, blank)
-    episodes = [marks for group in groups for marks in examiner.mark(group)]
+    episodes: list[Marks] = []
+    for group in groups:
+        _require(world, subject, group)
+        episodes += examiner.mark(group)
     summary = {**subject.setup(request.sim, request.guard, request.seed), "leaderboard": version, **summarise(episodes)}
     summary["notes"] = [*_notes(summary, request), *subject.notes()]
     if request.results:
@@ -63,6 +72,8 @@ def _refuse_misfits(subject: Subject, request: Request) -> None:
         raise UserError("--host and --port name the server of --sim carla, which is not given")
     if request.sim == CARLA and not subject.scenarios:
         raise UserError("--sim carla needs --scenarios: a route file, and with --maps its towns")
+    if request.sim == SUMO and not subject.scenarios:
+        raise UserError("--sim sumo needs --scenarios: an OpenDRIVE map, or a route file and with --maps its towns")
     if subject.spec and request.sim == CARLA:
         raise UserError("--spec is scored in the built-in simulator, not with --sim carla")
     if subject.spec:  # Later, a wrong name would count as a crash of every episode.
@@ -71,17 +82,31 @@ def _refuse_misfits(subject: Subject, request: Request) -> None:
         raise UserError("--maps holds the towns of --scenarios, which is not given")
 
 
-def _simulator(request: Request) -> Simulator:
+def _world(subject: Subject, request: Request) -> type[TrafficWorld]:
+    """CARLA is no world of ours, and asks no more of a scene than the built-in one."""
+    return TrafficWorld if request.sim == CARLA else plugins.load("worlds", f"{subject.robot.kind}.{request.sim}")
+
+
+def _require(world: type[TrafficWorld], subject: Subject, episodes: Sequence[Episode]) -> None:
+    """Once the driving has begun, a user's mistake would count as a crash of every episode."""
+    robot = subject.plant or subject.robot
+    assert isinstance(robot, Car)
+    world.require(robot, [episode.scene for episode in episodes if isinstance(episode.scene, Scene)])
+
+
+def _simulator(request: Request, world: type[TrafficWorld]) -> Simulator:
     def in_carla(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterable[Drive]:
         from handrail.evaluation.driving.carla_runner import drive_in_carla
 
         scenes = [scene_of(episode) for episode in episodes]
         return drive_in_carla(subject, scenes, request.seed, guard, request.host or HOST, request.port or PORT)
 
-    def built_in(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterable[Drive]:
-        return drive_episodes(subject, episodes, request.seed, guard, request.sim)
+    def in_process(subject: Subject, episodes: Sequence[Episode], guard: bool) -> Iterable[Drive]:
+        size = world.most_worlds or len(episodes)
+        for first in range(0, len(episodes), size):
+            yield from drive_episodes(subject, episodes[first : first + size], request.seed, guard, request.sim)
 
-    return in_carla if request.sim == CARLA else built_in
+    return in_carla if request.sim == CARLA else in_process
 
 
 def _notes(summary: dict[str, Any], request: Request) -> Iterator[str]:

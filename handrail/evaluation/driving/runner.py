@@ -16,6 +16,7 @@ from handrail.roads.drive import Drive
 from handrail.roads.scene import Scene
 from handrail.robots.car.robot import Car
 from handrail.robots.vehicle.robot import heading_of
+from handrail.sim.traffic.world import TrafficWorld
 from handrail.tasks.car_drive import CarDrive
 from handrail.tasks.env import Env
 
@@ -89,7 +90,8 @@ def drive_batch(subject: Subject, episodes: Sequence[Episode], seed: int, guard:
         if not len(crew.live):
             break
 
-    drives, figures = [], scorecard.figures()
+    assert isinstance(env.world, TrafficWorld)
+    drives, figures, failures = [], scorecard.figures(), env.world.failures | failures
     for world, episode in enumerate(episodes):
         scene, rows = scene_of(episode), record.rows[world]
         ego, actors = record.ego[world, :rows], record.actors[world, :rows, : len(scene.actors)]

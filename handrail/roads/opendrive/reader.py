@@ -1,7 +1,7 @@
 """From the elements of an OpenDRIVE file to a `RoadMap`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -47,12 +47,14 @@ class OpenDriveMap(RoadMap):
 
     stacked: frozenset[int] = frozenset()
     """The lanes that pass over or under another road."""
+    source: Path | None = None
+    """The file, for simulators that read it themselves."""
 
 
 def read_opendrive(path: Path) -> OpenDriveMap:
     root = read_xml(path)
     with inside(path):
-        return opendrive_map(root, path.stem)
+        return replace(opendrive_map(root, path.stem), source=path.absolute())
 
 
 def opendrive_map(root: Element, name: str) -> OpenDriveMap:

@@ -36,6 +36,9 @@ class Inputs:
     speeds: wp.array(dtype=float)
     draws: wp.array2d(dtype=float)
     seeds: wp.array(dtype=int)
+    # These are empty, unless another simulator has moved the ego or the drivers before the launch.
+    sampled: wp.array(dtype=chassis.Motion)
+    drivers: wp.array(dtype=Body)
 
 
 @wp.func
@@ -123,8 +126,12 @@ def advance(
         now.seed = fleet.clock[world][0]
         now.tick = fleet.clock[world][1]
         now.time = float(now.tick) * model.period
-        move_drivers(tables, state, now, scene, sensors.range)
-        chassis.drive(model, fleet, world, inputs.commands[world])
+        if inputs.drivers.shape[0] == 0:
+            move_drivers(tables, state, now, scene, sensors.range)
+        if inputs.sampled.shape[0] == 0:
+            chassis.drive(model, fleet, world, inputs.commands[world])
+        else:
+            chassis.adopt(model, fleet, world, inputs.sampled[world])
         now.tick += 1
         now.time = float(now.tick) * model.period
 
@@ -139,6 +146,8 @@ def advance(
     for seat in range(ego + 1, end):
         if is_track(tables, now, seat):
             replay(tables, state, now, seat)
+        elif inputs.drivers.shape[0] > 0:
+            state.bodies[seat] = inputs.drivers[seat]
     judge(tables, state, now, scene, place, model.rear_axle)
     periods_late = car.sensor_delay / float(model.substeps)
     perceive(tables, state, now, scene, sensors, truth, measured, fleet.sensed[world], periods_late)

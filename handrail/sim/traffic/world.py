@@ -31,6 +31,13 @@ class TrafficWorld(World):
     """
 
     draws = Fleet.draws
+    usual_episodes: int | None = None
+    most_worlds: int | None = None
+    """For a slower simulator: the generated scenes that `eval` drives unless told, and how many side by side."""
+
+    @classmethod
+    def require(cls, robot: Car, scenes: Sequence[Scene]) -> None:
+        """Raise a `UserError` if this simulator is not installed, or cannot drive that car or those scenes."""
 
     def __init__(self, robot: Car, count: int, device: torch.device) -> None:
         super().__init__()
@@ -45,6 +52,8 @@ class TrafficWorld(World):
         self._scenes, self._seeds = self._zeros(dtype=torch.int32), self._zeros(dtype=torch.int32)
         self._mask = self._zeros(dtype=torch.bool)
         self._kernels: list[BoundKernel] = []
+        self.failures: dict[int, str] = {}
+        """The worlds whose drive another simulator could not carry on, each with the reason. They have ended."""
 
     def load(self, scenes: Sequence[Scene]) -> None:
         """Call this once, before the first reset. The scenes are no part of `state_dict`."""
@@ -52,7 +61,7 @@ class TrafficWorld(World):
             raise ValueError("a traffic world needs at least one scene")
         seats = 1 + max(len(scene.actors) for scene in scenes)
         arguments = [self.fleet.model, self.fleet.arrays, _sensors(self._robot), self._tables(pack(scenes))]
-        arguments += [self._state(seats), *self._sights, self._inputs()]
+        arguments += [self._state(seats), *self._sights, self._inputs(seats)]
         self._kernels = [
             BoundKernel(kernels.advance, self._count, [*arguments, resetting], self._device)
             for resetting in (False, True)
@@ -116,7 +125,7 @@ class TrafficWorld(World):
             _bind(bound, name, self.get_buffer(name))
         return bound
 
-    def _inputs(self) -> Any:
+    def _inputs(self, seats: int) -> Any:
         inputs = kernels.Inputs()
         _bind(inputs, "commands", self._command)
         for name in ("mask", "scenes", "speeds", "draws", "seeds"):

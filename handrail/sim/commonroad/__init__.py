@@ -1,0 +1,1 @@
+"""The traffic world with CommonRoad's multi-body model as the ego."""

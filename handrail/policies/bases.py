@@ -7,6 +7,7 @@ from torch import Tensor
 
 from handrail.formats.signals import Signal, Signals, echoes
 from handrail.real.policy_file import PolicyFile
+from handrail.robots.robot import Controller
 from handrail.tasks.task import Task
 
 CLASSICAL = "base"
@@ -15,9 +16,9 @@ CLASSICAL = "base"
 class ClassicalBase:
     """It runs in torch, so it is exported with its residual."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, controller: Controller | None = None) -> None:
         robot = task.robot
-        self._controller = robot.base(task.tensor([]))
+        self._controller = controller or robot.base(task.tensor([]))
         self.memory_size: int = self._controller.memory_size
         offered = (*robot.signals, *task.goals, *echoes(robot.commands))
         watched = _Watched({signal.name: torch.zeros(1, *signal.shape, device=task.device) for signal in offered})

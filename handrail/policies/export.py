@@ -20,6 +20,7 @@ from handrail.policies.compose import joined, opset_of
 from handrail.policies.onnx_file import OPSET, ExportError, probes_of, sealed
 from handrail.policies.policy import Policy
 from handrail.policies.residual import BASE_COMMAND, BASE_MEMORY, Residual
+from handrail.policies.routine import Routine
 from handrail.real.policy_file import agrees
 from handrail.robots.robot_file import robot_as_data
 from handrail.tasks.env import Env
@@ -31,7 +32,7 @@ TRIAL_WORLDS, TRIAL_STEPS = 8, 200
 class Exported(nn.Module):
     """The policy with ONNX's flat lists of inputs and outputs. If its base's answers are among them, it is left out."""
 
-    def __init__(self, policy: Policy, task: Task) -> None:
+    def __init__(self, policy: Policy | Routine, task: Task) -> None:
         super().__init__()
         self.policy, self._commands = policy, task.robot.commands
         self.inputs: tuple[Signal, ...] = (*policy.inputs, Signal(MEMORY, (policy.memory_size,)))
@@ -48,7 +49,7 @@ class Exported(nn.Module):
         return self.policy.decide(signals, signals[MEMORY])
 
 
-def export(policy: Policy, task: Task, task_name: str, training: dict[str, Any], path: Path) -> None:
+def export(policy: Policy | Routine, task: Task, task_name: str, training: dict[str, Any], path: Path) -> None:
     """Write `path`, unless the check fails. `policy` and `task` are on the CPU, with `TRIAL_WORLDS` worlds."""
     module = Exported(policy, task).eval()
     trial = list(_trial(module, task))
@@ -97,8 +98,8 @@ def _trial(module: Exported, task: Task) -> Iterator[tuple[Signals, Signals]]:
     for step in range(TRIAL_STEPS):
         signals = env.sense()
         inputs = {signal.name: signals[signal.name].clone() for signal in module.policy.inputs}
-        if step % 10 == 5:
-            inputs[task.inputs[step // 10 % len(task.inputs)]][0] *= 100
+        if step % 10 == 5 and inputs:
+            list(inputs.values())[step // 10 % len(inputs)][0] *= 100
         inputs[MEMORY] = memory
         with torch.no_grad():
             outputs = module(list(inputs.values()))

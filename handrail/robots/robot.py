@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from handrail.formats.arrays import Array
-from handrail.formats.errors import unknown
+from handrail.formats.errors import UserError, unknown
 from handrail.formats.settings import Settings, setting
 from handrail.formats.signals import Signal, Signals
 from handrail.robots.quantities import COMMON, Quantity
@@ -135,6 +135,10 @@ class Robot(Settings, ABC):
     @abstractmethod
     def reckless(self, count: int, rng: np.random.Generator) -> Controller:
         """A controller for `count` robots that tries hard to break the limits."""
+
+    def excitation(self, like: Array) -> Controller:
+        """A controller that moves the robot so that its log shows its parameters."""
+        raise UserError(f"a {self.kind} has no excitation routine")
 
     @abstractmethod
     def clearance(self, truth: Signals) -> Array:

@@ -12,6 +12,7 @@ from handrail.formats.errors import UserError, unknown
 from handrail.formats.settings import setting
 from handrail.formats.signals import Signal, Signals
 from handrail.robots.arm.description import ArmJoint, Gripper, Site, Sphere, Tool
+from handrail.robots.arm.excitation import Shaker
 from handrail.robots.arm.kinematics import Kinematics
 from handrail.robots.arm.limits import Limits
 from handrail.robots.arm.reckless import RecklessArm
@@ -125,6 +126,9 @@ class Arm(Articulated):
 
     def reckless(self, count: int, rng: np.random.Generator) -> Controller:
         return RecklessArm(self, count, rng)
+
+    def excitation(self, like: Array) -> Controller:
+        return Shaker(self, like)
 
     def clearance(self, truth: Signals) -> Array:
         positions, xp = truth["joint_positions"], namespace(truth["joint_positions"])

@@ -12,6 +12,7 @@ from handrail.formats.settings import Range, setting
 from handrail.formats.signals import QUATERNION, Signal, Signals
 from handrail.robots.quadrotor.description import GRAVITY, ROTOR_SIGNS, Body, Fence, Limits, Noise, Randomisation
 from handrail.robots.quadrotor.envelope import Envelope, derive_envelope
+from handrail.robots.quadrotor.excitation import Shaker
 from handrail.robots.quadrotor.geometric import GeometricController
 from handrail.robots.quadrotor.reckless import RecklessPilot
 from handrail.robots.quadrotor.steering import AttitudeSteering, MotorSteering, Steering
@@ -140,6 +141,9 @@ class Quadrotor(Robot):
 
     def reckless(self, count: int, rng: np.random.Generator) -> Controller:
         return RecklessPilot(self, count, rng)
+
+    def excitation(self, like: Array) -> Controller:
+        return Shaker(self, like)
 
     def clearance(self, truth: Signals) -> Array:
         xp, (x, y, z) = namespace(truth["position"]), truth["position"].T

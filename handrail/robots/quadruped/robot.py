@@ -12,6 +12,7 @@ from handrail.formats.signals import QUATERNION, Signal, Signals
 from handrail.robots.articulated.description import Joint, Randomisation
 from handrail.robots.articulated.robot import Articulated
 from handrail.robots.quadruped.description import LEGS, Body, Gait, Ground, Noise
+from handrail.robots.quadruped.excitation import Shaker
 from handrail.robots.quadruped.limits import Fence, Limits
 from handrail.robots.quadruped.reckless import RecklessWalker
 from handrail.robots.quadruped.trot import Trot
@@ -141,6 +142,9 @@ class Quadruped(Articulated):
 
     def reckless(self, count: int, rng: np.random.Generator) -> Controller:
         return RecklessWalker(self, count, rng)
+
+    def excitation(self, like: Array) -> Controller:
+        return Shaker(self, like)
 
     def clearance(self, truth: Signals) -> Array:
         """How far the trunk's top could swing before the robot has fallen."""

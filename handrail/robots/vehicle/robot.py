@@ -8,8 +8,9 @@ import numpy as np
 from handrail.formats.arrays import Array, namespace
 from handrail.formats.settings import setting
 from handrail.formats.signals import QUATERNION, Signal, Signals
-from handrail.robots.robot import CommandRange, Robot
+from handrail.robots.robot import CommandRange, Controller, Robot
 from handrail.robots.vehicle.description import Body, Limits, Noise, Randomisation
+from handrail.robots.vehicle.excitation import Shaker
 
 STATE = (
     Signal("position", (3,), "m", "world"),
@@ -70,6 +71,9 @@ class Vehicle(Robot, ABC):
 
     def standing(self, state: Signals) -> Signals:
         return {**state, **{name: np.zeros_like(state[name]) for name in state.keys() & {"speed", "yaw_rate"}}}
+
+    def excitation(self, like: Array) -> Controller:
+        return Shaker(self, like)
 
     def clearance(self, truth: Signals) -> Array:
         """The limits are the road's, so only the world knows."""

@@ -71,11 +71,10 @@ class QuadrupedWorld(ArticulatedWorld):
         return commands[:, :, :JOINTS]
 
     def observe(self) -> Signals:
-        fields, sensors = self.physics.fields, self.physics.sensors()
+        fields = self.physics.fields
         pose = fields["qpos"][:, self._pose : self._pose + 7].float()
         twist = fields["qvel"][:, self._twist : self._twist + 6].float()
-        feet, foot_velocities = sensors[:, :12].reshape(-1, 4, 3), sensors[:, 12:].reshape(-1, 4, 3)
-        points = torch.cat([pose[:, None, :3], feet], 1)
+        points = torch.cat([pose[:, None, :3], self.physics.sensors()[:, :12].reshape(-1, 4, 3)], 1)
         heights = points[:, :, 2] - self.terrain.height(points)
         return {
             "orientation": pose[:, 3:].roll(-1, -1),
@@ -84,8 +83,12 @@ class QuadrupedWorld(ArticulatedWorld):
             "linear_velocity": twist[:, :3],
             "height": heights[:, :1],
             "foot_heights": heights[:, 1:] - self._radii,
-            "foot_speeds": foot_velocities[:, :, :2].norm(dim=-1),
+            "foot_speeds": self.foot_velocities()[:, :, :2].norm(dim=-1),
         }
+
+    def foot_velocities(self) -> Tensor:
+        """(count, 4, 3) m/s in the world frame."""
+        return self.physics.sensors()[:, 12:].reshape(-1, 4, 3)
 
     def disturb(self, exact: Signals) -> Signals:
         noise, errors, biases = (

@@ -1,0 +1,67 @@
+"""From a fit's standard errors to a range for each parameter, or to the word that the recording cannot tell."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from scipy.stats import t as student
+
+from handrail.evaluation.identification.fit import Fit
+from handrail.evaluation.twins.twin import Parameter
+from handrail.formats.settings import Range
+
+CONFIDENCE = 0.99
+VAGUEST = 0.2
+"""A value is determined if its interval reaches no further than this share of it. A delay's may reach a period."""
+MARGIN = 0.05
+"""The share by which a range is wider than the interval, on each side: no simulator is exact, and a robot differs from
+one day to the next. A delay's is wider by half a period."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    parameter: Parameter
+    value: float
+    interval: Range | None
+    """What chance alone could have made of it. None if it is not determined."""
+    range: Range
+    """For the robot file."""
+    note: str = ""
+
+    @property
+    def determined(self) -> bool:
+        return self.interval is not None
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "unit": self.parameter.unit,
+            "meaning": self.parameter.meaning,
+            "determined": self.determined,
+            "value": self.value if self.determined else None,
+            "interval": self.interval and list(self.interval),
+            "range": list(self.range),
+            "before": list(self.parameter.believed),
+            "note": self.note,
+        }
+
+
+def estimate(parameter: Parameter, found: Fit, windows: int, period: float, given: bool) -> Estimate:
+    value, (least, most) = found.values[parameter.name], parameter.bounds
+    if given:
+        return Estimate(parameter, value, Range(value, value), Range(value, value), "as given")
+    unknown = Estimate(parameter, value, None, parameter.believed, f"needs {parameter.shown_by}")
+    if parameter.name not in found.errors:
+        return unknown
+    reach = found.errors[parameter.name] * student.ppf((1 + CONFIDENCE) / 2, windows - 1)
+    if value > 0.999 * most or 0 < least > 0.999 * value:
+        return Estimate(parameter, value, None, parameter.believed, f"the fit ends at its bound, {value:.3g}")
+    if parameter.grain:
+        if reach > period:
+            return unknown
+        reach = max(reach, parameter.grain / 2)
+        interval, wider = (Range(max(value - by, 0.0), value + by) for by in (reach, reach + period / 2))
+    else:
+        if reach > math.log1p(VAGUEST):
+            return unknown
+        interval, wider = (Range(value / by, value * by) for by in (math.exp(reach), math.exp(reach) * (1 + MARGIN)))
+    return Estimate(parameter, value, interval, Range(*(float(f"{end:.3g}") for end in wider)))

@@ -1,0 +1,90 @@
+"""Fitting a robot to its recordings, and checking the result on windows that the fit has not seen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from handrail.evaluation.identification.check import Agreement, agreements
+from handrail.evaluation.identification.estimates import Estimate, estimate
+from handrail.evaluation.identification.fit import fit
+from handrail.evaluation.twins.twin import Twin, middle, twin_for
+from handrail.formats.errors import UserError
+from handrail.real.recordings.recording import Recording
+
+FEWEST_WINDOWS, MOST_WINDOWS = 8, 160
+HELD_OUT = 4
+"""Without recordings to check on, one window in so many is kept from the fit."""
+SOUND = 0.5
+"""A fit is trusted if it explains this share of some channel, and is no worse than a constant on any."""
+
+
+@dataclass(frozen=True)
+class Identified:
+    twin: Twin
+    estimates: dict[str, Estimate]
+    check: dict[str, Agreement]
+    before: dict[str, Agreement]
+    """The same check, in the middle of the robot file's ranges."""
+    fitted_seconds: float
+    checked_seconds: float
+
+    @property
+    def sound(self) -> bool:
+        shares = [each.explained for each in self.check.values()]
+        return max(shares) >= SOUND and min(shares) > 0
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """To the robot file."""
+        return self.twin.changes({name: each.range for name, each in self.estimates.items() if each.determined})
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "parameters": {name: each.as_data() for name, each in self.estimates.items()},
+            "undetermined": [name for name, each in self.estimates.items() if not each.determined],
+            "check": {
+                name: {"explained": each.explained, "explained_before": self.before[name].explained}
+                for name, each in self.check.items()
+            },
+            "sound": self.sound,
+            "fitted_seconds": self.fitted_seconds,
+            "checked_seconds": self.checked_seconds,
+        }
+
+
+def identify(
+    recordings: Sequence[Recording],
+    checks: Sequence[Recording] = (),
+    mass: float | None = None,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Identified:
+    """`mass` is in kg, if the robot was weighed."""
+    twin = twin_for([*recordings, *checks])
+    windows, span = twin.windows(recordings, MOST_WINDOWS), twin.cut.span * twin.robot.period
+    if len(windows) < FEWEST_WINDOWS:
+        sources = ", ".join(each.source for each in recordings)
+        raise UserError(
+            f"{sources}: only {len(windows) * span:.1f} s can be compared, and a fit needs {FEWEST_WINDOWS * span:g}. "
+            "`handrail excite` makes a good log"
+        )
+    given = {} if mass is None else {"mass": mass / twin.nominal_mass}
+    if not 0.25 <= given.get("mass", 1.0) <= 4:
+        raise UserError(f"--mass {mass:g} is far from the robot file's {twin.nominal_mass:g} kg. Give it in kg")
+    if checks:
+        unseen = twin.windows(checks, MOST_WINDOWS)
+    else:
+        kept = np.arange(len(windows)) % HELD_OUT == HELD_OUT - 2
+        windows, unseen = windows.pick(~kept), windows.pick(kept)
+
+    found = fit(twin, windows, given, advance)
+    shown = [each for each in twin.parameters if each.shown_by]
+    return Identified(
+        twin,
+        {each.name: estimate(each, found, len(windows), twin.robot.period, each.name in given) for each in shown},
+        check=agreements(twin, found.values, unseen),
+        before=agreements(twin, {each.name: middle(each) for each in twin.parameters}, unseen),
+        fitted_seconds=len(windows) * span,
+        checked_seconds=len(unseen) * span,
+    )

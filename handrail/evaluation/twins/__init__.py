@@ -1,0 +1,1 @@
+"""For each kind of robot: its simulator, made to repeat short windows of a recording with any parameters."""

@@ -40,7 +40,7 @@ setup(
     description=project["description"],
     license=project["license"],
     packages=find_packages(include=["handrail", "handrail.*"]),
-    package_data={"": ["py.typed", "*.onnx", "*.xml", "templates/*"]},
+    package_data={"": ["py.typed", "*.onnx", "*.margins.json", "*.xml", "templates/*"]},
     data_files=[placed(Path(source), target) for source, target in wheel["shared-data"].items()],
     entry_points={group: [f"{name} = {to}" for name, to in points.items()] for group, points in groups.items()},
     distclass=DescribedHere,

@@ -12,7 +12,7 @@ def score(policy, episodes, *flags):
 
 
 def stress():
-    return handrail("stress", "base", "--task", "car-drive", "--episodes", 13)["faults"]
+    return handrail("stress", "base", "--task", "car-drive", "--only", "faults")["faults"]
 
 
 bench = Benchmark("car_guard")

@@ -1,4 +1,4 @@
-"""The fault matrix on the zoo's hover policy, its margins, and how often a healthy flight raises an alarm."""
+"""The fault matrix on the zoo's hover policy, and how often a healthy flight raises an alarm."""
 
 from collections import Counter
 
@@ -34,7 +34,7 @@ def alarms(task):
 
 torch.set_num_threads(1)
 bench = Benchmark("faults")
-result = bench.part("stress", handrail, "stress", "zoo:drone-hover")
+result = bench.part("stress", handrail, "stress", "zoo:drone-hover", "--only", "faults")
 faults = {fault["name"]: fault for fault in result["faults"]}
 harmful = [
     fault["violation_without_guard"] for fault in faults.values() if fault["violation_without_guard"] is not None
@@ -44,8 +44,6 @@ bench.row("scenarios that fail", sum(not fault["passed"] for fault in faults.val
 bench.row("scenarios that break a limit without the guard", sum(harmful), least=len(harmful))
 for name in ("policy_killed", "policy_nan"):
     bench.row(f"{name}: the backup commands in period", faults[name]["reaction_periods"] + 1, most=3)
-for name, margin in result["margins"].items():
-    bench.row(f"largest passing {name}, {margin['unit']}", margin["largest_passing"])
 for task in SECONDS:
     for name, count in bench.part(task, alarms, task).items():
         bench.row(f"zoo:{task}, of {FLIGHTS} flights with nothing injected: {name}", count)

@@ -17,6 +17,7 @@ ARGUMENTS = {
     "robot": "a robot file; a simulation may leave it to the policy",
     "namespace": "of the nodes and their topics",
     "spec": "a file of rules, whose invariants the guard enforces",
+    "margins": "what handrail stress found, for preflight; by default the file beside the policy",
     "shadow": "run everything, but send nothing to the robot",
     "log": "the MCAP file to write; by default a new one in runs/logs",
     "provider": "where the policy runs: cpu, cuda or tensorrt",

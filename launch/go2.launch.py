@@ -9,4 +9,6 @@ from runpy import run_path
 
 def generate_launch_description():
     describe = run_path(str(Path(__file__).with_name("common.py")))["describe"]
-    return describe(["policy", "robot"], ["spec", "namespace", "shadow", "log", "provider"], driver="unitree")
+    return describe(
+        ["policy", "robot"], ["spec", "margins", "namespace", "shadow", "log", "provider"], driver="unitree"
+    )

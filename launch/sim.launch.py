@@ -7,4 +7,4 @@ from runpy import run_path
 def generate_launch_description():
     describe = run_path(str(Path(__file__).with_name("common.py")))["describe"]
     optional = ["robot", "namespace", "seed", "disarmed", "shadow", "log", "provider", "sim_time", "velocity"]
-    return describe(["policy"], ["spec", *optional], driver="sim")
+    return describe(["policy"], ["spec", "margins", *optional], driver="sim")

@@ -14,10 +14,8 @@ from handrail.evaluation import faults
 from handrail.evaluation.episodes import run_episodes
 from handrail.evaluation.faults import arm
 from handrail.evaluation.faults.scenario import inject
-from handrail.evaluation.margins import hardships
 from handrail.evaluation.rig import Rig
 from handrail.evaluation.subject import Subject
-from handrail.formats.settings import parse
 from handrail.real.events import Goal
 from handrail.robots.arm.builtin import PANDA
 from handrail.robots.arm.goals import TARGET
@@ -46,11 +44,6 @@ def test_every_row_has_a_scenario_or_a_reason_and_the_arms_own_are_in_the_docs()
     cells = re.findall(r"^\| ([\d, ]+) \|", (Path(__file__).parents[1] / "docs/arm-guard.md").read_text("utf-8"), re.M)
     documented = {0, *(int(row) for cell in cells for row in cell.split(","))}
     assert {scenario.row for scenario in arm.scenarios(PANDA)} | set(arm.NOT_APPLICABLE) <= documented
-
-
-def test_every_hardship_is_a_valid_robot_file():
-    for hardship in hardships(PANDA):
-        assert parse(type(PANDA), hardship.changes(hardship.levels[-1]), PANDA) != PANDA
 
 
 @pytest.mark.parametrize("rounds", [2, helpers.long(60)])

@@ -134,8 +134,9 @@ def test_the_hand_over_is_blended():
 
 
 def test_stress_reports_faults_and_margins(handrail, monkeypatch):
-    mildest_to_harshest = quadrotor.hardships(helpers.robot())[0]._replace(levels=(0.0, 0.02, 0.08))
-    monkeypatch.setattr(quadrotor, "hardships", lambda robot: [mildest_to_harshest])
+    kind = quadrotor.hardships(helpers.robot())
+    shorter = kind._replace(each=[kind.each[0]._replace(levels=(0.0, 0.02, 0.08))])
+    monkeypatch.setattr(quadrotor, "hardships", lambda robot: shorter)
     result = handrail.json("stress", "zoo:drone-hover", "--only", "policy_nan", "goal_*", "delay", "--episodes", 20)
     assert [(fault["name"], fault["passed"]) for fault in result["faults"]] == [
         (name, True) for name in ("policy_nan", "goal_far_away", "goal_nan", "goal_outside")

@@ -47,6 +47,8 @@ class Options(CommonOptions):
     """A robot file or a built-in name. A simulation defaults to the one that the policy was trained on."""
     spec: Path | None = None
     """A file of rules in temporal logic. If the policy breaks an `always`, the backup takes over."""
+    margins: Path | None = None
+    """What `handrail stress` found, for preflight. By default the file beside the policy, if there is one."""
     shadow: bool = False
     """Send nothing to the robot, and report what would have been sent."""
     log: Path | None = None
@@ -83,6 +85,7 @@ def fly(options: Options, adapt: str = "", finished: Callable[[], bool] = lambda
     policy = PolicyFile(options.policy, provider=options.provider)
     robot, task = policy.simulated_robot(options.robot), policy.metadata.task
     policy.require_fit(robot)
+    policy.margins(margins := str(options.margins or ""))
     _, _, driven = choose_driver(options.driver, robot)
     spec = read_spec(options.spec) if options.spec else None
     monitor = Monitor(spec, driven, policy.goals) if spec else None
@@ -105,7 +108,7 @@ def fly(options: Options, adapt: str = "", finished: Callable[[], bool] = lambda
         robot_file = Path(folder, "robot.yaml")
         robot_file.write_text(robot_file_text(robot), encoding="utf-8")
         same = {name: getattr(options, name) for name in ("shadow", "provider", "seed", "disarmed", "sim_time")}
-        same |= {"log": str(options.log or ""), "velocity": velocity, "adapt": adapt}
+        same |= {"log": str(options.log or ""), "velocity": velocity, "adapt": adapt, "margins": margins}
         if spec:
             same["spec"] = str(Path(folder, "spec.rules"))
             Path(same["spec"]).write_text(spec.text, encoding="utf-8")

@@ -1,21 +1,36 @@
 """`handrail stress`"""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Any
 
 import tyro
 
+from handrail import zoo
 from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
-from handrail.formats.errors import unknown
+from handrail.formats.errors import UserError, unknown
+from handrail.formats.files import write_atomically
+from handrail.formats.margins import beside, read_margins
 from handrail.formats.training import MAX_SEED
 
-MOST_EPISODES = 2000
+if TYPE_CHECKING:
+    from handrail.evaluation.margins.study import Study
+    from handrail.evaluation.margins.verdict import Verdict
+
+MOST_EPISODES, MOST_JOBS, USUAL_JOBS = 2000, 64, 4
+FAULTS, MARGINS, COMBINATION = "faults", "margins", "combination"
+HARDSHIP_WORK = 15
+"""For the progress bar: a hardship takes about as long as this many scenarios."""
 
 
 @dataclass(frozen=True)
 class Options(CommonOptions):
-    """Inject every fault of the matrix, and find how much delay, mass, noise and wind or ice the policy can take."""
+    """Find how much delay, noise, mass, friction, weakness, gain error and push a policy can take, alone and
+    together, and inject every fault of the matrix."""
 
     policy: tyro.conf.Positional[str]
     """A policy file, zoo:TASK, or with --task: base."""
@@ -23,54 +38,136 @@ class Options(CommonOptions):
     robot: str | None = None
     """A robot file or a built-in name. By default the one that the policy was trained on."""
     only: tuple[str, ...] = ()
-    """Run only the scenarios and margins with these names; * stands for anything."""
-    episodes: int = 100
-    """For each level of each margin."""
+    """Run only the scenarios and margins with these names, or: faults, margins, combination. * stands for anything."""
+    episodes: int | None = None
+    """For each level of each margin. By default 16 to 40, by the kind of robot."""
     seed: int = 0
+    report: Path | None = None
+    """Write an HTML report."""
+    margins: Path | None = None
+    """Where to save the margins for preflight. By default beside the policy file, where `launch` looks for them."""
+    jobs: int | None = None
+    """Processes to use. By default one a core, up to 4. The results do not depend on it."""
 
 
 def run(options: Options) -> Result:
-    require_between("--episodes", options.episodes, 1, MOST_EPISODES)
-    require_between("--seed", options.seed, 0, MAX_SEED)
+    _check(options)
     import torch
 
-    from handrail.evaluation import faults, margins
-    from handrail.evaluation.faults.scenario import inject
+    from handrail.evaluation import faults
+    from handrail.evaluation.faults.crew import Crew
+    from handrail.evaluation.margins.hardship import hardships
+    from handrail.evaluation.margins.study import study
+    from handrail.evaluation.margins.verdict import judge
     from handrail.evaluation.subject import Subject
     from handrail.tasks.task import find_task
 
     torch.set_num_threads(1)
     subject = Subject.find(options.policy, options.task, options.robot)
-    scenarios, hardships = faults.scenarios(subject.robot), margins.hardships(subject.robot)
+    if options.margins and not subject.file:
+        raise UserError(f"--margins: they belong to a policy file, and {options.policy} is none")
+    scenarios, kind, notes = faults.scenarios(subject.robot), hardships(subject.robot), subject.notes()
     if find_task(subject.task).cameras:
         scenarios = []
-        print(f"{subject.task} has only margins. The faults test the guard: run them with a task that needs no camera.")
-    wanted = _wanted([each.name for each in scenarios] + [each.name for each in hardships], options.only)
+        notes += [f"{subject.task} has only margins. The faults test the guard: run them with a task without a camera."]
+    for name in kind.spared.keys() & options.only:
+        raise UserError(f"--only {name}: {kind.spared[name]}")
+    wanted = _wanted([each.name for each in scenarios], [each.name for each in kind.each], options.only)
+    scenarios = [each for each in scenarios if each.name in wanted]
+    kind = kind._replace(each=[each for each in kind.each if each.name in wanted])
+    if options.margins and not kind.each:
+        raise UserError("--margins: --only leaves no margin to measure")
 
-    found, swept = [], {}
+    studied, work = None, HARDSHIP_WORK * len(kind.each)
     with progress_bar() as progress:
-        bar = progress.add_task("Stressing", total=len(wanted))
-        for scenario in (each for each in scenarios if each.name in wanted):
-            found.append(inject(subject, scenario, options.seed).as_data())
-            progress.advance(bar)
-        for hardship in (each for each in hardships if each.name in wanted):
-            swept[hardship.name] = margins.sweep(subject, hardship, options.episodes, options.seed)
-            progress.advance(bar)
+        bar = progress.add_task("Stressing", total=len(scenarios) + work)
+        helpers = (options.jobs or min(USUAL_JOBS, _cores())) - 1
+        with Crew(subject, scenarios, options.seed, helpers, lambda: progress.advance(bar)) as crew:
+            if kind.each:
+                how = options.episodes or kind.episodes, options.seed, COMBINATION in wanted
+                studied = study(subject, kind, *how, lambda share: progress.advance(bar, work * share))
+            found = crew.finish()
 
-    _show(found, swept)
-    passed = all(fault["passed"] for fault in found)
+    verdict, passed = judge(studied, found), all(fault["passed"] for fault in found)
     facts = {"policy": options.policy, "task": subject.task, "robot": subject.robot.name, "seed": options.seed}
-    return Result({**facts, "passed": passed, "faults": found, "margins": swept}, 0 if passed else 1)
+    _show(found, studied, verdict, notes)
+    saved = _save(studied, options) if studied and subject.file else None
+    if options.report:
+        from handrail.evaluation.margins.report import write_stress_report
+
+        write_stress_report(options.report, {**facts, "notes": notes}, verdict, studied, found)
+        print(f"The report is {options.report}")
+    data = {
+        **facts,
+        "passed": passed,
+        "verdict": verdict._asdict(),
+        "episodes": studied and studied.episodes,
+        "margins": studied.as_data() if studied else {},
+        "not_applicable": dict(kind.spared),
+        "chatter": studied and studied.chatter(),
+        "combination": studied and studied.combination,
+        "margins_file": saved and str(saved),
+        "faults": found,
+    }
+    return Result(data, 0 if passed else 1)
 
 
-def _wanted(names: list[str], patterns: tuple[str, ...]) -> set[str]:
-    for pattern in patterns:
-        if not any(fnmatchcase(name, pattern) for name in names):
-            raise unknown("scenario", pattern, names)
-    return {name for name in names if not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)}
+def _check(options: Options) -> None:
+    """A file that cannot be written should not be found out minutes from now."""
+    require_between("--episodes", options.episodes, 1, MOST_EPISODES)
+    require_between("--seed", options.seed, 0, MAX_SEED)
+    require_between("--jobs", options.jobs, 1, MOST_JOBS)
+    for option, path, suffixes in (
+        ("--report", options.report, (".html", ".htm")),
+        ("--margins", options.margins, (".json",)),
+    ):
+        if path and (path.suffix.lower() not in suffixes or path.is_dir()):
+            raise UserError(f"{option} {path}: name a file that ends in {suffixes[0]}")
+        try:
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                TemporaryFile(dir=path.parent).close()
+        except OSError as error:
+            raise UserError(f"{option} {path}: cannot be written: {error.strerror}") from None
 
 
-def _show(faults: list[dict[str, Any]], margins: dict[str, Any]) -> None:
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _wanted(scenarios: list[str], hardships: list[str], patterns: tuple[str, ...]) -> set[str]:
+    groups, names = {FAULTS: scenarios, MARGINS: [*hardships, COMBINATION]}, [*scenarios, *hardships, COMBINATION]
+    wanted: set[str] = set()
+    for pattern in patterns or ("*",):
+        if not (fitting := groups.get(pattern) or [name for name in names if fnmatchcase(name, pattern)]):
+            raise unknown("scenario", pattern, [*names, *(name for name in groups if groups[name])])
+        wanted.update(fitting)
+    return wanted | set(hardships) if COMBINATION in wanted and wanted.isdisjoint(hardships) else wanted
+
+
+def _save(studied: "Study", options: Options) -> Path | None:
+    if not options.margins and options.policy.startswith(zoo.PREFIX):
+        print("Preflight uses the margins that ship with this policy. To use these, give --margins here and to launch.")
+        return None
+    path, earlier = options.margins or beside(Path(options.policy)), None
+    with suppress(UserError):
+        earlier = read_margins(path)
+    try:
+        write_atomically(path, f"{studied.for_preflight(earlier).to_json(indent=1)}\n".encode())
+    except UserError as error:  # A policy may lie in a folder that is not the user's. The findings still stand.
+        print(f"The margins are not saved for preflight: {error}. Name another place with --margins.")
+        return None
+    print(
+        f"The margins for preflight are in {path}. "
+        + ("Give it to `launch --margins`." if options.margins else "Keep it beside the policy.")
+    )
+    return path
+
+
+def _show(faults: list[dict[str, Any]], studied: "Study | None", verdict: "Verdict", notes: list[str]) -> None:
+    """The verdict comes last, where a terminal leaves it in view."""
+    from handrail.evaluation.margins import tables
+
     if faults:
         without = {True: "breaks a limit", False: "no harm", None: ""}
         rows = (
@@ -81,15 +178,15 @@ def _show(faults: list[dict[str, Any]], margins: dict[str, Any]) -> None:
         for fault in (each for each in faults if not each["passed"]):
             print(f"{fault['name']}: {fault['story']}; {fault['failure']}.")
         print(f"{sum(fault['passed'] for fault in faults)} of {len(faults)} scenarios passed.")
-    if margins:
-        print_table(
-            ("Hardship", "Passes up to", "Success at each level"),
-            (
-                (
-                    f"{name}, {found['unit']}",
-                    "none" if found["largest_passing"] is None else f"{found['largest_passing']:g}",
-                    "  ".join(f"{at['level']:g}: {at['success_rate']:.0%}" for at in found["levels"]),
-                )
-                for name, found in margins.items()
-            ),
-        )
+    if studied:
+        for table in filter(None, (tables.chatter(studied), tables.combinations(studied), tables.overview(studied))):
+            print_table(*table)
+        notes = [*tables.remarks(studied), *notes]
+    print(
+        *notes,
+        "",
+        verdict.headline,
+        *filter(None, [verdict.advice]),
+        *(f"- {line}" for line in verdict.details),
+        sep="\n",
+    )

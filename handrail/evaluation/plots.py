@@ -40,7 +40,7 @@ def paths(robot: Robot, flights: Sequence[Flight]) -> str:
         pad = 0.08 * (high - low).max()
         axes.set(xlim=(low[0] - pad, high[0] + pad), ylim=(low[second] - pad, high[second] + pad), aspect="equal")
         axes.set(title=title, xlabel="x (m)", ylabel=f"{'xyz'[second]} (m)")
-    return _svg(figure)
+    return svg(figure)
 
 
 def courses(flights: Sequence[Flight], sceneries: Sequence[Array]) -> str:
@@ -57,7 +57,7 @@ def courses(flights: Sequence[Flight], sceneries: Sequence[Array]) -> str:
         axes.plot(*flight.truth["position"][0, :2], "o", color=GREY, markersize=3)
         axes.set_aspect("equal", "datalim")
         axes.set_title(f"Episode {number} (m)", fontsize=10)
-    return _svg(figure)
+    return svg(figure)
 
 
 def learning_curve(steps: Array, rewards: Array) -> str:
@@ -65,7 +65,7 @@ def learning_curve(steps: Array, rewards: Array) -> str:
     axes = figure.subplots()
     axes.plot(steps / 1e6, rewards, color=RUNG_COLOURS[0], linewidth=1.2)
     axes.set(xlabel="million steps", ylabel="mean reward a step")
-    return _svg(figure)
+    return svg(figure)
 
 
 def faults(robot: Robot, outcomes: Sequence[Outcome]) -> str:
@@ -79,7 +79,7 @@ def faults(robot: Robot, outcomes: Sequence[Outcome]) -> str:
         _by_rung(axes, _clearance(robot, outcome.guarded), outcome.guarded)
         axes.set(title=outcome.scenario.name, xlabel="s")
     row[0].set_ylabel("m to the nearest limit")
-    return _svg(figure)
+    return svg(figure)
 
 
 def _clearance(robot: Robot, flight: Flight) -> Array:
@@ -98,7 +98,7 @@ def _by_rung(axes: Axes, points: Array, flight: Flight) -> None:
         axes.plot(*points[start : end + 1].T, color=RUNG_COLOURS[rungs[start]], linewidth=1.3)
 
 
-def _svg(figure: Figure) -> str:
+def svg(figure: Figure) -> str:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     text = io.StringIO()

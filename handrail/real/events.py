@@ -72,6 +72,8 @@ class PolicyInfo(NamedTuple):
     sha256: str
     metadata: str
     """The policy file's JSON."""
+    margins: str = ""
+    """The JSON of a margins file, if it has one."""
 
 
 class Manual(NamedTuple):

@@ -96,11 +96,12 @@ class GuardLoop:
 
     def preflight(self, now: int) -> list[Finding]:
         """Every reason not to arm."""
-        found = [*self._vital_findings(now), *self._preflight.of_the_links(now)]
+        found = [*self._vital_findings(now), *self._preflight.of_the_links(now), *self._preflight.of_the_ranges()]
         if self.judge.sighted and (self._arming.phase not in ARMED or self._setup.shadow):
             found += [Finding("placement", problem) for problem in self.judge.guard.backup.misplaced(self.judge.state)]
             if self.judge.at_rest:
                 found += self._preflight.of_the_attitude(now, self.judge.state)
+                found += self._preflight.of_the_noise(now)
         if self._operator.stuck:
             found.append(Finding("deadman", "it has been held ever since it was first heard; let it go once"))
         if self._operator.steering(now):

@@ -11,6 +11,7 @@ from handrail.formats import metadata
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import MEGABYTE, read_bytes
+from handrail.formats.margins import Margins, beside, read_margins
 from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata
 from handrail.formats.signals import Signal, Signals, join
 from handrail.real.fit import misfits
@@ -91,6 +92,14 @@ class PolicyFile:
             return robot_from_data(self.metadata.trained_on)
         except UserError as error:
             raise UserError(f"{self.source}: its record of the robot is unusable ({error}). Give --robot") from None
+
+    def margins(self, choice: str = "") -> Margins | None:
+        """What `stress` found: in the user's `choice` of file, or else beside this one. Those may be out of date."""
+        if not choice:
+            return read_margins(path) if (path := beside(locate(self.source))).exists() else None
+        if (chosen := read_margins(Path(choice))).policy_sha256 != self.sha256:
+            raise UserError(f"{choice}: these are the margins of another policy than {self.source}. Run `stress` again")
+        return chosen
 
     def simulated_robot(self, choice: str | None) -> Robot:
         """The robot for a simulation: the user's `choice`, or else the one from training."""

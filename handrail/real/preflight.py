@@ -13,6 +13,7 @@ from handrail.formats.metadata import PolicyMetadata
 from handrail.formats.signals import Signals
 from handrail.real.events import SECOND, Measured, PolicyInfo, Setup
 from handrail.real.fit import misfits, trained_robot
+from handrail.real.margin_checks import MarginChecks
 from handrail.robots.robot_file import robot_as_data
 from handrail.robots.rotations import RotationMatrix, to_world
 
@@ -59,6 +60,8 @@ class Preflight:
         self.policy: PolicyInfo | None = None
         self._misfits: list[str] = []
         self._delay, self._retuned = setup.robot.longest_delay, ""
+        self._margins = MarginChecks(setup.robot)
+        self._readings: dict[str, _Recent] = {}
 
     def measured(self, event: Measured, taken: bool) -> None:
         needed = event.signals.keys() & self._arrivals.keys()
@@ -68,6 +71,8 @@ class Preflight:
                 self._lags[event.source].add(event.now, (event.wall - event.stamp) / SECOND)
         for name in needed if taken else ():
             self._arrivals[name].add(event.now)
+            if name in self._readings:
+                self._readings[name].add(event.now, event.signals[name])
         if np.size(event.signals.get(ACCELERATION, ())) == 3:
             self._accelerations.add(event.now, np.ravel(event.signals[ACCELERATION]))
 
@@ -79,6 +84,9 @@ class Preflight:
 
     def introduce(self, policy: PolicyInfo) -> None:
         known, self.policy = self.policy, policy
+        if not known or (known.sha256, known.margins) != (policy.sha256, policy.margins):
+            self._margins = MarginChecks(self._robot, policy.margins, policy.sha256)
+            self._readings = {name: _Recent() for name in self._margins.watched}
         if known and known.metadata == policy.metadata:
             return
         try:
@@ -129,6 +137,15 @@ class Preflight:
                     f"{1000 * latency:.0f} ms from measurement to command ({1000 * median(answers):.0f} ms of it in "
                     f"the policy); the policy and the guard allow for {1000 * self._delay:.0f} ms",
                 )
+            yield from (Finding("margins", problem) for problem in self._margins.of_the_latency(latency))
+
+    def of_the_ranges(self) -> list[Finding]:
+        return [Finding("margins", problem) for problem in self._margins.of_the_file]
+
+    def of_the_noise(self, now: int) -> Iterator[Finding]:
+        """Only at rest can it be told from motion."""
+        for name, readings in self._readings.items():
+            yield from (Finding("margins", each) for each in self._margins.of_the_noise(name, readings.values(now)))
 
     def of_the_attitude(self, now: int, state: Signals) -> Iterator[Finding]:
         """At rest, the orientation must turn what the accelerometer reads into "up"."""
@@ -155,4 +172,4 @@ class Preflight:
             "no stamps, so the sensors' delay is not measured": not self._refused,
             f"the policy was trained with other {self._retuned}; score it with `eval --robot`": self._retuned,
         }
-        return [note for note, applies in notes.items() if applies]
+        return [note for note, applies in notes.items() if applies] + (self._margins.notes if self.policy else [])

@@ -33,6 +33,8 @@ class Launch(NamedTuple):
     """The path of a spec file, whose invariants the guard enforces."""
     adapt: str = ""
     """The folder of `handrail adapt`, whose node then takes the policy node's place."""
+    margins: str = ""
+    """The path of a margins file, if it is not the one beside the policy."""
 
 
 class NodeSpec(NamedTuple):
@@ -47,8 +49,9 @@ def nodes(launch: Launch) -> list[NodeSpec]:
     if not (robot := launch.robot or (policy.metadata.robot if simulated else "")):
         raise UserError(f"the {launch.driver} driver needs a robot file: the fence and the limits are yours to set")
     check_velocity(launch.velocity, policy, simulated)
+    policy.margins(launch.margins)
     parameters: dict[str, dict[str, str | int]] = {
-        "policy": {"robot": robot, "policy": launch.policy, "provider": launch.provider},
+        "policy": {"robot": robot, "policy": launch.policy, "provider": launch.provider, "margins": launch.margins},
         "guard": {
             "robot": robot,
             "goals": spell_goals(policy.goals),

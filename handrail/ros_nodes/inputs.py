@@ -43,7 +43,8 @@ class Inputs:
         try:
             info = json.loads(message.data)
             texts = str(info["source"]), str(info["sha256"]), json.dumps(info["metadata"])
-            self._handle(events.PolicyInfo(self._now(), int(info["session"]), *texts))
+            margins = json.dumps(info["margins"]) if "margins" in info else ""
+            self._handle(events.PolicyInfo(self._now(), int(info["session"]), *texts, margins))
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
             self._ignore(messages.POLICY_INFO, "it is not JSON with session, source, sha256 and metadata")
 

@@ -39,6 +39,8 @@ class PolicyNode(Shell):
 
         brief = json.loads(replace(policy.metadata, probes=Probes(inputs={}, outputs={}), training={}).to_json())
         info = {"session": self._session, "source": policy.source, "sha256": policy.sha256, "metadata": brief}
+        if margins := policy.margins(self.parameter("margins", "")):
+            info["margins"] = json.loads(margins.to_json())
         node.create_publisher(String, messages.POLICY_INFO, LATCHED).publish(String(data=json.dumps(info)))
 
     def _on_observation(self, message: bytes) -> None:

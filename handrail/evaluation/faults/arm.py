@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from handrail.evaluation.faults import moves
+from handrail.evaluation.faults import articulated, moves
 from handrail.evaluation.faults.habits import Habits
 from handrail.evaluation.faults.moves import change_command, change_signals, go_to, grant, reach, read, refuse, sensing
 from handrail.evaluation.faults.scenario import FAULT_TIME, Ending, Scenario, expect
-from handrail.evaluation.margins import Hardship
+from handrail.evaluation.margins.hardship import NOMINAL, Hardships, forces, ranged
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import NUMPY, Array
 from handrail.real.events import Observation
 from handrail.robots.arm.goals import TARGET
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import Phase
+from handrail.sim.articulated.world import RANGES
 
 NOT_APPLICABLE = {
     11: "an arm's pose comes from its encoders, which are row 13",
@@ -65,22 +66,18 @@ class ArmHabits(Habits):
 HABITS = ArmHabits()
 
 
-def hardships(robot: Any) -> list[Hardship]:
-    def ranged(name: str, unit: str, *levels: float) -> Hardship:
-        return Hardship(name, unit, levels, lambda level: {"randomisation": {name: level}})
-
-    noise = vars(robot.noise)
-    return [
-        ranged("delay", "s", 0.0, 0.02, 0.04, 0.08, 0.12),
-        ranged("mass", "times the nominal", 1.0, 1.1, 1.3, 1.6, 2.0),
-        ranged("strength", "times the joints' torque", 1.0, 0.9, 0.7, 0.5, 0.3),
-        Hardship(
-            "noise",
-            "times the robot file's",
-            (1.0, 2.0, 4.0, 10.0),
-            lambda level: {"noise": {name: level * value for name, value in noise.items()}},
-        ),
+def hardships(robot: Any) -> Hardships:
+    gripper = {"gripper_opening": np.full(1, robot.noise.joint_positions)} if robot.gripper.joint else {}
+    each = [
+        articulated.delay(robot, 0.0, 0.01, 0.02, 0.04, 0.06, 0.12, 0.24),
+        ranged(robot, RANGES, "mass", NOMINAL, (1.0, 1.6, 2.2, 4.0)),
+        ranged(robot, RANGES, "strength", "times the joints' torque", (1.0, 0.6, 0.3, 0.15)),
+        articulated.noise(robot, gripper, 1.0, 4.0, 16.0, 64.0),
+        ranged(robot, RANGES, "friction", "of every contact", (1.0, 0.2, 0.05)),
+        articulated.gain(robot, 1.0, 2.0, 4.0, 10.0),
+        articulated.push(robot, forces(robot.per_joint("torque").max() / robot.reach, 0.1, 0.4, 1.6)),
     ]
+    return Hardships(each, episodes=20)
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:

@@ -10,15 +10,23 @@ from handrail.evaluation.faults import moves, vehicle
 from handrail.evaluation.faults.moves import change_command, change_signals
 from handrail.evaluation.faults.proving_ground import LANE, leader, proving_ground, standing_car
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
-from handrail.evaluation.faults.vehicle import NOT_APPLICABLE, VehicleHabits, chassis, hardships
+from handrail.evaluation.faults.vehicle import NOT_APPLICABLE, VehicleHabits, chassis
+from handrail.evaluation.margins.hardship import Hardships
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
 from handrail.real.events import Observation
 from handrail.roads.scene import Actor
-from handrail.robots.car.sight import LOOK_AHEAD, SIGHT, ActorsNear
+from handrail.robots.car.sight import LOOK_AHEAD, MOST_ACTORS, SIGHT, ActorsNear
 from handrail.safety.ladder import Rung
 
 __all__ = ["HABITS", "NOT_APPLICABLE", "hardships", "scenarios"]
+
+
+def hardships(robot: Any) -> Hardships:
+    seen, spreads = robot.perception, dict.fromkeys(ActorsNear._fields, 0.0)
+    spreads |= {name: getattr(seen, f"{name}_noise") for name in ("heading", "speed", "acceleration")}
+    spreads |= dict.fromkeys("xy", seen.position_noise)
+    return vehicle.hardships(robot, {"actors": np.tile(list(spreads.values()), MOST_ACTORS)}, {})
 
 
 def among(*actors: Actor, **start: Any) -> Callable[[Any], None]:

@@ -1,5 +1,6 @@
 """The quadrotor's own rows of the fault matrix, and the hardships that `stress` sweeps."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,29 +10,45 @@ import numpy as np
 from handrail.evaluation.faults import moves
 from handrail.evaluation.faults.moves import change_signals, go_to, grant, read, sensing
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
-from handrail.evaluation.margins import Hardship
+from handrail.evaluation.margins.hardship import GAIN, NOMINAL, Hardship, Hardships, forces, noisy, ranged
+from handrail.evaluation.margins.levers import Noisier, Scaled, Shoved
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
+from handrail.formats.margins import EITHER
 from handrail.real.events import Measured
 from handrail.safety.ladder import Rung
 
 NOT_APPLICABLE = {13: "a quadrotor has no encoders"}
 FAR_AWAY = np.full((1, 3), 1e3)
+DRAWS = ("mass", "thrust", "rotor_lag", "rate_gain", "delay", "sensors' share", "wind")
+"""The first of the built-in world's."""
+SUBSTEP = 0.002
+"""s, at most, in which it resolves a delay."""
 
 
-def hardships(robot: Any) -> list[Hardship]:
-    noise = vars(robot.noise)
-    return [
-        Hardship("delay", "s", (0.0, 0.01, 0.02, 0.04, 0.06, 0.08), lambda x: {"randomisation": {"delay": x}}),
-        Hardship("mass", "times the nominal", (1.0, 1.1, 1.2, 1.25, 1.4), lambda x: {"randomisation": {"mass": x}}),
-        Hardship("wind", "m/s", (0.0, 2.0, 3.0, 4.0, 6.0), lambda x: {"randomisation": {"wind": x}}),
-        Hardship(
-            "noise",
-            "times the robot file's",
-            (1.0, 2.0, 4.0, 10.0),
-            lambda x: {"noise": {k: x * v for k, v in noise.items()}},
+def hardships(robot: Any) -> Hardships:
+    def strike(world: Any, impulse: Array) -> None:
+        world.truth["linear_velocity"][:, :2] += impulse / (robot.body.mass * world.truth["mass"])
+
+    spreads = {name: np.full(3, spread) for name, spread in vars(robot.noise).items()}
+    every_part, weight = range(len(robot.command_range.rest)), 9.81 * robot.body.mass
+    each = [
+        ranged(
+            robot,
+            DRAWS,
+            "delay",
+            "s",
+            (0.0, 0.01, 0.02, 0.04, 0.06, 0.08, 0.12, 0.2),
+            step=lambda _: robot.period / math.ceil(robot.period / SUBSTEP - 1e-9),
         ),
+        ranged(robot, DRAWS, "mass", NOMINAL, (1.0, 1.25, 1.4, 1.7, 2.0)),
+        ranged(robot, DRAWS, "wind", "m/s", (0.0, 4.0, 6.0, 10.0, 16.0)),
+        noisy(Noisier(spreads), 1.0, 2.0, 4.0, 10.0, 25.0),
+        ranged(robot, DRAWS, "strength", "times the rotors' thrust", (1.0, 0.8, 0.65, 0.5), key="thrust"),
+        Hardship("gain", GAIN, (1.0, 1.25, 1.5, 2.0, 4.0), Scaled(every_part, both_ways=True), harsher=EITHER),
+        Hardship("push", "N", forces(weight, 0.25, 0.5, 1, 2, 4), Shoved(strike)),
     ]
+    return Hardships(each, episodes=40, spared={"friction": "a quadrotor touches nothing in flight"})
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from handrail.evaluation.faults import quadruped_fence
+from handrail.evaluation.faults import articulated, quadruped_fence
 from handrail.evaluation.faults.habits import Habits
 from handrail.evaluation.faults.moves import (
     change_command,
@@ -19,13 +19,14 @@ from handrail.evaluation.faults.moves import (
 )
 from handrail.evaluation.faults.quadruped_fence import walk
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
-from handrail.evaluation.margins import Hardship
+from handrail.evaluation.margins.hardship import NOMINAL, Hardships, forces, ranged
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
 from handrail.real.events import Measured
 from handrail.robots.quadruped.robot import JOINTS, VELOCITY
 from handrail.safety.ladder import Rung
 from handrail.safety.quadruped.legs import parts
+from handrail.sim.articulated.world import RANGES
 
 NOT_APPLICABLE = {
     16: "a quadruped has no second source of its position",
@@ -65,23 +66,19 @@ class QuadrupedHabits(Habits):
 HABITS = QuadrupedHabits()
 
 
-def hardships(robot: Any) -> list[Hardship]:
-    def ranged(name: str, unit: str, *levels: float) -> Hardship:
-        return Hardship(name, unit, levels, lambda level: {"randomisation": {name: level}})
-
-    noise, push = vars(robot.noise), robot.randomisation.push
-    return [
-        ranged("delay", "s", *(round(periods * robot.period, 3) for periods in range(5))),
-        ranged("mass", "times the nominal", 1.0, 1.2, 1.4, 1.7, 2.0),
-        ranged("friction", "between feet and ground", 1.0, 0.6, 0.4, 0.25, 0.15),
-        ranged("push", "N", *dict.fromkeys(times * push for times in (0, 1, 2, 4))),
-        Hardship(
-            "noise",
-            "times the robot file's",
-            (1.0, 2.0, 4.0, 10.0),
-            lambda level: {"noise": {name: level * value for name, value in noise.items()}},
-        ),
+def hardships(robot: Any) -> Hardships:
+    imu = {name: np.full(3, getattr(robot.noise, name)) for name in ("orientation", "angular_velocity")}
+    usual = robot.randomisation.push or robot.per_joint("torque").mean() / robot.body.height / 2
+    each = [
+        articulated.delay(robot, 0.0, 0.01, 0.02, 0.04, 0.06, 0.08, 0.12),
+        ranged(robot, RANGES, "mass", NOMINAL, (1.0, 1.5, 2.0, 3.0)),
+        ranged(robot, RANGES, "friction", "between feet and ground", (1.0, 0.25, 0.1)),
+        articulated.push(robot, forces(usual, 2, 4, 8)),
+        articulated.noise(robot, imu, 1.0, 4.0, 10.0, 25.0),
+        ranged(robot, RANGES, "strength", "times the joints' torque", (1.0, 0.5, 0.2)),
+        articulated.gain(robot, 1.0, 1.6, 3.0),
     ]
+    return Hardships(each, episodes=16, no_promise="a quadruped's guard limits torque, and does not keep its balance")
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:

@@ -9,12 +9,18 @@ import numpy as np
 from handrail.evaluation.faults import moves, vehicle
 from handrail.evaluation.faults.moves import change_command, change_signals
 from handrail.evaluation.faults.scenario import Ending, Scenario, expect
-from handrail.evaluation.faults.vehicle import NOT_APPLICABLE, VehicleHabits, chassis, hardships
+from handrail.evaluation.faults.vehicle import NOT_APPLICABLE, VehicleHabits, chassis
+from handrail.evaluation.margins.hardship import Hardships
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
 from handrail.roads.track import track_from
 
 __all__ = ["HABITS", "NOT_APPLICABLE", "hardships", "scenarios"]
+
+
+def hardships(robot: Any) -> Hardships:
+    lidar = robot.lidar
+    return vehicle.hardships(robot, {"scan": np.full(lidar.beams, lidar.noise)}, {"scan": (0.001, lidar.range)})
 
 
 class RacerHabits(VehicleHabits):

@@ -1,6 +1,6 @@
 """The rows of the fault matrix that all vehicles share, their habits, and the hardships that `stress` sweeps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,15 +10,19 @@ from handrail.evaluation.faults import moves
 from handrail.evaluation.faults.habits import Habits
 from handrail.evaluation.faults.moves import change_signals, read, sensing
 from handrail.evaluation.faults.scenario import Ending, Scenario
-from handrail.evaluation.margins import Hardship
+from handrail.evaluation.margins.hardship import GAIN, NOMINAL, Hardship, Hardships, forces, noisy, ranged
+from handrail.evaluation.margins.levers import Noisier, Scaled, Shoved
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
+from handrail.formats.margins import EITHER, LOW
 from handrail.formats.signals import Signals, split
 from handrail.real.events import Measured, Observation
 from handrail.robots.vehicle.robot import heading_of
-from handrail.sim.fleet import CHASSIS
+from handrail.sim.fleet import CHASSIS, substeps
 
 NOT_APPLICABLE = {8: "a vehicle has no goal", 35: "a vehicle has no goal"}
+DRAWS = ("mass", "friction", "steering_lag", "drive_lag", "delay")
+"""The first of a `Fleet`'s."""
 
 
 class VehicleHabits(Habits):
@@ -46,22 +50,30 @@ class VehicleHabits(Habits):
         return rig.truth["speed"].item() < 1.0
 
 
-def hardships(robot: Any) -> list[Hardship]:
-    def ranged(name: str, unit: str, *levels: float) -> Hardship:
-        return Hardship(name, unit, levels, lambda level: {"randomisation": {name: level}})
+def hardships(robot: Any, surroundings: Mapping[str, Array], bounds: Mapping[str, tuple[float, float]]) -> Hardships:
+    """The last two are as for `Noisier`."""
+    body, noise = robot.body, robot.noise
 
-    noise = vars(robot.noise)
-    return [
-        ranged("delay", "s", *(round(periods * robot.period, 3) for periods in range(5))),
-        ranged("mass", "times the nominal", 1.0, 1.15, 1.3, 1.6, 2.0),
-        ranged("friction", "between tyres and road", 1.0, 0.8, 0.6, 0.4, 0.2),
-        Hardship(
-            "noise",
-            "times the robot file's",
-            (1.0, 2.0, 4.0, 10.0),
-            lambda level: {"noise": {name: level * value for name, value in noise.items()}},
-        ),
+    def strike(world: Any, impulse: Array) -> None:
+        """From the side, at the rear axle, as when another car clips it. One that stands is held by its tyres."""
+        cars = split(world.fleet.cars, CHASSIS)
+        sideways = impulse.norm(dim=-1, keepdim=True).copysign(impulse[:, :1]) * (cars["speed"] > 0) / cars["mass"]
+        cars["lateral_speed"] += sideways / body.mass
+        cars["yaw_rate"] -= sideways * body.rear_axle / body.inertia
+
+    own = {name: np.full(1, getattr(noise, name)) for name in ("speed", "yaw_rate", "steering_angle")}
+    own |= {"position": noise.position * np.array([1, 1, 0]), "orientation": noise.heading * np.array([0, 0, 1])}
+    delays = [round(periods * robot.period, 3) for periods in (0, 1, 2, 4, 8)]
+    each = [
+        ranged(robot, DRAWS, "delay", "s", delays, step=lambda _: robot.period / substeps(robot.period)),
+        ranged(robot, DRAWS, "mass", NOMINAL, (1.0, 1.6, 2.5)),
+        ranged(robot, DRAWS, "friction", "between tyres and road", (1.0, 0.5, 0.2)),
+        noisy(Noisier(own, surroundings, {"speed": (0.0, np.inf), **bounds}), 1.0, 2.0, 4.0, 10.0),
+        Hardship("strength", "times the drive's and brakes' force", (1.0, 0.7, 0.4), Scaled([0]), harsher=LOW),
+        Hardship("gain", GAIN, (1.0, 1.3, 1.8, 3.0), Scaled([0, 1], both_ways=True), harsher=EITHER),
+        Hardship("push", "N", forces(9.81 * body.mass, 0.15, 0.4, 1), Shoved(strike)),
     ]
+    return Hardships(each, episodes=16)
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:

@@ -86,6 +86,8 @@ class ArticulatedWorld(World, ABC):
         """Each draw between -1 and 1, and the value of each of `RANGES`."""
         self.command, self.under_way = self.zeros(len(self._rest)), self.zeros(self._backlog, len(self._rest))
         self.push = self.zeros(2)
+        self.hardest_push = torch.full((self.count, 1), spread.push, device=self.device)
+        """N. A stress test gives each world its own."""
         self._layout = (*robot.signals, *extras, Signal("joint_torques", (len(self.motors),)), Signal("time", (1,)))
         self.exact = self.zeros(sum(signal.size for signal in self._layout))
         self.measurements = self.zeros(sum(signal.size for signal in robot.signals))
@@ -194,7 +196,7 @@ class ArticulatedWorld(World, ABC):
         first = FIRST_PUSH + (PUSH_EVERY - FIRST_PUSH) * (self.drawn[:, COMMON_DRAWS - 1, None] + 1) / 2
         since = self.truth["time"] - first
         striking = (since >= 0) & (since % PUSH_EVERY < PUSH_TIME)
-        fresh = self.robot.randomisation.push * shorten(self.dice.normal(2, first=126), 1.0)
+        fresh = self.hardest_push * shorten(self.dice.normal(2, first=126), 1.0)
         self.push.copy_(torch.where(striking, self.push, fresh))
         self.physics.fields["xfrc_applied"][:, self.pushed, :2] = striking * self.push
 

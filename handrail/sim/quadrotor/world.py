@@ -91,7 +91,8 @@ def _model(robot: Quadrotor) -> Any:
     model.attitude_gain = robot.attitude_gain if robot.control == "attitude" else 0.0
     model.effect, model.mixer = wp.mat44(body.effect), wp.mat44(np.linalg.inv(body.effect))
     model.inertia, model.drag = wp.vec3(*body.inertia), wp.vec3(*body.drag) / body.mass
-    model.rest_command = wp.vec4(*robot.command_range.rest)
+    # The range of body rates comes from the guard's envelope, which a craft past the bounds of a file has none of.
+    model.rest_command = wp.vec4(*(robot.command_range.rest if model.motor_control else (GRAVITY, 0.0, 0.0, 0.0)))
     for name in ("mass", "thrust", "rotor_lag", "delay", "rate_gain", "wind"):
         setattr(model, name, wp.vec2(*getattr(ranges, name)))
     model.gusts = ranges.gusts

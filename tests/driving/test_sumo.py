@@ -9,9 +9,6 @@ import pytest
 from opendrive_samples import ARM, crossroads, document, geometry, lane, road, section, signal
 from traffic_bench import BRAKE, EXACT, Bench, crashes, drive, driver, scene_of, steady
 
-from handrail.evaluation.driving.lineup import Episode
-from handrail.evaluation.driving.runner import drive_episodes
-from handrail.evaluation.subject import Subject
 from handrail.formats.errors import UserError
 from handrail.roads.geometry import heading_at, points_at
 from handrail.roads.loading import load_scenes
@@ -167,12 +164,29 @@ def test_a_route_may_start_and_end_inside_a_junction(read):
     assert drive(scene, 4, None, world=SumoWorld)["finished"][-1]
 
 
-def test_a_map_that_netconvert_refuses_fails_its_episode_with_the_reason(tmp_path):
+def test_a_map_that_netconvert_cannot_convert_is_refused_with_the_reason(tmp_path, monkeypatch):
     (path := tmp_path / "map.xodr").write_text(document(road()))
     scene = scene_on(read_opendrive(path), 0)
     path.write_text(document(road().replace('length="100.0" junction', 'length="long" junction')))
-    (broken,) = drive_episodes(Subject.find("base", "car-drive"), [Episode(scene, 0)], 0, False, "sumo")
-    assert "netconvert cannot read it: Error" in broken.failure
+    with pytest.raises(UserError, match="netconvert cannot read it: Error"):
+        SumoWorld.require(EXACT, [scene])
+    monkeypatch.setattr("handrail.sim.sumo.conversion.LONGEST_RUN", 0.001)
+    with pytest.raises(UserError, match="netconvert did not finish"):
+        SumoWorld.require(EXACT, [scene])
+
+
+def test_what_sumo_cannot_build_is_refused_and_not_scored_against_the_policy(handrail, tmp_path):
+    left = road(2, plan=geometry(100, at=50j), more='rule="LHT"')
+    (path := tmp_path / "border.xodr").write_text(document(road(), left))
+    message = handrail.refusal("eval", "zoo:car-drive", "--sim", "sumo", "--scenarios", path)
+    assert "'border'" in message and "only 50%" in message and "left on some roads" in message
+
+
+def test_a_driver_who_starts_in_a_junction_is_refused(read):
+    road_map = read(crossroads())
+    scene = scene_of(road_map, driver(place(road_map, "102/0/-1"), 5.0, 4.0), lanes=(place(road_map, "1/0/-1"),))
+    with pytest.raises(UserError, match="starts in a junction"):
+        SumoWorld.require(EXACT, [scene])
 
 
 def test_eval_takes_any_path(handrail, tmp_path):

@@ -22,7 +22,7 @@ from handrail.roads.road_map import Rule, StopLine
 from handrail.sim.sumo.matching import NOWHERE
 from handrail.sim.sumo.net import Net
 from handrail.sim.sumo.package import package
-from handrail.sim.sumo.plain_roads import is_left_handed, plain_roads
+from handrail.sim.sumo.plain_roads import is_left_handed, keeps_left, plain_roads
 
 NO_LIMIT = 70.0
 """m/s on every lane, so that netconvert writes a lower speed only for a turn. `limits.py` has the real ones."""
@@ -65,7 +65,7 @@ def _convert(road_map: OpenDriveMap, folder: Path) -> Net:
     _write(folder / "types.xml", types)
     side = ["--lefthand"] * is_left_handed(root)
     net = _netconvert(road_map, folder, side)
-    _require_agreement(net)
+    _require_agreement(net, mixed=not side and any(map(keeps_left, root.iterfind("road"))))
     if not road_map.stop_lines:
         return net
     for name, patch in zip(("nodes.xml", "edges.xml"), _controls(net), strict=True):
@@ -75,9 +75,12 @@ def _convert(road_map: OpenDriveMap, folder: Path) -> Net:
 
 def _netconvert(road_map: OpenDriveMap, folder: Path, options: list[str]) -> Net:
     command = [str(package().netconvert), *OPTIONS, *options]
-    done = subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=LONGEST_RUN, check=False
-    )
+    try:
+        done = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=LONGEST_RUN, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise UserError(f"{road_map.source}: SUMO's netconvert did not finish in {LONGEST_RUN:g} s") from None
     if done.returncode:
         errors = [line for line in done.stderr.splitlines() if line.startswith("Error")]
         cause = errors[0] if errors else f"it ended with status {done.returncode}"
@@ -85,11 +88,12 @@ def _netconvert(road_map: OpenDriveMap, folder: Path, options: list[str]) -> Net
     return Net(folder / "net.xml", road_map)
 
 
-def _require_agreement(net: Net) -> None:
+def _require_agreement(net: Net, mixed: bool) -> None:
     driven = [place for place, lane in enumerate(net.road_map.lanes) if lane.use == "driving"]
     share = np.mean(net.index.under(net.poses_along(driven)) != NOWHERE)
     if not share >= LEAST_SHARE:
-        raise UserError(f"{net.road_map.name}: SUMO's netconvert puts only {share:.0%} of the lanes where they belong")
+        cause = ", since traffic keeps left on some roads and right on others" * mixed
+        raise UserError(f"SUMO's netconvert puts only {share:.0%} of the map's lanes where they belong{cause}")
 
 
 def _controls(net: Net) -> tuple[Element, Element]:

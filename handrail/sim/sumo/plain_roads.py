@@ -32,7 +32,11 @@ def plain_roads(path: Path) -> Element:
 
 
 def is_left_handed(root: Element) -> bool:
-    return all(road.get("rule", "").strip().upper() == "LHT" for road in root.iterfind("road"))
+    return all(map(keeps_left, root.iterfind("road")))
+
+
+def keeps_left(road: Element) -> bool:
+    return road.get("rule", "").strip().upper() == "LHT"
 
 
 def _swap_sides(root: Element) -> None:

@@ -29,21 +29,13 @@ class SumoWorld(TrafficWorld):
 
     @classmethod
     def require(cls, robot: Car, scenes: Sequence[Scene]) -> None:
-        package()
-        if not math.isclose(robot.period * 1000, round(robot.period * 1000)):
-            raise UserError(f"--sim sumo steps in whole ms, and the robot's period is {robot.period:g} s. Round it")
-        for scene in scenes:
-            if not isinstance(scene.road_map, OpenDriveMap) or scene.road_map.source is None:
-                raise UserError(
-                    f"--sim sumo builds its roads from an OpenDRIVE file, and the scene {scene.name!r} has none. Give "
-                    "--scenarios a map (.xodr), CARLA routes, or a scenario whose road.map is OpenDRIVE"
-                )
-            for actor in scene.actors:
-                if not isinstance(actor.motion, Driver) or actor.motion.script or not actor.motion.obeys:
-                    raise UserError(
-                        f"--sim sumo has only drivers who keep the rules, and in the scene {scene.name!r}, "
-                        f"{actor.name!r} has waypoints or a script, or does not obey. Leave that actor out"
-                    )
+        """Each scene is set up once on trial, so that what SUMO cannot build is not held against the policy."""
+        _require_plain(robot, scenes)
+        for scene in dict.fromkeys(scenes):
+            try:
+                Traffic(scene, robot, seed=0)
+            except UserError as error:
+                raise UserError(f"--sim sumo cannot drive the scene {scene.name!r}: {error}. Leave it out") from None
 
     def __init__(self, robot: Car, count: int, device: torch.device) -> None:
         if count != 1:
@@ -52,7 +44,7 @@ class SumoWorld(TrafficWorld):
         self.traffic: Traffic | None = None
 
     def load(self, scenes: Sequence[Scene]) -> None:
-        self.require(self._robot, scenes)
+        _require_plain(self._robot, scenes)
         self._loaded = scenes
         super().load(scenes)
 
@@ -84,3 +76,22 @@ class SumoWorld(TrafficWorld):
         self._bodies: Array = np.zeros(seats, Body.numpy_dtype())  # type: ignore[attr-defined]
         inputs.drivers = rows_as(torch.from_numpy(self._bodies.view(np.int32).reshape(seats, -1)), Body)
         return inputs
+
+
+def _require_plain(robot: Car, scenes: Sequence[Scene]) -> None:
+    """What can be told without running SUMO."""
+    package()
+    if not math.isclose(robot.period * 1000, round(robot.period * 1000)):
+        raise UserError(f"--sim sumo steps in whole ms, and the robot's period is {robot.period:g} s. Round it")
+    for scene in scenes:
+        if not isinstance(scene.road_map, OpenDriveMap) or scene.road_map.source is None:
+            raise UserError(
+                f"--sim sumo builds its roads from an OpenDRIVE file, and the scene {scene.name!r} has none. Give "
+                "--scenarios a map (.xodr), CARLA routes, or a scenario whose road.map is OpenDRIVE"
+            )
+        for actor in scene.actors:
+            if not isinstance(actor.motion, Driver) or actor.motion.script or not actor.motion.obeys:
+                raise UserError(
+                    f"--sim sumo has only drivers who keep the rules, and in the scene {scene.name!r}, "
+                    f"{actor.name!r} has waypoints or a script, or does not obey. Leave that actor out"
+                )

@@ -1,7 +1,9 @@
-"""`zoo:car-drive` and `base` on CommonRoad's multi-body car and in SUMO's traffic, against the same episodes in ours.
+"""`zoo:car-drive` on CommonRoad's multi-body car and in SUMO's traffic, against the same episodes in ours.
 
 HANDRAIL_DATA names the folder that holds carla_routes/longest6.xml and opendrive/Town0*.xodr.
 """
+
+import os
 
 import numpy as np
 from harness import DATA, Benchmark, handrail
@@ -12,21 +14,37 @@ SCENES = {
     "longest6": ("--scenarios", DATA / "carla_routes" / "longest6.xml", "--maps", DATA / "opendrive", "--only", *TOWNS),
 }
 COMPARISONS = (
-    (ZOO, "generated", "commonroad"),
-    (ZOO, "longest6", "sumo"),
-    (ZOO, "longest6", "commonroad"),
-    ("base", "generated", "commonroad"),
-    ("base", "longest6", "sumo"),
+    ("generated", "commonroad", "on"),
+    ("longest6", "sumo", "on"),
+    ("longest6", "commonroad", "on"),
+    # The guard could hide a policy that has learned our tyres or our drivers.
+    ("generated", "commonroad", "off"),
+    ("longest6", "sumo", "off"),
 )
 
 
-def scored(benchmark, policy, scenes, sim):
-    name = f"{policy}, {scenes}, {sim}"
-    return benchmark.part(name, handrail, "eval", policy, "--task", "car-drive", "--sim", sim, *SCENES[scenes])
+def scored(benchmark, scenes, sim, guard):
+    """With the CPU time that it took."""
+
+    def measure():
+        before = sum(os.times()[2:4])
+        result = handrail("eval", ZOO, "--sim", sim, "--guard", guard, *SCENES[scenes])
+        return result | {"cpu_seconds": sum(os.times()[2:4]) - before}
+
+    return benchmark.part(f"{scenes}, {sim}, guard {guard}", measure)
 
 
-def show(benchmark, label, value, interval, **target):
-    benchmark.row(f"{label} ({interval[0]:.1f} to {interval[1]:.1f})", value, **target)
+def show(benchmark, label, value, interval):
+    benchmark.row(f"{label} ({interval[0]:.1f} to {interval[1]:.1f})", value)
+
+
+def describe(benchmark, label, result):
+    metrics = result["metrics"]
+    show(benchmark, f"{label}: score", metrics["driving_score"], result["intervals"]["driving_score"])
+    for name in ("score_at_any_pace", "collision_rate"):
+        benchmark.row(f"{label}: {name}", metrics[name])
+    for name in ("violation_rate", "failed_episodes", "cpu_seconds"):
+        benchmark.row(f"{label}: {name}", result[name])
 
 
 def difference(theirs, ours):
@@ -56,17 +74,16 @@ def traffic(sim):
 
 
 def rows(benchmark):
-    for policy, scenes, other in COMPARISONS:
-        results = {sim: scored(benchmark, policy, scenes, sim) for sim in ("builtin", other)}
+    shown = set()
+    for scenes, other, guard in COMPARISONS:
+        results = {sim: scored(benchmark, scenes, sim, guard) for sim in ("builtin", other)}
         for sim, result in results.items():
-            label, metrics = f"{policy}, {scenes}, {sim}", result["metrics"]
-            show(benchmark, f"{label}: score", metrics["driving_score"], result["intervals"]["driving_score"])
-            benchmark.row(f"{label}: at any pace", metrics["score_at_any_pace"])
-            benchmark.row(f"{label}: violation_rate", result["violation_rate"])
+            if (label := f"{scenes}, guard {guard}, {sim}") not in shown:
+                shown.add(label)
+                describe(benchmark, label, result)
         points, interval = difference(results[other], results["builtin"])
-        show(benchmark, f"{policy}, {scenes}, {other} less ours", points, interval)
-        if policy == ZOO:
-            benchmark.row(f"{policy}, {scenes}, {other}: points from ours", abs(points), most=MOST_POINTS)
+        show(benchmark, f"{scenes}, guard {guard}, {other} less ours", points, interval)
+        benchmark.row(f"{scenes}, guard {guard}, {other}: points from ours", abs(points), most=MOST_POINTS)
     for sim in ("builtin", "sumo"):
         vehicles, speed = benchmark.part(f"traffic, {sim}", traffic, sim)
         benchmark.row(f"traffic, {sim}: vehicles within 100 m", vehicles)

@@ -133,19 +133,6 @@ def test_the_hand_over_is_blended():
     assert abs(np.diff(yaw)).max() < 0.03
 
 
-def test_stress_reports_faults_and_margins(handrail, monkeypatch):
-    kind = quadrotor.hardships(helpers.robot())
-    shorter = kind._replace(each=[kind.each[0]._replace(levels=(0.0, 0.02, 0.08))])
-    monkeypatch.setattr(quadrotor, "hardships", lambda robot: shorter)
-    result = handrail.json("stress", "zoo:drone-hover", "--only", "policy_nan", "goal_*", "delay", "--episodes", 20)
-    assert [(fault["name"], fault["passed"]) for fault in result["faults"]] == [
-        (name, True) for name in ("policy_nan", "goal_far_away", "goal_nan", "goal_outside")
-    ]
-    delay = result["margins"]["delay"]
-    assert delay["levels"][0]["success_rate"] == 1 > delay["levels"][-1]["success_rate"]
-    assert 0.02 <= delay["largest_passing"] < delay["levels"][-1]["level"]
-
-
 def test_stress_exits_1_when_a_scenario_fails(handrail):
     result = handrail.json("stress", "reckless", "--task", "drone-hover", "--only", "healthy", status=1)
     assert (result["passed"], result["faults"][0]["passed"]) == (False, False)

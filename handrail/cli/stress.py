@@ -129,6 +129,11 @@ def _check(options: Options) -> None:
                 TemporaryFile(dir=path.parent).close()
         except OSError as error:
             raise UserError(f"{option} {path}: cannot be written: {error.strerror}") from None
+    if options.margins and options.margins.exists():
+        try:
+            read_margins(options.margins)
+        except UserError:
+            raise UserError(f"--margins {options.margins}: holds something else. Remove it, or name another") from None
 
 
 def _cores() -> int:

@@ -30,7 +30,7 @@ class Margin(Settings):
     fails: float | None = setting(None, least=0)
     """The mildest that did not."""
     harms: float | None = setting(None, least=0)
-    """The mildest from there on at which a safety limit was broken, behind the guard."""
+    """The mildest at which safety limits were broken, behind the guard."""
 
     def past(self, level: float, other: float) -> bool:
         """Whether `level` is harsher than `other`, by more than rounding."""
@@ -69,7 +69,7 @@ class Margins(Settings):
         except (ValueError, RecursionError):
             data = None
         if not isinstance(data, dict) or "format" not in data:
-            raise UserError("not a margins file, or cut off. `handrail stress` writes it anew")
+            raise UserError("not a margins file, or cut off. Remove it, and run `handrail stress` again")
         require_format(data["format"], FORMAT)
         # Later releases may add keys within a format.
         if isinstance(entries := data.get("margins"), list):

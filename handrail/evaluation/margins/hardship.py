@@ -46,7 +46,7 @@ class Hardships(NamedTuple):
     spared: Mapping[str, str] = {}
     """Why this kind lacks a hardship that others have, by its name."""
     no_promise: str = ""
-    """Why its guard cannot promise to keep the limits, if it cannot. A violation is then one more failed episode."""
+    """Why its guard cannot promise to keep the limits, if it cannot. A level may then have a few violations."""
 
 
 def hardships(robot: Robot) -> Hardships:

@@ -53,7 +53,7 @@ def _chatter_chart(study: Study) -> str:
     _draw(axes := figure.subplots(), study, DELAY, "chatter")
     if axes.get_ylim()[1] > 50 * WILD_SWING:
         axes.axhline(100 * WILD_SWING, color=plots.RED, linewidth=0.8)
-        axes.annotate("the guard takes over", (0, 100 * WILD_SWING), color=plots.RED, va="bottom", fontsize=9)
+        axes.annotate("the guard takes over", (0, 100 * WILD_SWING), color=plots.RED, va="top", fontsize=9)
     axes.set(ylim=(0, None), ylabel="chatter, % of the range", xlabel="delay")
     return plots.svg(figure)
 

@@ -1,6 +1,7 @@
 """Several hardships at once: the worst mixture of levels that each pass alone, by the cross-entropy method."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from handrail.formats.arrays import Array
 
 BUDGET, TRIFLE = 2.0, 0.15
 """A mixture spends this many whole margins in all, and at most one on each. A smaller share than this is left out."""
-CANDIDATES, ELITE, GENERATIONS = 12, 3, 3
+CANDIDATES, ELITE, GENERATIONS = 8, 3, 3
+"""The first generation is every pair of hardships instead: the corners of what `BUDGET` allows."""
 EPISODE_SHARE = 0.25
 """A candidate gets this share of a level's episodes."""
 SPARSE, FOCUS = 0.3, 6.0
@@ -29,13 +31,13 @@ def search(worlds: Worlds, sweeps: Mapping[str, Sweep], advance: Advance) -> dic
         return None
     subject, seed, part = worlds.subject, worlds.seed, part_of(advance, 1 / (GENERATIONS + 1))
     few = Worlds(subject, worlds.hardships, max(1, round(EPISODE_SHARE * worlds.episodes)), *seed)
-    rng, weights = np.random.default_rng(seed), np.full(len(usable), SPARSE)
+    rng = np.random.default_rng(seed)
+    mixtures = np.array([(one + other) / 2 for one, other in combinations(np.eye(len(usable)), 2)])
     tried: list[tuple[tuple[float, float], Array]] = []
     for _ in range(GENERATIONS):
-        mixtures = rng.dirichlet(weights, CANDIDATES)
         trials = run_trials(few, Pilot.BOTH, [_mixed(worlds, usable, each) for each in mixtures], part, rewarded=True)
         tried = sorted([*tried, *zip(map(_merit, trials), mixtures, strict=True)], key=lambda each: each[0])
-        weights = SPARSE + FOCUS * np.mean([mixture for _, mixture in tried[:ELITE]], 0)
+        mixtures = rng.dirichlet(SPARSE + FOCUS * np.mean([mixture for _, mixture in tried[:ELITE]], 0), CANDIDATES)
 
     together = [{each.hardship.name: _level(worlds, each, share) for each in usable} for share in TOGETHER]
     conditions = [{}, _mixed(worlds, usable, tried[0][1]), *together]

@@ -31,6 +31,11 @@ class Study:
     def guarded(self) -> Mapping[str, Sweep]:
         return self.sweeps[Pilot.BOTH]
 
+    def promise_breaks(self, name: str) -> float | None:
+        """The mildest level that harms anyone who has the guard: the policy, the backup alone, or a reckless pilot."""
+        found = [each[name].first_harmful for pilot, each in self.sweeps.items() if pilot is not Pilot.POLICY_ALONE]
+        return next(iter(self.guarded[name].hardship.ordered([each for each in found if each is not None])), None)
+
     def chatter(self) -> dict[str, Any] | None:
         """How the policy's own commands take to delay, without a guard to calm them."""
         if not (alone := self.sweeps[Pilot.POLICY_ALONE].get(DELAY)):
@@ -47,6 +52,7 @@ class Study:
                 "unit": each.hardship.unit,
                 "robot_file": each.hardship.allowed,
                 "setting": each.hardship.key or None,
+                "promise_breaks_at": self.promise_breaks(name),
                 **each.as_data(),
                 **{
                     pilot.key: self.sweeps[pilot][name].as_data() if pilot in self.sweeps else None

@@ -11,17 +11,23 @@ from handrail.evaluation.margins.worlds import Worlds
 from handrail.formats.margins import DELAY, Margin
 
 PASSING = 0.9
-"""A level passes with this share of the success that the mildest level has."""
+"""A level passes if it is harmless, and has this share of the success that the mildest level has."""
 REFINEMENTS = (1 / 3, 2 / 3)
 """Where further levels are tried, between the last that passed and the first that failed."""
 HALVINGS = 4
 """Rounds in which another pilot's margin is found among those levels."""
 
 
+def harmless(trial: Trial, mildest: Trial | None, strict: bool) -> bool:
+    """Unless `strict`, a few more episodes may break a limit than do at the `mildest` level."""
+    possible = len(trial.violated) if strict or mildest is None else (~mildest.violated).sum()
+    return bool((~trial.violated).sum() >= (1.0 if strict else PASSING) * possible > 0)
+
+
 def passes(trial: Trial, mildest: Trial | None, strict: bool) -> bool:
-    """Without `mildest`, there is no task. Unless `strict`, a violation is only an episode that failed."""
-    possible = len(trial.success) if mildest is None else mildest.success.sum()
-    return bool(not (strict and trial.violated.any()) and trial.success.sum() >= PASSING * possible > 0)
+    """Without `mildest`, there is no task."""
+    able = mildest is None or trial.success.sum() >= PASSING * mildest.success.sum() > 0
+    return bool(able) and harmless(trial, mildest, strict)
 
 
 @dataclass
@@ -36,27 +42,28 @@ class Sweep:
         """Those that were tried, from mild to harsh."""
         return self.hardship.ordered(list(self.trials))
 
-    def passing(self, strict: bool) -> list[float]:
-        """The levels before the first that fails."""
-        mildest = self.trials[self.hardship.levels[0]] if self.pilot.tries else None
-        return list(takewhile(lambda level: passes(self.trials[level], mildest, strict), self.levels))
-
     @property
     def margin(self) -> float | None:
-        return next(reversed(self.passing(self.strict)), None)
+        return self._edge(passes, self.strict)[0]
 
     @property
     def first_failing(self) -> float | None:
-        return next(iter(self._beyond), None)
+        return self._edge(passes, self.strict)[1]
 
     @property
-    def first_violation(self) -> float | None:
-        """Past the margin."""
-        return next((level for level in self._beyond if self.trials[level].violated.any()), None)
+    def survives(self) -> float | None:
+        """As `margin`, whether or not the task gets done."""
+        return self._edge(harmless, self.strict)[0]
 
     @property
-    def _beyond(self) -> list[float]:
-        return self.levels[len(self.passing(self.strict)) :]
+    def first_harmful(self) -> float | None:
+        return self._edge(harmless, self.strict)[1]
+
+    def _edge(self, test: Callable[..., bool], strict: bool) -> tuple[float | None, float | None]:
+        """The level before the first that fails `test`, and that one."""
+        mildest, levels = self.trials[self.hardship.levels[0]] if self.pilot.tries else None, self.levels
+        count = len(list(takewhile(lambda level: test(self.trials[level], mildest, strict), levels)))
+        return levels[count - 1] if count else None, levels[count] if count < len(levels) else None
 
     def undecided(self, ladder: Sequence[float]) -> Sequence[float]:
         """The levels of `ladder` between the last that passed and the first that failed."""
@@ -67,15 +74,16 @@ class Sweep:
 
     def for_preflight(self) -> Margin:
         name, unit, key, harsher = (getattr(self.hardship, part) for part in ("name", "unit", "key", "harsher"))
-        found = {"passes": self.margin, "fails": self.first_failing, "harms": self.first_violation}
+        found = {"passes": self.margin, "fails": self.first_failing, "harms": self.first_harmful}
         return Margin(name=name, unit=unit, key=key, harsher=harsher, **found)
 
     def as_data(self) -> dict[str, Any]:
         return {
             "margin": self.margin,
-            "largest_passing": next(reversed(self.passing(strict=True)), None),
+            "largest_passing": self._edge(passes, strict=True)[0],
             "first_failing": self.first_failing,
-            "first_violation": self.first_violation,
+            "survives": self.survives,
+            "first_harmful": self.first_harmful,
             "levels": [{"level": level, **self.trials[level].as_data(self.pilot)} for level in self.levels],
         }
 

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from handrail.evaluation.evaluator import Table
 from handrail.evaluation.margins.study import Study
 from handrail.evaluation.margins.sweeps import Sweep
 from handrail.evaluation.margins.trials import Pilot
 from handrail.evaluation.margins.verdict import mixture
 from handrail.evaluation.summary import share
-from handrail.formats.margins import spell
+from handrail.formats.margins import DELAY, spell
 
 FIGURES = {"success_rate": "Success", "violation_rate": "Violations", "chatter": "Chatter"}
 
@@ -20,21 +22,23 @@ def overview(study: Study) -> Table:
 
     rows = []
     for name, each in study.guarded.items():
-        allowed = "" if each.hardship.allowed is None else spell(each.hardship.allowed, each.hardship.unit)
-        rows.append((name, allowed, *(cell(sweeps[name]) for sweeps in study.sweeps.values())))
-    return Table(("Hardship", "Robot file", *(pilot.value.capitalize() for pilot in study.sweeps)), rows)
+        ends = each.hardship.allowed, study.promise_breaks(name)
+        allowed, breaks = ("" if level is None else spell(level, each.hardship.unit) for level in ends)
+        rows.append((name, allowed, *(cell(sweeps[name]) for sweeps in study.sweeps.values()), breaks))
+    pilots = (pilot.value.capitalize() for pilot in study.sweeps)
+    return Table(("Hardship", "Robot file", *pilots, "Guard breaks at"), rows)
 
 
 def remarks(study: Study) -> list[str]:
     """How to read the overview."""
     hardships = study.hardships
-    _, (_, unseen) = share(next(iter(next(iter(study.guarded.values())).trials.values())).violated & False)
+    _, (_, unseen) = share(np.zeros(study.episodes, bool))
     return [
-        "Each cell is the harshest level that passed. + marks the harshest that was tried: nothing failed.",
+        "Under each pilot is the harshest level that passed. + marks the harshest that was tried: nothing failed.",
         f"A level had {study.episodes} episodes, so no violation there shows only a rate under {unseen:.0%}.",
         *(f"No {name}: {why}." for name, why in hardships.spared.items()),
         *(
-            [f"No reckless pilot, and a violation counts only as a failed episode: {hardships.no_promise}."]
+            [f"No reckless pilot, and a level may have a few violations: {hardships.no_promise}."]
             if hardships.no_promise
             else []
         ),
@@ -55,7 +59,7 @@ def levels(study: Study, name: str) -> Table:
 def chatter(study: Study) -> Table | None:
     if not (found := study.chatter()):
         return None
-    alone, delays = study.sweeps[Pilot.POLICY_ALONE]["delay"], found["delays_s"]
+    alone, delays = study.sweeps[Pilot.POLICY_ALONE][DELAY], found["delays_s"]
     rows = [(spell(delay, "s"), *_figures(alone.trials[delay].as_data(alone.pilot))) for delay in delays]
     return Table(("Delay, policy alone", *FIGURES.values()), rows)
 

@@ -1,6 +1,7 @@
 """What a stress run comes to, in plain words, and the setting to change."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from handrail.evaluation.margins.study import Study
@@ -10,6 +11,8 @@ from handrail.formats.margins import DELAY, NOISE, spell
 
 NAMED = 3
 """Failed scenarios that the verdict lists."""
+ABLE = 0.75
+"""The least success at the mildest levels. Margins are relative to it, so a poor policy can have wide ones."""
 
 
 class Verdict(NamedTuple):
@@ -55,27 +58,30 @@ def _expected(sweep: Sweep, level: float | None) -> bool:
 def _how(sweep: Sweep) -> str:
     assert sweep.first_failing is not None
     trial = sweep.trials[sweep.first_failing]
-    count, broken = len(trial.success), trial.violated.sum()
-    return (
-        f"breaks a limit in {broken} of {count} episodes"
-        if broken
-        else f"succeeds in {trial.success.sum()} of {count} episodes"
-    )
+    if sweep.first_failing == sweep.first_harmful:
+        return f"breaks a limit in {trial.violated.sum()} of {len(trial.violated)} episodes"
+    harm = "" if sweep.first_harmful is None else f" (it breaks limits from {_at(sweep, sweep.first_harmful)})"
+    return f"succeeds in only {trial.success.sum()} of {len(trial.success)} episodes{harm}"
+
+
+def _at_best(study: Study) -> float:
+    """The policy's success at the mildest levels."""
+    return fmean(each.trials[each.levels[0]].success.mean() for each in study.guarded.values())
 
 
 def _shortfalls(study: Study) -> Iterator[Verdict]:
     """Those that break a limit come first."""
     short = [each for each in study.guarded.values() if _expected(each, each.first_failing)]
     hopeless = [each for each in short if each.margin is None]
+    retrain = (
+        "Train it for longer (`train --steps`) on this robot file. `handrail eval --report` shows what goes wrong."
+    )
     if hopeless:
         names = ", ".join(each.hardship.name for each in hopeless)
-        yield Verdict(
-            False,
-            f"even at the mildest {names} the policy {_how(hopeless[0])}.",
-            None,
-            "Train it for longer (`train --steps`) on this robot file. `handrail eval --report` shows what goes wrong.",
-        )
-    for each in sorted(short, key=lambda each: each.first_violation != each.first_failing):
+        yield Verdict(False, f"even at the mildest {names} the policy {_how(hopeless[0])}.", None, retrain)
+    elif (success := _at_best(study)) < ABLE:
+        yield Verdict(False, f"even at the mildest levels only {success:.0%} of its episodes succeed.", None, retrain)
+    for each in sorted(short, key=lambda each: each.first_harmful != each.first_failing):
         if each.margin is None:
             continue
         name, key, passing = each.hardship.name, each.hardship.key, _at(each, each.margin)
@@ -98,8 +104,8 @@ def _failed(faults: Sequence[dict[str, Any]]) -> Iterator[Verdict]:
 def _broken_promises(study: Study) -> Iterator[Verdict]:
     words = {Pilot.BACKUP_ALONE: "the backup alone", Pilot.RECKLESS: "a reckless pilot behind the guard"}
     for pilot in (each for each in words if each in study.sweeps and not study.hardships.no_promise):
-        if broken := [each for each in study.sweeps[pilot].values() if _expected(each, each.first_violation)]:
-            where = ", ".join(f"{each.hardship.name} {_at(each, each.first_violation)}" for each in broken)
+        if broken := [each for each in study.sweeps[pilot].values() if _expected(each, each.first_harmful)]:
+            where = ", ".join(f"{each.hardship.name} {_at(each, each.first_harmful)}" for each in broken)
             advice = "Give the guard more room: raise `limits.allowance`, or lower the speeds."
             headline = f"{words[pilot]} broke a limit within the robot file's ranges, at {where}."
             yield Verdict(False, headline, "limits.allowance", advice)
@@ -113,7 +119,10 @@ def _tightest(study: Study) -> Verdict:
         mildest = 0.0 if each.hardship.name == NOISE else each.hardship.levels[0]
         return abs(passing - mildest) / max(abs(allowed - mildest), 1e-9)
 
-    ready = f"Ready, in simulation: it passes all the {', '.join(study.guarded)} that the robot file expects."
+    ready = (
+        f"Ready, in simulation: {_at_best(study):.0%} of its episodes succeed, and it keeps that up as far as the "
+        f"robot file goes in {', '.join(study.guarded)}."
+    )
     bounded = [each for each in study.guarded.values() if each.hardship.key and each.first_failing is not None]
     if not bounded:
         return Verdict(True, ready)
@@ -141,6 +150,8 @@ def _details(study: Study) -> Iterator[str]:
             + f": its chatter grows from {calm:.1%} of a command's range to {then:.1%}. "
             "Training with a wider `randomisation.delay`, or a larger `ppo.smoothness`, works against that."
         )
+    if breaks := {name: at for name in study.guarded if (at := study.promise_breaks(name)) is not None}:
+        yield f"The guard no longer keeps the limits at any one of: {mixture(study, breaks)}."
     if study.combination:
         worst = study.combination["worst"]
         outcome = f"success is {worst['success_rate']:.0%}, and {worst['violation_rate']:.0%} of episodes break a limit"

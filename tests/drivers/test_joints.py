@@ -15,6 +15,7 @@ import pytest
 import yaml
 from stand_ins.blank_policy import write_blank_policy
 
+from handrail.real.recordings.loading import read_recording
 from handrail.robots.arm.goals import OBJECT, TARGET
 from handrail.robots.quadruped.robot import VELOCITY
 from handrail.robots.robot_file import load_robot, robot_as_data
@@ -99,8 +100,13 @@ def drawn(console):
     return names
 
 
+def logged_torques(folder):
+    """(periods, joints)"""
+    return np.vstack([stretch.signals["joint_torques"] for stretch in read_recording(folder / "run.mcap").stretches])
+
+
 @pytest.mark.parametrize("rate", [50, helpers.long(1000)])
-def test_an_arm_reaches_a_goal_pose_and_stands_when_the_guard_is_killed(rate, lab):
+def test_an_arm_reaches_a_goal_pose_and_stands_when_the_guard_is_killed(rate, lab, tmp_path):
     from geometry_msgs.msg import Point, Pose, PoseStamped
 
     with lab("panda", "ros2_control", {"rate": rate, "lag": 0.5}) as bench:
@@ -116,9 +122,10 @@ def test_an_arm_reaches_a_goal_pose_and_stands_when_the_guard_is_killed(rate, la
         console.kill("guard")
         console.wait(lambda: truth["fastest"] < 0.01)
         assert truth["largest_step"] < 0.2 and markers >= {"robot", "limits", "goal"}
+    assert abs(logged_torques(tmp_path)).max() > 1
 
 
-def test_a_go2_stands_up_steps_at_cmd_vel_and_sinks_at_the_remotes_stop_keys(lab):
+def test_a_go2_stands_up_steps_at_cmd_vel_and_sinks_at_the_remotes_stop_keys(lab, tmp_path):
     from geometry_msgs.msg import Twist, Vector3
 
     with lab("go2", "unitree", {"rate": 50}, sensors=["battery", "temperature"]) as bench:
@@ -136,6 +143,7 @@ def test_a_go2_stands_up_steps_at_cmd_vel_and_sinks_at_the_remotes_stop_keys(lab
         console.reach(phase="YIELDED", cause="control_lost")
         console.wait(lambda: truth["position"][2] < 0.15)
         assert truth["stiffness"] == truth["bad_crcs"] == 0 and "robot" in markers
+    assert (logged_torques(tmp_path)[:, 2::3].max(0) > 3).all()  # Each knee has carried its share.
 
 
 @pytest.mark.long

@@ -166,6 +166,24 @@ def test_velocities_that_are_not_measured_are_estimated():
     assert np.isnan(bench.link.signals["joint_velocities"][:6]).all() and bench.link.signals["joint_velocities"][6] == 7
 
 
+@pytest.mark.parametrize(
+    ("section", "efforts", "torques"),
+    [
+        ({}, [9.0, 7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 0.0], [0, 2, 3, 4, 5, 6, 7]),
+        ({}, [], []),
+        ({}, [math.nan] * 8, []),
+        ({}, [9.0] + [0.0] * 7, []),
+        ({"effort": "unused"}, [1.0] * 8, []),
+        ({"preset": "ur", "joints": list(JOINTS)}, [1.0] * 8, []),
+        ({"preset": "ur", "joints": list(JOINTS), "effort": "torque"}, [1.0] * 8, [1] * 7),
+    ],
+)
+def test_efforts_are_reported_where_they_are_measured_torques(section, efforts, torques):
+    link, _ = connect("ros2_control", robot="panda", **section)
+    link.hear("/joint_states", name=[FINGER, *reversed(JOINTS)], position=[0.0] * 8, effort=efforts)
+    assert "joint_positions" in link.signals and list(link.signals.get("joint_torques", [])) == torques
+
+
 @pytest.mark.parametrize("value", [None, math.nan])
 def test_a_joint_without_a_position_is_named_and_nothing_is_sent(value):
     bench = Bench()

@@ -94,6 +94,7 @@ def test_each_measurement_is_read_from_its_own_field():
     dog = Dog(sensors=("battery", "temperature"))
     for number, motor in enumerate(dog.state.motor_state):
         motor.q, motor.dq, motor.ddq, motor.temperature = number / 8, -number / 4, 99.0, 30 + number
+        motor.tau_est = number - 5.5
     imu = dog.state.imu_state
     imu.quaternion[:], imu.gyroscope[:], imu.accelerometer[:] = (0.8, 0.2, 0.4, -0.4), (1, 2, 3), (4, 5, 6)
     dog.state.bms_state.soc = 73
@@ -101,6 +102,7 @@ def test_each_measurement_is_read_from_its_own_field():
     slots = np.array([MOTORS.index(name) for name in GO2.joint_names])
     expected = {"joint_positions": slots / 8, "joint_velocities": -slots / 4, "orientation": [0.2, 0.4, -0.4, 0.8]}
     expected |= {"angular_velocity": [1, 2, 3], "acceleration": [4, 5, 6], "battery": [0.73], "temperature": [41]}
+    expected |= {"joint_torques": slots - 5.5}
     assert dog.link.signals.keys() == expected.keys()
     for name, values in expected.items():
         np.testing.assert_allclose(dog.link.signals[name], values, atol=1e-6, err_msg=name)
@@ -178,6 +180,7 @@ def test_a_motor_is_lost_while_its_count_of_lost_packets_rises():
     dog.state.motor_state[MOTORS.index("RL_thigh_joint")].lost = 5
     dog.wait(0.02)
     assert np.isnan(dog.link.signals["joint_positions"]).tolist() == [n == "RL_thigh_joint" for n in GO2.joint_names]
+    assert dog.link.lost == {"joint_positions", "joint_velocities", "joint_torques"}
     assert dog.driver.problems() == [("motors", "the link to RL_thigh_joint is losing packets")]
     dog.wait(1.4)
     assert not dog.link.lost and not dog.driver.problems()

@@ -40,7 +40,8 @@ class Machine(Node):
         self.clock, self.ticks = self.clock + steps * STEP, self.ticks + 1
         mujoco.mj_step(self.model, self.data, steps)
         noise = 1e-5 * self.rng.normal(size=(2, len(self.places)))
-        self.speak(*(noise + np.array([self.data.qpos[self.places], self.data.qvel[self.dofs]])).tolist())
+        torques = self.data.qfrc_actuator[self.dofs].tolist()
+        self.speak(*(noise + np.array([self.data.qpos[self.places], self.data.qvel[self.dofs]])).tolist(), torques)
         if self.ticks % 5 == 0:
             common = {
                 "commands": self.commands,
@@ -74,10 +75,10 @@ class Arm(Machine):
         self.largest_step = max(self.largest_step, abs(self.data.ctrl - message.data).max())
         self.data.ctrl[:], self.commands = message.data, self.commands + 1
 
-    def speak(self, positions, velocities):
+    def speak(self, *columns):
         order = self.rng.permutation(len(self.names))
-        names, positions, velocities = ([column[at] for at in order] for column in (self.names, positions, velocities))
-        message = self.states.msg_type(name=names, position=positions, velocity=velocities)
+        names, positions, velocities, torques = ([column[at] for at in order] for column in (self.names, *columns))
+        message = self.states.msg_type(name=names, position=positions, velocity=velocities, effort=torques)
         message.header.stamp = self.get_clock().now().to_msg()
         self.states.publish(message)
 
@@ -125,9 +126,9 @@ class Go2(Machine):
         self.data.ctrl[:], *gains = np.transpose([(motor.q, motor.kp, motor.kd) for motor in message.motor_cmd[:12]])
         self.set_gains(*gains)
 
-    def speak(self, positions, velocities):
-        for motor, position, velocity in zip(self.state.motor_state, positions, velocities, strict=False):
-            motor.q, motor.dq, motor.temperature = position, velocity, 35
+    def speak(self, *columns):
+        for motor, position, velocity, torque in zip(self.state.motor_state, *columns, strict=False):
+            motor.q, motor.dq, motor.tau_est, motor.temperature = position, velocity, torque, 35
         imu, noise = self.state.imu_state, 1e-4 * self.rng.normal(size=7)
         imu.quaternion[:], imu.gyroscope[:] = self.data.qpos[3:7] + noise[:4], self.data.qvel[3:6] + noise[4:]
         imu.accelerometer[:] = 9.81 * self.data.xmat[1, 6:]

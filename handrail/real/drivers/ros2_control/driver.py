@@ -12,7 +12,7 @@ from handrail.real.drivers.common import Pace
 from handrail.real.drivers.driver import Driver, Link, Qos
 from handrail.real.drivers.geometry import unknown
 from handrail.real.drivers.ros2_control.controller import ForwardController
-from handrail.real.drivers.ros2_control.joint_states import Differences, pick
+from handrail.real.drivers.ros2_control.joint_states import FIELDS, Differences, pick
 from handrail.real.drivers.ros2_control.motion import Leash, Motion
 from handrail.real.drivers.ros2_control.settings import Ros2ControlSettings
 from handrail.real.drivers.state_source import stamp_of
@@ -158,17 +158,19 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
             self._heard = names
         due = of_the_arm and self._sampling.due()
         if gripper in names and (due or not of_the_arm):
-            self._measured[-1], self._gripper_time = pick(message, [gripper])[0][0], self.link.monotonic()
+            self._measured[-1], self._gripper_time = pick(message, "position", [gripper])[0], self.link.monotonic()
         if due:
             self._read_the_arm(message)
 
     def _read_the_arm(self, message: Any) -> None:
         now, stamp = self.link.monotonic(), stamp_of(message)
-        positions, velocities = pick(message, self.settings.joints)
+        positions, velocities, efforts = (pick(message, field, self.settings.joints) for field in FIELDS)
         estimates = self._differences.step(stamp or now, positions)
         self._measured[: self._count], self._arm_time = positions, now
         self._velocities = np.where(np.isfinite(velocities), velocities, estimates)
         signals = {"joint_positions": positions[None], "joint_velocities": self._velocities[None]}
+        if self.settings.effort == "torque" and (abs(efforts) > 0).any():  # Without a sensor, they are NaN or zero.
+            signals["joint_torques"] = efforts[None]
         if self.settings.gripper_joint:
             if self._since(self._gripper_time) > GRIPPER_TIME:
                 self._measured[-1] = math.nan

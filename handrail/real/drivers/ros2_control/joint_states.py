@@ -10,15 +10,15 @@ from handrail.formats.arrays import Array
 from handrail.real.drivers.geometry import unknown
 from handrail.real.events import SECOND
 
+FIELDS = ("position", "velocity", "effort")
 SMOOTHING, LONGEST_GAP = 0.015, 0.25
 """s: the time constant of the filter on differences of positions, and the longest gap over which one is taken."""
 
 
-def pick(message: Any, names: Sequence[str]) -> tuple[Array, Array]:
-    """The positions and the velocities (names,) of these joints. NaN for whatever the message lacks."""
-    columns = (dict(zip(message.name, values, strict=False)) for values in (message.position, message.velocity))
-    positions, velocities = (np.array([column.get(name, math.nan) for name in names]) for column in columns)
-    return positions, velocities
+def pick(message: Any, field: str, names: Sequence[str]) -> Array:
+    """One of `FIELDS` (names,) for these joints. NaN for whatever the message lacks."""
+    column = dict(zip(message.name, getattr(message, field), strict=False))
+    return np.array([column.get(name, math.nan) for name in names])
 
 
 class Differences:

@@ -19,16 +19,17 @@ class Preset(NamedTuple):
     joints: tuple[str, ...] = ()
     gripper_joint: str = ""
     gripper: str = "position"
+    effort: str = "torque"
 
 
 # Rates, topics and names are those of Universal_Robots_ROS2_Driver, franka_ros2 and so101_ros2. Lags and leashes are
 # our estimates. Franka's `joint_states` is a copy at 30 Hz, and its hand takes only actions. The SO-101's manager runs
-# at 40 or 50 Hz, and must find a new set-point each time.
+# at 40 or 50 Hz, and must find a new set-point each time. UR's efforts are currents; the SO-101 measures no torque.
 _UR = tuple(f"{name}_joint" for name in ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3"))
 PRESETS = {
     "none": Preset(),
-    "ur": Preset(rate=500.0, joints=_UR),
-    "ur_cb3": Preset(rate=125.0, joints=_UR),
+    "ur": Preset(rate=500.0, joints=_UR, effort="unused"),
+    "ur_cb3": Preset(rate=125.0, joints=_UR, effort="unused"),
     "franka": Preset(
         rate=1000.0,
         lag=0.1,
@@ -43,6 +44,7 @@ PRESETS = {
         prefix="follower",
         joints=("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll"),
         gripper_joint="gripper",
+        effort="unused",
     ),
 }
 
@@ -60,6 +62,9 @@ class Ros2ControlSettings(PrefixedSettings):
     )
     gripper_joint: str = setting("", "its ROS name, if that is not `gripper.joint`")
     gripper_controller: str = setting("", "a forward controller of its own; empty if it is among the arm's joints")
+    effort: str = setting(
+        "", "torque: the state's efforts are in N m, and are logged; or unused", choices=("", "torque", "unused")
+    )
     rate: float = setting(0.0, "Hz at which set-points are sent", least=0, most=1000)
     lag: float = setting(0.0, "s by which a joint may trail its set-point; the guard allows for it", least=0, most=0.5)
     leash: float = setting(0.0, "rad by which it may be off beyond that, before the arm is stopped", least=0, most=0.5)

@@ -27,9 +27,9 @@ _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _IMU, _MOTORS, _CHARGE, _KEYS, STATE_SIZE = (len(CDR) + offset for offset in (24, 80, 1039, 1102, 1176))
 _MOTOR_STATE = np.dtype(
     {
-        "names": ["q", "dq", "temperature", "lost"],
-        "formats": ["<f4", "<f4", "i1", "<u4"],
-        "offsets": [0, 4, 28, 32],
+        "names": ["q", "dq", "tau_est", "temperature", "lost"],
+        "formats": ["<f4", "<f4", "<f4", "i1", "<u4"],
+        "offsets": [0, 4, 12, 28, 32],
         "itemsize": 48,
     }
 )
@@ -40,6 +40,8 @@ class LowState(NamedTuple):
 
     positions: Array
     velocities: Array
+    torques: Array
+    """N m, as each motor estimates it."""
     temperatures: Array
     """°C."""
     lost: Array
@@ -82,5 +84,5 @@ def keys_held(data: bytes) -> int:
 def low_state(data: bytes) -> LowState:
     motors = np.frombuffer(data, _MOTOR_STATE, len(SLOTS), _MOTORS)[SLOTS]
     imu = np.frombuffer(data, "<f4", 10, _IMU)
-    joints = motors["q"].copy(), motors["dq"].copy(), motors["temperature"].copy(), motors["lost"].copy()
-    return LowState(*joints, imu[[1, 2, 3, 0]], imu[4:7], imu[7:], data[_CHARGE] / 100)
+    q, dq, tau, heat, lost = (motors[name].copy() for name in ("q", "dq", "tau_est", "temperature", "lost"))
+    return LowState(q, dq, tau, heat, lost, imu[[1, 2, 3, 0]], imu[4:7], imu[7:], data[_CHARGE] / 100)

@@ -161,6 +161,7 @@ class UnitreeDriver(Driver[UnitreeSettings]):
         signals = {
             "joint_positions": np.where(losing, np.nan, state.positions),
             "joint_velocities": np.where(losing, np.nan, state.velocities),
+            "joint_torques": np.where(losing, np.nan, state.torques),
             "orientation": self._odometry.aligned(state.orientation),
             "angular_velocity": state.angular_velocity,
         }

@@ -1,5 +1,6 @@
 """ROS 2 bags: every way of storing them, the usual types, their clocks, and their damage."""
 
+import gc
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -343,3 +344,15 @@ def test_the_bags_of_rosbag2_itself_are_read(public_data, tmp_path, name):
         read(folder, RACER, {"speed": level | {"topic": "/odom"}}, {"acceleration": level, "steering": level})
     source = bag.Bag(folder)
     assert (len(list(source.messages({"/topic", "/rosout"}, lambda share: None))), source.notes) == (20, [])
+
+
+def test_the_samples_are_let_go_without_waiting_for_the_garbage_collector(tmp_path):
+    """Or a long bag would be in memory twice: as it was read, and on the grid."""
+    path = write_mcap(tmp_path / "bag.mcap", plain_flight())
+    gc.disable()
+    try:
+        before = sum(type(each) is Samples for each in gc.get_objects())
+        read(path, DRONE, SIGNALS, COMMANDS)
+        assert sum(type(each) is Samples for each in gc.get_objects()) == before
+    finally:
+        gc.enable()

@@ -72,7 +72,6 @@ class _Picker:
         self._joints = source.joints or (joint_names(plan.robot) if entry.signal.frame == "joints" else ())
         if not source.joints and (len(self._paths) > 1 or not isinstance(self._paths[0][-1], str)):
             self._joints = ()  # The map picks them by their places.
-        self._places = lru_cache(1024)(self._find_places)
         self._names: set[str] = set()
         self._times, self._rows, self._lacking = list[float](), list[list[float]](), list[float]()
         self._width = 0
@@ -138,11 +137,13 @@ class _Picker:
                     "its messages name no joints, so `joints` picks nothing. List fields, as [data.2, data.0]"
                 )
             return numbers
-        if not (places := self._places(names)):
+        if not self.stamps and len(self._names) < 1000:
+            self._names.update(names)
+        if not (places := _places(self._joints, names)):
             return None
         return [numbers[place] for place in places] if len(numbers) == len(names) else []
 
-    def _find_places(self, names: tuple[str, ...]) -> list[int]:
-        if len(self._names) < 1000:
-            self._names.update(names)
-        return [names.index(joint) for joint in self._joints if joint in names]
+
+@lru_cache(1024)
+def _places(joints: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
+    return [names.index(joint) for joint in joints if joint in names]

@@ -39,7 +39,8 @@ mutate: .venv/.dev
 
 benchmarks: .venv/.benchmarks .venv/.ros
 	status=0; for name in hover demo guard faults track ppo_speed soak robot_half \
-		drive race car_guard roads traffic_speed walk arms arm_guard quadruped_guard imported residual safe adapt vlm_reward vla; do \
+		drive race car_guard roads traffic_speed walk arms arm_guard quadruped_guard imported residual safe adapt vlm_reward vla \
+		sim_to_real; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:

@@ -133,7 +133,7 @@ def test_the_guard_keeps_a_policy_in_when_its_path_leaves_the_fence(handrail):
         ("eval base", "needs --task"),
         ("eval zoo:drone-hover --episodes 0", "--episodes must be between 1"),
         ("eval zoo:drone-hover --sim gazebo", "Valid: builtin, rotorpy"),
-        ("eval zoo:drone-hover --sim rotorpy --robot iris", "flies a stock Crazyflie, not 'iris'"),
+        ("eval zoo:drone-hover --plant sedan", "its kind, period and signals must be those of 'crazyflie'"),
         ("eval zoo:drone-track --reference typo.yaml --columns t,x,X,z", "must all be different"),
         ("eval zoo:drone-hover --guard maybe", "--guard"),
         ("eval zoo:drone-hover --reference typo.yaml", "follows no path"),

@@ -28,6 +28,8 @@ COMMANDS = {
     "inspect": "say what a policy file, robot file, scenario, map, log or data set holds",
     "launch": "run a policy in ROS 2 nodes, behind the guard",
     "replay": "run a log through the policy and the guard again, and explain what happened",
+    "excite": "write the routine that shakes a robot, behind the guard, to make a log for `identify`",
+    "identify": "fit a robot's delay, lags, gains and mass to its logs, and write its robot file",
     "record": "write episodes from the simulator, a robot or its logs as a LeRobot data set",
     "adapt": "learn a residual on the running robot, behind the guard",
     "reward": "check a reward from a vision-language model against the simulator's truth",

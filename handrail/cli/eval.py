@@ -39,6 +39,8 @@ class Options(CommonOptions):
     guard: Literal["on", "off"] = "on"
     robot: str | None = None
     """A robot file, a model or a built-in name. By default the one that the policy was trained on."""
+    plant: str | None = None
+    """A robot file to simulate instead, while the guard still goes by --robot: what if the file is wrong?"""
     control: str | None = None
     """Overrides the robot's `control`; for a quadrotor, body_rates, attitude or motor_speeds."""
     against: str | None = None
@@ -50,7 +52,7 @@ class Options(CommonOptions):
     blank_images: bool = False
     """A control: show the policy grey in place of its cameras' pictures."""
     sim: str = "builtin"
-    """The simulator: builtin, rotorpy, carla, or warp for MuJoCo Warp on the CPU."""
+    """The simulator: builtin; rotorpy for a drone; commonroad, sumo or carla for a car; or warp for MuJoCo Warp."""
     host: str | None = None
     """The CARLA server. By default localhost."""
     port: int | None = None
@@ -83,7 +85,7 @@ def run(options: Options) -> Result:
     from handrail.evaluation.subject import Subject
 
     torch.set_num_threads(1)
-    subject = Subject.find(options.policy, options.task, options.robot, options.control)
+    subject = Subject.find(options.policy, options.task, options.robot, options.control).with_plant(options.plant)
     subject = replace(subject, scenarios=options.scenarios, spec=read_spec(options.spec) if options.spec else None)
     subject = replace(subject, instructions=options.instructions, blind=options.blank_images)
     if options.reference:

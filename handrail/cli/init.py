@@ -12,11 +12,8 @@ from handrail.formats.errors import UserError
 from handrail.formats.files import write_atomically
 from handrail.real.drivers.choice import choose_driver, settings_of
 from handrail.real.logs.summary import printable
-from handrail.robots.articulated.robot import Articulated
 from handrail.robots.robot import Robot
-from handrail.robots.robot_file import BUILTIN, load_with_guesses, robot_file_text
-
-MOST_STEPS_UP = 2
+from handrail.robots.robot_file import load_with_guesses, robot_file_text, seen_from
 
 
 @dataclass(frozen=True)
@@ -37,20 +34,12 @@ def run(options: Options) -> Result:
     path = options.out or Path(f"{robot.name}.yaml")
     if os.path.lexists(path):
         raise UserError(f"{path} already exists. Choose another name with --out")
-    if isinstance(robot, Articulated) and not robot.model.startswith(BUILTIN):
-        robot = replace(robot, model=_seen_from(path.resolve().parent, Path(robot.model)))
+    robot = seen_from(path, robot)
     title, rest = (_with_driver(robot, options.driver) if options.driver else robot_file_text(robot)).split("\n", 1)
     checks = ["Check these guesses before a real robot moves:", *(f"- {guess}" for guess in guesses)] * bool(guesses)
     write_atomically(path, "\n".join([title, *(f"# {line}" for line in checks), rest]).encode())
     print(f"Wrote {path}. Edit it, check it with `handrail inspect`, and pass it as --robot.", *checks, sep="\n")
     return Result({"robot_file": str(path)} | ({"guesses": guesses} if guesses else {}))
-
-
-def _seen_from(folder: Path, model: Path) -> str:
-    """A relative path if the two are near enough to be moved together."""
-    relative = Path(os.path.relpath(model, folder))
-    far = relative.parts.count("..") > min(MOST_STEPS_UP, len(folder.parts) - 2)
-    return str(model if far else relative)
 
 
 def _with_driver(robot: Robot, name: str) -> str:

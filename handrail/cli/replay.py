@@ -16,14 +16,46 @@ class Options(CommonOptions):
     """Run a log through the guard and the policy again, compare, and write an incident report."""
 
     log: tyro.conf.Positional[Path]
-    """An .mcap file from `handrail launch`."""
+    """An .mcap file from `handrail launch`. With --compare also a ROS 2 bag or a CSV file."""
     report: Path | None = None
     """The HTML file to write. By default it lies beside the log. Only an earlier incident report is replaced."""
     policy: str | None = None
     """A policy file or zoo:TASK, to run in place of the policy in the log."""
+    compare: bool = False
+    """Instead, hold the log against the simulator, and name the channel that disagrees and the likely cause."""
+    robot: str | None = None
+    """With --compare: the robot file to go by. By default the log's."""
+    map: Path | None = None
+    """With --compare: the column map for a ROS 2 bag or a CSV file."""
 
 
 def run(options: Options) -> Result:
+    for name in ("report", "policy") if options.compare else ("robot", "map"):
+        if getattr(options, name):
+            raise UserError(f"--{name} does not apply {'with' if options.compare else 'without'} --compare")
+    return _compare(options) if options.compare else _replay(options)
+
+
+def _compare(options: Options) -> Result:
+    import torch
+
+    from handrail.cli.identify import read_all
+    from handrail.evaluation.diagnosis.diagnose import diagnose
+    from handrail.real.logs.summary import printable
+    from handrail.robots.robot_file import load_robot
+
+    torch.set_num_threads(1)
+    (recording,) = read_all([options.log], load_robot(options.robot) if options.robot else None, options.map)
+    summary = {"log": str(options.log), **diagnose(recording).as_data(), "problems": recording.problems}
+    rows = [(each["channel"], each["against"], f"{max(each['explained'], 0):.0%}") for each in summary["channels"]]
+    print_table(("Channel", "As expected from", "Variance explained"), rows)
+    verdict = [each["text"] for each in summary["findings"]] or ["No channel shows a fault."]
+    for line in (*summary["problems"], *summary["notes"], *verdict):
+        print(printable(line))
+    return Result(summary, int(bool(summary["findings"])))
+
+
+def _replay(options: Options) -> Result:
     from handrail.real.logs.replay import AGREES, Replay
     from handrail.real.logs.report import command_rows, require_replaceable, write_report
     from handrail.real.logs.summary import comparison, introduction, printable

@@ -68,6 +68,15 @@ class Subject:
             file.require_fit(body, find_task(task).goals)
         return cls(policy, file, task, body)
 
+    def with_plant(self, source: str | None) -> "Subject":
+        """`source` is a robot file that says how the simulated robot really is."""
+        if source is None:
+            return self
+        plant, robot = load_robot(source), self.robot
+        if (plant.kind, plant.period, plant.signals) != (robot.kind, robot.period, robot.signals):
+            raise UserError(f"--plant {source}: its kind, period and signals must be those of {robot.name!r}")
+        return replace(self, plant=replace(plant, control=robot.control))
+
     def with_policy(self, policy: str) -> "Subject":
         """Another policy, for the same task and robot."""
         file = None if policy in NAMED_POLICIES else PolicyFile(policy)
@@ -79,6 +88,7 @@ class Subject:
         """The keys with which every summary begins."""
         names = {"policy": self.policy, "task": self.task, "robot": self.robot.name}
         told = {"instructions": self.instructions, "blank_images": self.blind} if find_task(self.task).cameras else {}
+        names |= {"plant": self.plant.name} if self.plant else {}
         return {**names, "sim": simulator, "guard": guard, "seed": seed, **told}
 
     def notes(self) -> list[str]:

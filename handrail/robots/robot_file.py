@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ FORMAT = 1
 BUILTIN = "builtin:"
 """Before the name of a model that comes with Handrail."""
 MODEL_SUFFIXES = (".urdf", ".mjcf", ".xml", ".xacro")
+MOST_STEPS_UP = 2
 
 
 def load_robot(source: str | Path) -> Robot:
@@ -111,6 +112,16 @@ def robot_from_data(data: Mapping[str, Any]) -> Robot:
 
 def robot_as_data(robot: Robot) -> dict[str, Any]:
     return {"format": FORMAT, "kind": robot.kind, **as_data(robot)}
+
+
+def seen_from(path: Path, robot: Any) -> Any:
+    """The robot for a file at `path`. Its model gets a relative path if the two are near enough to move together."""
+    if getattr(robot, "model", BUILTIN).startswith(BUILTIN):
+        return robot
+    folder = path.resolve().parent
+    relative = Path(os.path.relpath(robot.model, folder))
+    far = relative.parts.count("..") > min(MOST_STEPS_UP, len(folder.parts) - 2)
+    return robot if far else replace(robot, model=str(relative))
 
 
 def robot_file_text(robot: Robot, drivers: Mapping[str, Settings] | None = None) -> str:

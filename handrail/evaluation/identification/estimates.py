@@ -46,22 +46,25 @@ class Estimate:
 
 
 def estimate(parameter: Parameter, found: Fit, windows: int, period: float, given: bool) -> Estimate:
-    value, (least, most) = found.values[parameter.name], parameter.bounds
+    """One that is not determined keeps the file's range, unless the recording rules all of that out."""
+    value, (least, most), believed = found.values[parameter.name], parameter.bounds, parameter.believed
     if given:
         return Estimate(parameter, value, Range(value, value), Range(value, value), "as given")
-    unknown = Estimate(parameter, value, None, parameter.believed, f"needs {parameter.shown_by}")
     if parameter.name not in found.errors:
-        return unknown
+        return Estimate(parameter, value, None, believed, f"needs {parameter.shown_by}")
     reach = found.errors[parameter.name] * student.ppf((1 + CONFIDENCE) / 2, windows - 1)
-    if value > 0.999 * most or 0 < least > 0.999 * value:
-        return Estimate(parameter, value, None, parameter.believed, f"the fit ends at its bound, {value:.3g}")
     if parameter.grain:
-        if reach > period:
-            return unknown
         reach = max(reach, parameter.grain / 2)
         interval, wider = (Range(max(value - by, 0.0), value + by) for by in (reach, reach + period / 2))
+        sharp, bounded = reach <= period, reach < most / 4
     else:
-        if reach > math.log1p(VAGUEST):
-            return unknown
-        interval, wider = (Range(value / by, value * by) for by in (math.exp(reach), math.exp(reach) * (1 + MARGIN)))
-    return Estimate(parameter, value, interval, Range(*(float(f"{end:.3g}") for end in wider)))
+        factor = math.exp(min(reach, 10.0))
+        interval, wider = (Range(value / by, value * by) for by in (factor, factor * (1 + MARGIN)))
+        sharp, bounded = factor <= 1 + VAGUEST, factor < 2
+    if value > 0.999 * most or 0 < least > 0.999 * value:
+        return Estimate(parameter, value, None, believed, f"the fit ends at its bound, {value:.3g}")
+    if sharp:
+        return Estimate(parameter, value, interval, wider)
+    ruled_out = bounded and (interval.low > believed.high or interval.high < believed.low)
+    roughly = f"only within {interval.low:.2g} to {interval.high:.2g}; " * bounded
+    return Estimate(parameter, value, None, wider if ruled_out else believed, f"{roughly}needs {parameter.shown_by}")

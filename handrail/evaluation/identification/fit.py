@@ -96,7 +96,7 @@ class _Search:
         return points[self.costs(points).sum(1).argmin()]
 
     def lowered(self, point: Array) -> Array:
-        """A ceiling has no slope until it is reached. So each is tried at many heights, and stays high unless it must."""
+        """A ceiling has no slope until it is reached. So each is tried at many heights, and stays high if it can."""
         for axis in reversed(self.space.ceilings):
             heights = self.space.start[axis] + np.linspace(RAISED, LOWEST, 7)
             points = self.space.along(point, axis, np.append(heights, point[axis]))
@@ -118,7 +118,7 @@ class _Search:
     def descend(
         self, point: Array, order: int, rounds: int, settled: Callable[["_Linearised"], Array]
     ) -> tuple[Array, "_Linearised"]:
-        """Until no move is larger than `settled` says. With an `order`, the last two rounds must both be near the end."""
+        """Until no move is larger than `settled` says. With an `order`, the last two rounds must be near the end."""
         now = self._explore(point)
         before, reach = now, 1.0
         for left in reversed(range(rounds)):

@@ -1,7 +1,7 @@
 """Fitting a robot to its recordings, and checking the result on windows that the fit has not seen."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from handrail.evaluation.identification.check import Agreement, agreements
 from handrail.evaluation.identification.estimates import Estimate, estimate
 from handrail.evaluation.identification.fit import fit
-from handrail.evaluation.twins.twin import Twin, middle, twin_for
+from handrail.evaluation.twins.twin import Changes, Twin, middle, twin_for
 from handrail.formats.errors import UserError
+from handrail.formats.settings import Range
 from handrail.real.recordings.recording import Recording
 
 FEWEST_WINDOWS, MOST_WINDOWS = 8, 160
@@ -23,6 +24,7 @@ SOUND = 0.5
 @dataclass(frozen=True)
 class Identified:
     twin: Twin
+    values: dict[str, float]
     estimates: dict[str, Estimate]
     check: dict[str, Agreement]
     before: dict[str, Agreement]
@@ -36,9 +38,10 @@ class Identified:
         return max(shares) >= SOUND and min(shares) > 0
 
     @property
-    def changes(self) -> dict[str, Any]:
+    def changes(self) -> Changes:
         """To the robot file."""
-        return self.twin.changes({name: each.range for name, each in self.estimates.items() if each.determined})
+        known = {n: each.range for n, each in self.estimates.items() if each.range != each.parameter.believed}
+        return self.twin.changes(known, self.values)
 
     def as_data(self) -> dict[str, Any]:
         return {
@@ -80,9 +83,15 @@ def identify(
 
     found = fit(twin, windows, given, advance)
     shown = [each for each in twin.parameters if each.shown_by]
+    estimates = {
+        each.name: estimate(each, found, len(windows), twin.robot.period, each.name in given) for each in shown
+    }
+    if not (twin.fits_mass or given):  # The forces were fitted for this one mass, so the file must not vary it too.
+        estimates["mass"] = replace(estimates["mass"], range=Range(1.0, 1.0))
     return Identified(
         twin,
-        {each.name: estimate(each, found, len(windows), twin.robot.period, each.name in given) for each in shown},
+        found.values,
+        estimates,
         check=agreements(twin, found.values, unseen),
         before=agreements(twin, {each.name: middle(each) for each in twin.parameters}, unseen),
         fitted_seconds=len(windows) * span,

@@ -69,7 +69,8 @@ class Weights:
 
     def __init__(self, channels: Sequence[Channel], recorded: Signals, errors: Signals, order: int) -> None:
         self._whiteners = {
-            each.name: _Whitener(each, recorded[each.name], errors[each.name], order) for each in channels
+            each.name: _Whitener(each, recorded[each.name], errors[each.name], 0 if each.felt else order)
+            for each in channels
         }
 
     def __call__(self, errors: Signals) -> Array:

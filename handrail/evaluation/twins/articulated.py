@@ -1,8 +1,9 @@
 """What the twins of arms and quadrupeds share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from handrail.evaluation.twins.windows import Windows
 from handrail.formats.arrays import Array
 from handrail.formats.settings import Range
 from handrail.formats.signals import Signals
+from handrail.real.recordings.recording import Stretch
 from handrail.robots.articulated.robot import Articulated
 from handrail.sim.articulated.world import RANGES, ArticulatedWorld
 
@@ -25,8 +27,8 @@ CENTRE = ("centre_x", "centre_y")
 class ArticulatedTwin(Twin, ABC):
     longest_delay = 0.2
 
-    def __init__(self, robot: Articulated, signals: Collection[str]) -> None:
-        super().__init__(robot, signals)
+    def __init__(self, robot: Articulated, stretches: Sequence[Stretch]) -> None:
+        super().__init__(robot, stretches)
         ranges: dict[str, Any] = as_drawn(*RANGES) | {"delay": Range(0.0, self.longest_delay)}
         plain = quiet(robot, **ranges, push=0.0, centre_of_mass=FARTHEST_CENTRE)
         self._world = cache(lambda count: self.make_world(plain, count))
@@ -74,7 +76,7 @@ class ArticulatedTwin(Twin, ABC):
         centre = [0.5 + 0.5 * values.get(name, 0.0) / FARTHEST_CENTRE for name in CENTRE]
         self.place(world, windows, [*(drawn.get(name, 1.0) for name in RANGES), *centre])
         earlier = tensor(np.concatenate([windows.earlier[:, :1], windows.earlier], 1)).unbind(1)
-        queue = torch.cat([world.spread(before, command) for before, command in zip(earlier, earlier[1:])], 1)
+        queue = torch.cat([world.spread(before, command) for before, command in pairwise(earlier)], 1)
         world.under_way.copy_(queue[:, -world.under_way.shape[1] :])
         world.command.copy_(earlier[-1])
         return follow(

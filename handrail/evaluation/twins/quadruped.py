@@ -40,7 +40,7 @@ class QuadrupedTwin(ArticulatedTwin):
 
     @property
     def channels(self) -> Sequence[Channel]:
-        """Not the joints' velocities: a slipping foot makes them chatter, never twice alike. The legs' sag does count."""
+        """Not the joints' velocities: a slipping foot makes them chatter, never twice alike. Their sag counts."""
         joints = [each._replace(free=0) for each in super().channels if each.name != "joint_velocities"]
         return (*joints, Channel("angular_velocity", "angular_velocity", tuple("xyz"), free=1))
 

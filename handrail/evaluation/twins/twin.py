@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -19,6 +19,8 @@ from handrail.robots.robot import Robot
 
 Values = Mapping[str, Array]
 """For each parameter, one value a window."""
+Changes = dict[str, dict[str, Any]]
+"""By section and key of the robot file, a number or several."""
 
 
 class Parameter(NamedTuple):
@@ -54,6 +56,8 @@ class Channel(NamedTuple):
     """Whether it adds up what the command does. If so, it is its rate of change that is named and judged."""
     through: tuple[str, ...] = ()
     """Recorded signals that the simulator relies on to predict it."""
+    felt: bool = False
+    """Whether it is a force, measured as it acts. Its slow errors are no random walk, so they count in full."""
 
 
 class Twin(ABC):
@@ -67,9 +71,8 @@ class Twin(ABC):
     longest_delay: ClassVar[float]
     """All in s."""
 
-    def __init__(self, robot: Any, signals: Collection[str]) -> None:
-        """`signals` are those that every recording has."""
-        self.robot, self.signals = robot, signals
+    def __init__(self, robot: Any, stretches: Sequence[Stretch]) -> None:
+        self.robot, self.signals = robot, set.intersection(*(set(stretch.signals) for stretch in stretches))
         seconds = (self.longest_delay, self.warm_up, self.span)
         self.cut = Cut(*(math.ceil(each / robot.period - 1e-9) for each in seconds))
 
@@ -86,6 +89,11 @@ class Twin(ABC):
     @abstractmethod
     def nominal_mass(self) -> float:
         """kg, of which the parameter `mass` is a multiple."""
+
+    @property
+    def fits_mass(self) -> bool:
+        """If not, its forces are those for each kg of the robot file's mass."""
+        return any(each.name == "mass" and each.bounds.low < each.bounds.high for each in self.parameters)
 
     @abstractmethod
     def driven(self, stretch: Stretch) -> Array:
@@ -107,10 +115,9 @@ class Twin(ABC):
     def neutral_start(self, windows: Windows) -> Signals:
         """What to put in place of the recorded start, if that may be wrong."""
 
-    def changes(self, ranges: Mapping[str, Range]) -> dict[str, Any]:
-        """The robot file's keys for these ranges of the parameters."""
-        known = vars(self.robot.randomisation)
-        return {"randomisation": {name: list(span) for name, span in ranges.items() if name in known}}
+    def changes(self, ranges: Mapping[str, Range], values: Mapping[str, float]) -> Changes:
+        """For the robot file: `ranges` are those that have become known, and `values` are all that were fitted."""
+        return {"randomisation": {n: span for n, span in ranges.items() if n in vars(self.robot.randomisation)}}
 
     def randomised(self, name: str, unit: str, meaning: str, bounds: tuple[float, float], shown_by: str) -> Parameter:
         """A parameter that has a key under `randomisation`."""
@@ -153,14 +160,13 @@ def twin_class(robot: Robot) -> type[Twin]:
 def twin_for(recordings: Sequence[Recording]) -> Twin:
     """For the robot of the first."""
     robot = recordings[0].robot
-    kind, offered = twin_class(robot), []
+    kind = twin_class(robot)
     for recording in recordings:
         if not recording.stretches:
             raise UserError(" ".join([f"{recording.source}: nothing in it can be used.", *recording.problems]))
-        offered.append(set(recording.stretches[0].signals))
-        if missing := [name for name in kind.needs if name not in offered[-1]]:
+        if missing := [name for name in kind.needs if name not in recording.stretches[0].signals]:
             raise UserError(f"{recording.source}: it lacks {', '.join(missing)}. Needed: {', '.join(kind.needs)}")
-    return kind(robot, set.intersection(*offered))
+    return kind(robot, [stretch for recording in recordings for stretch in recording.stretches])
 
 
 def middle(parameter: Parameter) -> float:

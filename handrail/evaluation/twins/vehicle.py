@@ -1,13 +1,12 @@
 """The twin of a car or a racer: its chassis on an empty pad."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from handrail.evaluation.twins.running import CPU, as_drawn, begin, follow, quiet, tensor
-from handrail.evaluation.twins.twin import Channel, Parameter, Twin, Values
+from handrail.evaluation.twins.twin import Changes, Channel, Parameter, Twin, Values
 from handrail.evaluation.twins.windows import Windows
 from handrail.formats.arrays import Array
 from handrail.formats.settings import Range
@@ -24,15 +23,15 @@ AXLES = ("front_cornering", "rear_cornering")
 
 
 class VehicleTwin(Twin):
-    """The simulated tyres stiffen with the friction. Here the two are fitted apart, so only a slide shows the friction."""
+    """The simulated tyres stiffen with the friction. Here the two are fitted apart, so only a slide shows friction."""
 
     task, needs = "car-drive", ("speed", "yaw_rate")
     idle = f"the vehicle never moves faster than {ROLLING:g} m/s"
     warm_up, span, longest_delay = 0.8, 2.0, 0.4
     robot: Vehicle
 
-    def __init__(self, robot: Vehicle, signals: Collection[str]) -> None:
-        super().__init__(robot, signals)
+    def __init__(self, robot: Vehicle, stretches: Sequence[Stretch]) -> None:
+        super().__init__(robot, stretches)
         plain = quiet(robot, **as_drawn(*DRAWN), delay=Range(0.0, self.longest_delay))
         self._world = cache(lambda count: SkidPad(plain, count, CPU))
 
@@ -79,7 +78,10 @@ class VehicleTwin(Twin):
         """Through the warm-up the speed is held to the recorded one, while the lags take up the commands."""
         world, settling = self._world(len(windows)), self.cut.warm_up
         start = {"steering_angle": windows.earlier[:, -1, 1:]} | windows.start
-        tyres = [values[name] / (was * values["friction"]) for name, was in zip(AXLES, self.robot.body.cornering)]
+        tyres = [
+            values[name] / (was * values["friction"])
+            for name, was in zip(AXLES, self.robot.body.cornering, strict=True)
+        ]
         begin(world, start, [*(values[name] for name in DRAWN), values["delay"] / self.longest_delay, 0.0, *tyres])
         for command in tensor(windows.earlier).unbind(1):
             world.step(command)
@@ -97,15 +99,12 @@ class VehicleTwin(Twin):
     def neutral_start(self, windows: Windows) -> Signals:
         return {"yaw_rate": np.zeros((len(windows), 1)), "steering_angle": windows.earlier[:, -1, 1:]}
 
-    def changes(self, ranges: Mapping[str, Range]) -> dict[str, Any]:
+    def changes(self, ranges: Mapping[str, Range], values: Mapping[str, float]) -> Changes:
         """The tyres are written so that they are as stiff as was found, in the middle of the friction's range."""
-        friction, pairs = (
-            np.mean(ranges.get("friction", self.robot.randomisation.friction)),
-            zip(AXLES, self.robot.body.cornering),
-        )
-        was = np.mean(self.robot.randomisation.friction)
-        cornering = [np.mean(ranges.get(name, nominal * was)) / friction for name, nominal in pairs]
-        return super().changes(ranges) | {"body": {"cornering": [float(f"{value:.4g}") for value in cornering]}}
+        before, pairs = self.robot.randomisation.friction, zip(AXLES, self.robot.body.cornering, strict=True)
+        stiffness = [values[name] if name in ranges else was * np.mean(before) for name, was in pairs]
+        cornering = np.divide(stiffness, np.mean(ranges.get("friction", before)))
+        return super().changes(ranges, values) | {"body": {"cornering": cornering}}
 
 
 class RacerTwin(VehicleTwin):

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
@@ -38,7 +40,7 @@ class Windows:
 
 @dataclass(frozen=True)
 class Cut:
-    """In periods. The simulator settles during the `warm_up`, so only the `span` is compared, and spans never overlap."""
+    """In periods. The simulator settles during the `warm_up`, so only the `span` is compared. Spans never overlap."""
 
     lead: int
     warm_up: int
@@ -70,3 +72,9 @@ class Cut:
             earlier=commands[:, : self.lead],
             times=np.array([stretch.start + at * period for stretch, at in places]),
         )
+
+
+def rotations(quaternions: Array) -> Any:
+    """One for each, in a flat list. A quaternion of zeros is taken for no turn."""
+    flat = quaternions.reshape(-1, 4)
+    return Rotation.from_quat(np.where(flat.any(1, keepdims=True), flat, (0.0, 0.0, 0.0, 1.0)))

@@ -13,6 +13,7 @@ import time
 from collections import deque
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from handrail.formats.errors import UserError
 from handrail.formats.files import MEGABYTE
@@ -35,14 +36,12 @@ class Recorder:
     """Writes the log `path`, which must not exist. `policy` is a path or `zoo:TASK`. For one thread only."""
 
     def __init__(self, path: str | Path, setup: Setup, driver: str = "", policy: str | Path | None = None) -> None:
-        self.path, robot = Path(path), setup.robot
+        self.path = Path(path)
         self._offered = self._refused = self._written = self._lost = self._error = 0
         self._backlog: deque[bytes] = deque()
         self._backlog_size = self._clock_offset = 0
         self._closed = self._ended = False
-        legend = Legend((*robot.signals, *robot.optional_signals, *setup.goals), robot.commands, robot.frame)
-        facts = {"driver": driver, "setup": setup_as_data(setup)}
-        opening = pipe.frame(0, self._now(), pipe.Opening(facts, legend, None if policy is None else str(policy)))
+        first = pipe.frame(0, self._now(), opening(setup, driver, policy))
 
         self._writer = _start_writer(self.path)
         assert self._writer.stdin and self._writer.stdout
@@ -52,7 +51,7 @@ class Recorder:
                 fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, MEGABYTE)
         for end in (self._pipe, self._progress):
             os.set_blocking(end.fileno(), False)
-        self._queue(opening)
+        self._queue(first)
         self._push()
 
     @property
@@ -148,16 +147,27 @@ class Recorder:
                     self._progress.close()
 
 
+def opening(setup: Setup, driver: str, policy: str | Path | None) -> pipe.Opening:
+    robot = setup.robot
+    legend = Legend((*robot.signals, *robot.optional_signals, *setup.goals), robot.commands, robot.frame)
+    facts = {"driver": driver, "setup": setup_as_data(setup)}
+    return pipe.Opening(facts, legend, None if policy is None else str(policy))
+
+
+def create(path: Path) -> BinaryIO:
+    try:
+        with suppress(FileExistsError):  # A file in a folder's place: `open` says so more clearly.
+            path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("xb")
+    except FileExistsError:
+        raise UserError(f"{path}: exists already, and a log is never overwritten. Choose another name") from None
+    except OSError as error:
+        raise UserError(f"{path}: cannot be created: {error.strerror}") from None
+
+
 def _start_writer(path: Path) -> subprocess.Popen[bytes]:
     with ExitStack() as stack:
-        try:
-            with suppress(FileExistsError):  # A file in a folder's place: `open` says so more clearly.
-                path.parent.mkdir(parents=True, exist_ok=True)
-            log = stack.enter_context(path.open("xb"))
-        except FileExistsError:
-            raise UserError(f"{path}: exists already, and a log is never overwritten. Choose another name") from None
-        except OSError as error:
-            raise UserError(f"{path}: cannot be created: {error.strerror}") from None
+        log = stack.enter_context(create(path))
         try:
             files = log.fileno(), stack.enter_context(tempfile.TemporaryFile(dir=path.parent)).fileno()
             writer = subprocess.Popen(

@@ -37,6 +37,8 @@ class Tuning(NamedTuple):
 
 
 TUNING = Tuning()
+WARY = Tuning(berth=3.5, nearest=0.7, braking=0.3, slack=0.5, pedal=4.0)
+"""Keeps clear of the walls, which leaves room to be shaken."""
 CRAWL = 1.0
 """m/s. The car cannot reverse, so it must keep moving in order to turn."""
 

@@ -9,11 +9,12 @@ from handrail.formats.arrays import Array, namespace
 from handrail.formats.errors import UserError
 from handrail.formats.settings import Range, setting
 from handrail.formats.signals import Signal
-from handrail.robots.racer.gap_follower import GapFollower
+from handrail.robots.racer.gap_follower import WARY, GapFollower
 from handrail.robots.racer.lidar import Lidar
 from handrail.robots.racer.reckless import RecklessRacer
 from handrail.robots.robot import Controller, Timeouts
 from handrail.robots.vehicle.description import GRAVITY, Limits, Noise, Randomisation
+from handrail.robots.vehicle.excitation import Shaker
 from handrail.robots.vehicle.robot import STATE, Vehicle
 
 
@@ -70,6 +71,9 @@ class Racer(Vehicle):
 
     def base(self, like: Array) -> Controller:
         return GapFollower(self, like)
+
+    def excitation(self, like: Array) -> Controller:
+        return Shaker(self, GapFollower(self, like, WARY), like)
 
     def reckless(self, count: int, rng: np.random.Generator) -> Controller:
         return RecklessRacer(self, count, rng)

@@ -1,9 +1,10 @@
-"""The drive that makes a good log: the classical driver, with the pedals and the wheel shaken."""
+"""The drive that makes a good log: a classical driver, with the pedals and the wheel shaken."""
 
 from typing import TYPE_CHECKING
 
 from handrail.formats.arrays import Array, constant, namespace
 from handrail.formats.signals import Signals
+from handrail.robots.robot import Controller
 from handrail.robots.waves import Waves, tick
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ class Shaker:
     memory_size = 1
     """The clock. Neither classical driver has a memory."""
 
-    def __init__(self, robot: "Vehicle", like: Array) -> None:
-        self._driver, self._period, self._wheelbase = robot.base(like), robot.period, robot.body.wheelbase
+    def __init__(self, robot: "Vehicle", driver: Controller, like: Array) -> None:
+        self._driver, self._period, self._wheelbase = driver, robot.period, robot.body.wheelbase
         quickest = min(0.25 / robot.period, 4.0)
         self._waves = Waves((1.0, 1.0), (quickest / 6, quickest), like)
         self._pedal, self._wheel = PEDAL * robot.limits.acceleration, WHEEL * robot.body.steering_rate / (3 * quickest)

@@ -73,7 +73,7 @@ class Vehicle(Robot, ABC):
         return {**state, **{name: np.zeros_like(state[name]) for name in state.keys() & {"speed", "yaw_rate"}}}
 
     def excitation(self, like: Array) -> Controller:
-        return Shaker(self, like)
+        return Shaker(self, self.base(like), like)
 
     def clearance(self, truth: Signals) -> Array:
         """The limits are the road's, so only the world knows."""

@@ -1,4 +1,7 @@
-"""RotorPy's stock Crazyflie as a world: someone else's physics, to check that a policy has not learned ours."""
+"""RotorPy as a world: someone else's physics, to check that a policy has not learned ours."""
+
+from collections import deque
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,6 +11,7 @@ from torch import Tensor, nn
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signal, Signals, join, split
 from handrail.robots.quadrotor.builtin import CRAZYFLIE
+from handrail.robots.quadrotor.description import GRAVITY, ROTOR_SIGNS
 from handrail.robots.quadrotor.robot import STATE, Quadrotor
 from handrail.sim.quadrotor.world import substeps
 from handrail.sim.world import World
@@ -18,7 +22,7 @@ _ABSTRACTIONS = {"body_rates": "cmd_ctbr", "motor_speeds": "cmd_motor_speeds", "
 
 
 class RotorPyWorld(World):
-    """One craft at a time on the CPU, with RotorPy's own parameters and no wind, noise or delay."""
+    """One craft at a time on the CPU, without wind or noise. Every episode has the same craft: see `_parameters`."""
 
     draws = 0
 
@@ -29,15 +33,18 @@ class RotorPyWorld(World):
             from rotorpy.vehicles.multirotor import Multirotor
         except ImportError:
             raise UserError("--sim rotorpy needs RotorPy: pip install 'rotorpy>=3,<4'") from None
-        if robot.body != CRAZYFLIE.body:
-            raise UserError(f"--sim rotorpy flies a stock Crazyflie, not {robot.name!r}. Give --robot crazyflie")
-        self._control, self._period = robot.control, robot.period
-        self._vehicle = Multirotor(quad_params, control_abstraction=_ABSTRACTIONS[robot.control], enable_ground=True)
+        self._control, self._period, self._rest = robot.control, robot.period, np.array(robot.command_range.rest)
+        parameters, thrust = _parameters(robot, quad_params)
+        self._vehicle = Multirotor(parameters, control_abstraction=_ABSTRACTIONS[robot.control], enable_ground=True)
+        # The autopilot reckons with the nominal craft, so a heavier or weaker one gets less than it asks for.
+        self._newtons = robot.body.mass * thrust
         # RotorPy closes its rate loop once a call, and diverges if that is only every 10 ms.
         self._substeps = substeps(robot.period)
         self._dt = robot.period / self._substeps
         self._states: list[dict[str, np.ndarray]] = [{} for _ in range(count)]
         self._headings = np.zeros(count)
+        self._delay = round(robot.randomisation.delay.low / self._dt)
+        self._under_way: list[deque[dict[str, np.ndarray]]] = [deque() for _ in range(count)]
 
         layout = (*STATE, Signal("touchdown_speed", (1,)))
         self.rows = nn.Buffer(torch.zeros(count, sum(signal.size for signal in layout), device=device))
@@ -50,6 +57,7 @@ class RotorPyWorld(World):
             motion = {key: start[s.name][index].double().numpy() for key, s in zip(_KEYS, STATE, strict=True)}
             self._states[index] = {**motion, "wind": np.zeros(3), "rotor_speeds": np.full(4, hover)}
             self._headings[index] = Rotation.from_quat(motion["q"]).as_euler("ZYX")[0]
+            self._under_way[index] = deque([self._control_for(index, self._rest)] * self._delay)
         self.rows[mask] = nn.functional.pad(join(start, STATE), (0, 1))[mask]
 
     def step(self, command: Tensor) -> None:
@@ -58,9 +66,10 @@ class RotorPyWorld(World):
             if not np.isfinite(numbers).all() or not np.isfinite(rows[index]).all():
                 rows[index] = np.nan  # RotorPy's integrator would not return.
                 continue
-            control, state = self._control_for(index, numbers), self._states[index]
+            state, under_way = self._states[index], self._under_way[index]
+            under_way.extend([self._control_for(index, numbers)] * self._substeps)
             for _ in range(self._substeps):
-                before, state = state, self._vehicle.step(state, control, self._dt)
+                before, state = state, self._vehicle.step(state, under_way.popleft(), self._dt)
                 if state["x"][2] <= 0 < before["x"][2]:
                     rows[index, -1] = max(rows[index, -1], np.linalg.norm(before["v"]))
             self._states[index] = state
@@ -69,10 +78,32 @@ class RotorPyWorld(World):
     def _control_for(self, index: int, command: np.ndarray) -> dict[str, np.ndarray]:
         if self._control == "motor_speeds":
             return {"cmd_motor_speeds": command}
-        newtons = self._vehicle.mass * command[0]
+        newtons = self._newtons * command[0]
         if self._control == "body_rates":
             return {"cmd_thrust": newtons, "cmd_w": command[1:]}
         # RotorPy takes a whole attitude, so the yaw rate moves a wanted heading, as in the Crazyflie's firmware.
         self._headings[index] += self._period * command[3]
         wanted = Rotation.from_euler("ZYX", [self._headings[index], command[2], command[1]])
         return {"cmd_thrust": newtons, "cmd_q": wanted.as_quat()}
+
+
+def _parameters(robot: Quadrotor, stock: dict[str, Any]) -> tuple[dict[str, Any], float]:
+    """RotorPy's Crazyflie or the file's own body, and the factor on its thrust.
+
+    Whatever is randomised has RotorPy's stock value, or the nearest that the file's range allows.
+    """
+    body, ranges, found = robot.body, robot.randomisation, dict(stock)
+    if body != CRAZYFLIE.body:
+        force = body.rotor_thrust / body.rotor_speed**2
+        hover_speeds = 4 * np.sqrt(body.mass * GRAVITY / (4 * force))
+        places = {f"r{at}": np.array([x, y, 0]) * [*body.arm, 0] for at, (x, y, _) in enumerate(ROTOR_SIGNS, 1)}
+        found |= dict(zip(("Ixx", "Iyy", "Izz"), body.inertia, strict=True))
+        found |= {"mass": body.mass, "rotor_pos": places, "rotor_speed_max": body.rotor_speed}
+        found |= {"k_eta": force, "k_m": force * body.torque_ratio}
+        found |= {"k_d": np.mean(body.drag[:2]) / hover_speeds, "k_z": body.drag[2] / hover_speeds}
+    mass, thrust = (float(np.clip(1.0, *span)) for span in (ranges.mass, ranges.thrust))
+    found |= {name: mass * found[name] for name in ("mass", "Ixx", "Iyy", "Izz")}
+    found |= {name: thrust * found[name] for name in ("k_eta", "k_m")}
+    found["tau_m"] = np.clip(stock["tau_m"], *ranges.rotor_lag)
+    found["k_w"] = np.clip(stock["k_w"], *ranges.rate_gain) * thrust / mass
+    return found, thrust

@@ -1,0 +1,29 @@
+"""The robot as a fit has found it."""
+
+import math
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from handrail.evaluation.twins.twin import Changes
+from handrail.formats.settings import Settings, parse
+from handrail.robots.robot import Robot
+
+
+def revised(robot: Robot, changes: Changes) -> Robot:
+    """Refuses one that no robot file may describe, as loading that file would."""
+    data = {
+        section: {key: _fitted_in(getattr(robot, section), key, np.array(value, float)) for key, value in keys.items()}
+        for section, keys in changes.items()
+    }
+    return parse(type(robot), data, robot)
+
+
+def _fitted_in(section: Settings, key: str, numbers: Any) -> list[float]:
+    """With four digits. A range that only reaches past the key's bounds is cut there."""
+    rule = next(spec.metadata for spec in fields(section) if spec.name == key)
+    least, most = rule["least"] or -math.inf, rule["most"] or math.inf
+    if len(numbers) == 2 and least <= numbers.mean() <= most:
+        numbers = numbers.clip(least, most)
+    return [float(f"{number:.4g}") for number in numbers]

@@ -49,6 +49,7 @@ def run(options: Options) -> Result:
         return _write_map(options.write_map, robot)
     import torch
 
+    from handrail.evaluation.diagnosis.diagnose import diagnose
     from handrail.evaluation.identification import report
     from handrail.evaluation.identification.identify import identify
 
@@ -61,7 +62,9 @@ def run(options: Options) -> Result:
         found = identify(read[:fitted], read[fitted:], options.mass, lambda share: bar.advance(job, share))
     for header, rows in report.tables(found):
         print_table(header, rows)
-    written, verdict = _write_robot(found, options)
+    faults = [(each.source, fault) for each in read for fault in diagnose(each, fitting=False).findings]
+    miswired = [f"In {source}, {fault.text}" for source, fault in faults if fault.miswired]
+    written, verdict = _write_robot(found, miswired, options)
     print(printable(verdict))
     summary = {"robot": read[0].robot.name, "logs": [str(path) for path in options.logs], **found.as_data()}
     summary |= {"problems": problems, "robot_file": str(options.out) if written else None, "verdict": verdict}
@@ -114,18 +117,18 @@ def _write_map(path: Path, robot: Robot | None) -> Result:
     return Result({"map": str(path)})
 
 
-def _write_robot(found: "Identified", options: Options) -> tuple[bool, str]:
+def _write_robot(found: "Identified", miswired: list[str], options: Options) -> tuple[bool, str]:
     """Whether it was written, and the verdict in words."""
-    from handrail.evaluation.identification.revision import revised
-
     assert options.out
+    if miswired:
+        return False, " ".join(["No robot file was written.", *miswired])
     if not found.sound:
         return False, (
             "No robot file was written: no parameters make the simulator follow this log. "
-            "`handrail replay LOG --compare` looks for a wrong sign, unit or order."
+            "`handrail replay LOG --compare` may say why."
         )
     try:
-        robot = revised(found.twin.robot, found.changes)
+        robot = found.revised()
     except UserError as error:
         return False, f"No robot file was written: the guard cannot answer for a robot like this. {error}"
     title, rest = robot_file_text(seen_from(options.out, robot)).split("\n", 1)

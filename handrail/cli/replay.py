@@ -33,26 +33,11 @@ def run(options: Options) -> Result:
     for name in ("report", "policy") if options.compare else ("robot", "map"):
         if getattr(options, name):
             raise UserError(f"--{name} does not apply {'with' if options.compare else 'without'} --compare")
-    return _compare(options) if options.compare else _replay(options)
+    if not options.compare:
+        return _replay(options)
+    from handrail.cli.replay_compare import compare  # It needs the simulator.
 
-
-def _compare(options: Options) -> Result:
-    import torch
-
-    from handrail.cli.identify import read_all
-    from handrail.evaluation.diagnosis.diagnose import diagnose
-    from handrail.real.logs.summary import printable
-    from handrail.robots.robot_file import load_robot
-
-    torch.set_num_threads(1)
-    (recording,) = read_all([options.log], load_robot(options.robot) if options.robot else None, options.map)
-    summary = {"log": str(options.log), **diagnose(recording).as_data(), "problems": recording.problems}
-    rows = [(each["channel"], each["against"], f"{max(each['explained'], 0):.0%}") for each in summary["channels"]]
-    print_table(("Channel", "As expected from", "Variance explained"), rows)
-    verdict = [each["text"] for each in summary["findings"]] or ["No channel shows a fault."]
-    for line in (*summary["problems"], *summary["notes"], *verdict):
-        print(printable(line))
-    return Result(summary, int(bool(summary["findings"])))
+    return compare(options.log, options.robot, options.map)
 
 
 def _replay(options: Options) -> Result:

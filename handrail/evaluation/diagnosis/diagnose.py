@@ -6,8 +6,10 @@ against it, it is wrong. If only the pose does, the pose is. If only the simulat
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from handrail.evaluation.diagnosis.comparison import Comparison, with_simulator
 from handrail.evaluation.diagnosis.finding import Finding, worded
@@ -16,11 +18,12 @@ from handrail.evaluation.diagnosis.parameters import outside_ranges
 from handrail.evaluation.diagnosis.patterns import CLEAR, Pattern, agreeing, patterns
 from handrail.evaluation.identification.identify import identify
 from handrail.evaluation.twins.twin import Twin, twin_for
+from handrail.evaluation.twins.windows import Windows
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
-from handrail.real.recordings.recording import Recording
+from handrail.real.recordings.recording import Recording, Stretch
 
-WINDOWS = 32
+WINDOWS, FEW = 32, 3
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,12 @@ class Diagnosis:
         return {"findings": [each.as_data() for each in self.findings], "channels": channels, "notes": self.notes}
 
 
-def diagnose(recording: Recording) -> Diagnosis:
+def diagnose(recording: Recording, fitting: bool = True) -> Diagnosis:
+    """Without `fitting` it is quicker, and misses a small delay or gain error."""
     twin, signals, notes = twin_for([recording]), pieces(recording), list[str]()
     kinematic, simulated = list(with_each_other(recording, signals)), list[Comparison]()
     try:
-        simulated = with_simulator(twin, twin.windows([recording], WINDOWS, trusting=False))
+        simulated = with_simulator(twin, _windows(twin, recording, notes))
     except UserError as error:
         if not kinematic:
             raise
@@ -51,9 +55,23 @@ def diagnose(recording: Recording) -> Diagnosis:
     findings = list(_reordered(recording, signals))
     findings += _Witnesses(kinematic, simulated, recording.robot.period).findings({each.channel for each in findings})
     commands = {part.name for part in recording.robot.commands}
-    if simulated and all(each.channel in commands and each.cause in ("delay", "gain") for each in findings):
+    if fitting and simulated and all(each.channel in commands and each.cause in ("delay", "gain") for each in findings):
         findings = _by_fit(twin, recording, notes) or findings
     return Diagnosis(findings, [*simulated, *kinematic], notes)
+
+
+def _windows(twin: Twin, recording: Recording, notes: list[str]) -> Windows:
+    """The guard ends a run with a bad fault at once. So for want of more, the first moments are compared too."""
+    with suppress(UserError):
+        if len(windows := twin.windows([recording], WINDOWS, trusting=False)) >= FEW:
+            return windows
+    first, rows = recording.stretches[0], twin.cut.lead + twin.cut.warm_up
+    signals = {name: np.pad(value, ((rows, 0), (0, 0)), "edge") for name, value in first.signals.items()}
+    commands = np.vstack([np.tile(np.float32(twin.robot.command_range.rest), (rows, 1)), first.commands])
+    longer = replace(recording, stretches=[Stretch(first.start, signals, commands), *recording.stretches[1:]])
+    windows = twin.windows([longer], WINDOWS, trusting=False)
+    notes.append("The robot moved only briefly. It is taken to have been at rest before.")
+    return windows
 
 
 def _reordered(recording: Recording, signals: Signals) -> Iterator[Finding]:

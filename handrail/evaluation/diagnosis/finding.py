@@ -18,6 +18,11 @@ class Finding:
     suspects: tuple[str, ...] = ()
     """Others that could be at fault instead."""
 
+    @property
+    def miswired(self) -> bool:
+        """Whether no robot could be like this, whatever its parameters."""
+        return self.cause not in ("delay", "lag", "gain")
+
     def as_data(self) -> dict[str, Any]:
         return asdict(self) | {"parts": list(self.parts), "suspects": list(self.suspects)}
 
@@ -30,7 +35,7 @@ def worded(channel: str, pattern: Pattern, names: tuple[str, ...], evidence: str
         "swapped": "have changed places",
         "flipped_sign": "has its sign flipped",
         "degrees": "is in degrees, where radians are due" if amount > 1 else "was turned into radians once too often",
-        "gain": f"has {amount:.3g} times the gain that it should",
+        "gain": f"has about {amount:.2g} times the gain that it should",
         "frozen": "never changes",
     }[pattern.cause]
     whole = len(parts) in (0, len(names)) and pattern.cause != "swapped" and len(parts) != 1

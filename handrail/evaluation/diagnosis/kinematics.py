@@ -14,7 +14,7 @@ from handrail.formats.signals import Signals
 from handrail.real.recordings.contents import joint_names
 from handrail.real.recordings.recording import Recording
 
-PIECE, MOST_PIECES, SMOOTHING = 1.5, 200, 0.05
+PIECE, MOST_PIECES, SMOOTHING = 1.5, 200, 0.1
 """s that are compared at a time, how many such pieces, and the s to each side over which both rates are averaged."""
 XYZ = tuple("xyz")
 REORDERINGS = {

@@ -29,4 +29,7 @@ def outside_ranges(found: Identified, windows: Windows) -> Iterator[Finding]:
         )
         cause = "delay" if name == "delay" else "lag" if timed else "gain"
         amount = each.value - nearest if timed else each.value / nearest
-        yield Finding(channel.cause or channel.signal, cause, (name,), amount, text, (channel.signal,))
+        own = [part.name for part in twin.robot.commands if part.name.endswith(name)]  # As joint_stiffness is.
+        yield Finding(
+            own[0] if own else channel.cause or channel.signal, cause, (name,), amount, text, (channel.signal,)
+        )

@@ -8,11 +8,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from handrail.formats.arrays import Array
 
 CLEAR = 0.8
 """The correlation from which one series is taken to follow another."""
+LOOSE, MANY = 0.4, 8
+"""What will do for a swap, in so many windows. No simulator repeats a walk step for step."""
 BETTER = 2.0
 """A pattern must leave this many times less unexplained than what it replaces."""
 TOLERANCE = 1.25
@@ -49,13 +52,12 @@ def patterns(recorded: Array, expected: Array, period: float) -> list[Pattern]:
     table = correlations(recorded, expected)
     if lag := _lag(recorded, expected, period, abs(table).max(1)):
         return [Pattern("delay", tuple(range(len(table))), lag)]
-    own, source = np.diag(table), abs(table).argmax(1)
-    best, sizes = abs(table).max(1), recorded.std((0, 1)) / (expected.std((0, 1)) + 1e-30)
-    swapped = (best > CLEAR) & (BETTER * (1 - best**2) < 1 - own**2)
-    # A gait makes joints look alike, but only a swap makes them change places.
-    swapped &= swapped[source] | (abs(own[source]) < CLEAR)
-    found = [Pattern("swapped", tuple(sorted({*np.flatnonzero(swapped), *source[swapped]})))] * bool(swapped.any())
-    rest = np.array([not found or part not in found[0].parts for part in range(len(table))])
+    own, sizes, swapped = (
+        np.diag(table),
+        recorded.std((0, 1)) / (expected.std((0, 1)) + 1e-30),
+        _swapped(recorded, expected),
+    )
+    found, rest = [Pattern("swapped", tuple(np.flatnonzero(swapped)))] * bool(swapped.any()), ~swapped
     clear = rest & (abs(own) > CLEAR)
     # Noise on either side moves a regression's slope. The true gain lies between `own` and `1 / own` times the sizes.
     scaled = clear & (abs(np.log(sizes + 1e-30)) + np.log(abs(own) + 1e-30) > math.log(TOLERANCE))
@@ -68,6 +70,18 @@ def patterns(recorded: Array, expected: Array, period: float) -> list[Pattern]:
     return found
 
 
+def _swapped(recorded: Array, expected: Array) -> Array:
+    """(parts,) which have changed places. Size counts too, since in a short log all joints move alike."""
+    ours, theirs = recorded.std((0, 1))[:, None], expected.std((0, 1))
+    likeness = correlations(recorded, expected) * 2 * ours * theirs / (ours**2 + theirs**2 + 1e-30)
+    likeness = np.where(likeness < -CLEAR, -likeness, likeness)
+    misfit = np.log(1.005 - likeness)
+    parts, sources = linear_sum_assignment(misfit)
+    moved = (sources != parts) & (likeness[parts, sources] > (LOOSE if len(recorded) >= MANY else CLEAR))
+    moved &= misfit[parts, parts] - misfit[parts, sources] > math.log(BETTER)
+    return moved & moved[sources]
+
+
 def _lag(recorded: Array, expected: Array, period: float, prompt: Array) -> float:
     """s by which all parts are late, or zero. `prompt` is the best correlation that each has without a lag."""
     steps = recorded.shape[1]
@@ -78,7 +92,7 @@ def _lag(recorded: Array, expected: Array, period: float, prompt: Array) -> floa
         return np.diag(correlations(recorded[:, late], expected[:, early]))
 
     table = {lag: followed(lag) for lag in range(-most, most + 1)}
-    lag = max(table, key=lambda each: np.log(1.001 - table[each]).sum() * -1)
+    lag = min(table, key=lambda each: np.log(1.001 - table[each]).sum())
     clear = table[lag] > CLEAR
     gains = np.log((1.001 - prompt[clear] ** 2) / (1.001 - table[lag][clear] ** 2))
     convincing = clear.any() and gains.mean() > math.log(BETTER)

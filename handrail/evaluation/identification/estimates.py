@@ -52,7 +52,7 @@ def estimate(parameter: Parameter, found: Fit, windows: int, period: float, give
         return Estimate(parameter, value, Range(value, value), Range(value, value), "as given")
     if parameter.name not in found.errors:
         return Estimate(parameter, value, None, believed, f"needs {parameter.shown_by}")
-    reach = found.errors[parameter.name] * student.ppf((1 + CONFIDENCE) / 2, windows - 1)
+    reach = found.errors[parameter.name] * float(student.ppf((1 + CONFIDENCE) / 2, windows - 1))
     if parameter.grain:
         reach = max(reach, parameter.grain / 2)
         interval, wider = (Range(max(value - by, 0.0), value + by) for by in (reach, reach + period / 2))

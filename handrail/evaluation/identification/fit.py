@@ -52,7 +52,7 @@ def fit(
     space = search.space
 
     point = space.start
-    for axis in np.flatnonzero(space.grains):  # A delay has valleys beside the true one.
+    for axis in np.flatnonzero(space.grains).tolist():  # A delay has valleys beside the true one.
         point = search.best_of(space.along(point, axis, np.linspace(space.low[axis], space.high[axis], 9)))
     point = search.descend(search.lowered(point), 0, PLAIN_ROUNDS, lambda problem: ROUGHLY * space.spread)[0]
     point = search.lowered(point)

@@ -9,10 +9,12 @@ import numpy as np
 from handrail.evaluation.identification.check import Agreement, agreements
 from handrail.evaluation.identification.estimates import Estimate, estimate
 from handrail.evaluation.identification.fit import fit
-from handrail.evaluation.twins.twin import Changes, Twin, middle, twin_for
+from handrail.evaluation.identification.revision import revised
+from handrail.evaluation.twins.twin import Twin, middle, twin_for
 from handrail.formats.errors import UserError
 from handrail.formats.settings import Range
 from handrail.real.recordings.recording import Recording
+from handrail.robots.robot import Robot
 
 FEWEST_WINDOWS, MOST_WINDOWS = 8, 160
 HELD_OUT = 4
@@ -37,11 +39,16 @@ class Identified:
         shares = [each.explained for each in self.check.values()]
         return max(shares) >= SOUND and min(shares) > 0
 
-    @property
-    def changes(self) -> Changes:
-        """To the robot file."""
-        known = {n: each.range for n, each in self.estimates.items() if each.range != each.parameter.believed}
-        return self.twin.changes(known, self.values)
+    def revised(self) -> Robot:
+        """The robot with the fitted ranges. It does without their margins if only those make the guard refuse it."""
+        known = {name: each for name, each in self.estimates.items() if each.range != each.parameter.believed}
+        try:
+            return revised(
+                self.twin.robot, self.twin.changes({n: each.range for n, each in known.items()}, self.values)
+            )
+        except UserError:
+            tight = {name: each.interval or each.range for name, each in known.items()}
+            return revised(self.twin.robot, self.twin.changes(tight, self.values))
 
     def as_data(self) -> dict[str, Any]:
         return {

@@ -1,5 +1,6 @@
 """What `identify` found, as tables and as a page."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from handrail.evaluation.plots import GREY, RUNG_COLOURS, svg
 from handrail.evaluation.report import write_page
 from handrail.formats.settings import Range
 
-Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
+Table = tuple[Sequence[str], Sequence[Sequence[str]]]
 SHOWN = 12
 """Windows in a chart."""
 

@@ -38,4 +38,4 @@ class Space:
         return self.allowed(points)
 
     def values(self, point: Array) -> dict[str, float]:
-        return dict(zip(self.names, np.where(self._logarithmic, np.exp(point), point).tolist(), strict=True))
+        return dict(zip(self.names, map(float, np.where(self._logarithmic, np.exp(point), point)), strict=True))

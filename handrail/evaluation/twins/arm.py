@@ -17,7 +17,7 @@ from handrail.robots.arm.robot import Arm
 from handrail.sim.articulated.arm import ArmWorld
 from handrail.sim.articulated.props import Props
 
-MOVING, PAUSE = 0.01, 1.0
+MOVING, PAUSE = 0.01, 1.3
 """The share of its speed at which a joint is told to move, and the s for which all may rest within a window."""
 
 
@@ -35,7 +35,10 @@ class ArmTwin(ArticulatedTwin):
     @property
     def parameters(self) -> Sequence[Parameter]:
         """It touches nothing."""
-        untouched = {"bounds": Range(1.0, 1.0), "shown_by": "a test of its own: the arm is taken to touch nothing"}
+        untouched: dict[str, Any] = {
+            "bounds": Range(1.0, 1.0),
+            "shown_by": "a test of its own: the arm is taken to touch nothing",
+        }
         return [each._replace(**untouched) if each.name == "friction" else each for each in super().parameters]
 
     def driven(self, stretch: Stretch) -> Array:

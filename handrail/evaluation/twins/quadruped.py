@@ -33,7 +33,10 @@ class QuadrupedTwin(ArticulatedTwin):
     def parameters(self) -> Sequence[Parameter]:
         """Stiffer loops move a heavier robot in just the same way. Only a torque, or a weighing, tells them apart."""
         weighed = "joint_torques" in self.signals
-        unknown = {"bounds": Range(1.0, 1.0), "shown_by": "--mass or joint_torques: motion shows only gain over mass"}
+        unknown: dict[str, Any] = {
+            "bounds": Range(1.0, 1.0),
+            "shown_by": "--mass or joint_torques: motion shows only gain over mass",
+        }
         return [
             each._replace(**unknown) if each.name == "mass" and not weighed else each for each in super().parameters
         ]

@@ -48,6 +48,8 @@ class _Noisy(nn.Module):
 
 
 class _Explorer(Exported):
+    policy: Residual
+
     def __init__(self, policy: Residual, task: Task) -> None:
         super().__init__(policy, task)
         self.noisy, sizes = _Noisy(policy, task), (len(flat_weights(policy)), SmoothNoise.WIDTH * policy.action_size)

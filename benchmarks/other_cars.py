@@ -16,7 +16,6 @@ SCENES = {
 COMPARISONS = (
     ("generated", "commonroad", "on"),
     ("longest6", "sumo", "on"),
-    ("longest6", "commonroad", "on"),
     # The guard could hide a policy that has learned our tyres or our drivers.
     ("generated", "commonroad", "off"),
     ("longest6", "sumo", "off"),

@@ -39,6 +39,11 @@ def test_the_arm_keeps_the_contract(name):
     assert not scenario.harms or outcome.unguarded.violated
 
 
+@pytest.mark.parametrize("task", ["arm-pick", helpers.long("arm-insert")])
+def test_an_arm_whose_goal_comes_from_a_tracker_can_be_armed_in_a_scenario(task):
+    assert inject(subject(task=task), SCENARIOS["stop_during_engaging"]).failure is None
+
+
 def test_every_row_has_a_scenario_or_a_reason_and_the_arms_own_are_in_the_docs():
     assert {scenario.row for scenario in SCENARIOS.values()} - {0} == set(range(1, 47)) - set(arm.NOT_APPLICABLE)
     cells = re.findall(r"^\| ([\d, ]+) \|", (Path(__file__).parents[1] / "docs/arm-guard.md").read_text("utf-8"), re.M)

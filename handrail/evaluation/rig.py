@@ -15,7 +15,7 @@ from handrail.evaluation.flight import Flight
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
 from handrail.formats.metadata import PolicyMetadata, Probes
-from handrail.formats.signals import Signals, echoes, split
+from handrail.formats.signals import PERCEIVED, Signals, echoes, split
 from handrail.real import events
 from handrail.real.events import SECOND, Decision, Event, Observation, Output, Reply, Setup
 from handrail.real.guard_loop import GuardLoop
@@ -80,7 +80,9 @@ class Rig:
         self.setup = Setup(self.robot, self.env.task.goals, self_arming=not parked, failsafe=failsafe)
         self.autopilot = Autopilot(self.robot) if guard and failsafe else None
         self.policy: Callable[[Observation], tuple[Array, Array]] = PolicyLoop(subject.pilot(self.env, seed)).answer
-        self.sources: list[Callable[[], Event | None]] = [] if parked else [self._goal]
+        # A parked robot is given no goal, unless it cannot be armed before it knows where things are.
+        told = not parked or any(goal.name in PERCEIVED for goal in self.setup.goals)
+        self.sources: list[Callable[[], Event | None]] = [self._goal] if told else []
         """Each is asked for an event in every period, after the measurements."""
         self.listeners: list[Callable[[Event, Output], None]] = []
         self.link_up = True

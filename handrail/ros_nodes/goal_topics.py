@@ -7,13 +7,10 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 
 from handrail.formats.arrays import Array
-from handrail.formats.signals import Signals
+from handrail.formats.signals import PERCEIVED, Signals
 from handrail.real.drivers.geometry import heading, is_rotation, quaternion, vector
 from handrail.ros_nodes import messages
 from handrail.ros_nodes.parameters import POSITION, VELOCITY, steered
-
-PERCEIVED = ("goal_object_position", "goal_object_yaw", "goal_hole_position")
-"""Goals that say where something is, and not what is wanted."""
 
 
 class GoalTopic(NamedTuple):

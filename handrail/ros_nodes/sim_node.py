@@ -12,11 +12,12 @@ import numpy as np
 import torch
 from std_msgs.msg import Float64MultiArray
 
+from handrail.formats.signals import PERCEIVED
 from handrail.real.drivers import sim
 from handrail.real.wire import command_in
 from handrail.robots.robot_file import load_robot
 from handrail.ros_nodes import messages
-from handrail.ros_nodes.goal_topics import PERCEIVED, goal_topics
+from handrail.ros_nodes.goal_topics import goal_topics
 from handrail.ros_nodes.messages import EVERY, NEWEST, pack, unpack
 from handrail.ros_nodes.parameters import VELOCITY, parse_velocity
 from handrail.ros_nodes.shell import Shell, run

@@ -96,7 +96,7 @@ def _shortfalls(study: Study) -> Iterator[Verdict]:
 
 def _failed(faults: Sequence[dict[str, Any]]) -> Iterator[Verdict]:
     if names := [fault["name"] for fault in faults if not fault["passed"]]:
-        listed = ", ".join(names[:NAMED]) + ", ..." * (len(names) > NAMED)
+        listed = ", ".join(names[:NAMED]) + " and others" * (len(names) > NAMED)
         advice = "Each says what it expected. `--only NAME --seed N` runs one again on another robot and start."
         yield Verdict(False, f"{len(names)} of {len(faults)} fault scenarios failed: {listed}.", None, advice)
 
@@ -141,7 +141,10 @@ def _tightest(study: Study) -> Verdict:
 
 
 def _details(study: Study) -> Iterator[str]:
-    if (chatter := study.chatter()) and (shakes := chatter["shakes_from_s"]) is not None:
+    chatter = study.chatter()
+    shakes = chatter["shakes_from_s"] if chatter else None
+    # Once it has failed for other reasons, shaking is no warning.
+    if chatter and shakes is not None and shakes <= (study.guarded[DELAY].first_failing or shakes):
         calm, then = chatter["chatter"][0], chatter["chatter"][chatter["delays_s"].index(shakes)]
         allowed = study.guarded[DELAY].hardship.allowed or 0.0
         yield (

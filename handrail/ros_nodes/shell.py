@@ -77,7 +77,7 @@ def run(shell_type: type[Shell]) -> None:
             rclpy.shutdown()
 
 
-def _prioritise(priority: int) -> None:
+def prioritise(priority: int) -> None:
     """For each thread, since DDS's own receive the messages. Most users may not, and then nothing changes."""
     if priority and sys.platform == "linux":
         for thread in Path("/proc/self/task").iterdir():
@@ -91,7 +91,7 @@ def _spin(shell: Shell, requests: list[int]) -> None:
     # A full collection over everything that was imported would take several periods.
     gc.collect()
     gc.freeze()
-    _prioritise(shell.priority)
+    prioritise(shell.priority)
     try:
         with lossy_stderr():
             while len(requests) < 2:

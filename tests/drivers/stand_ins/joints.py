@@ -14,6 +14,7 @@ from unitree_reference import MOTORS, bit_by_bit, c_struct
 from handrail.robots.robot_file import load_robot
 from handrail.sim.articulated.scene import Motor, bare_scene, compiled
 from handrail.sim.ground import add_floor
+from stand_ins.running import keep_running
 
 TICK, STEP, LONGEST_TICK = 0.01, 0.0025, 0.04
 """s between states, of the physics, and that one tick makes up at most: a starved robot runs slow."""
@@ -141,4 +142,4 @@ class Go2(Machine):
 
 if __name__ == "__main__":
     rclpy.init()
-    rclpy.spin({"panda": Arm, "go2": Go2}[sys.argv[1]](sys.argv[2]))
+    keep_running({"panda": Arm, "go2": Go2}[sys.argv[1]](sys.argv[2]))

@@ -10,6 +10,7 @@ from rclpy.node import Node
 from std_msgs.msg import String
 
 from stand_ins.craft import STEP
+from stand_ins.running import keep_running
 
 PATIENCE = 3
 """Steps that the craft flies on one set-point. Then it waits for the next, so a starved guard does not crash it."""
@@ -56,4 +57,4 @@ def run(stand_in):
     parser.add_argument("--clock-offset", type=float, default=0.0, help="s")
     parser.add_argument("--motion-capture", action="store_true", help="publish PREFIX/mocap, and lose the own position")
     rclpy.init()
-    rclpy.spin(stand_in(parser.parse_args()))
+    keep_running(stand_in(parser.parse_args()))

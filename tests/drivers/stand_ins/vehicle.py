@@ -20,6 +20,7 @@ from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
 from handrail.robots.robot_file import load_robot
+from stand_ins.running import keep_running
 
 STEP, SPEED_LAG, STEERING_LAG = 0.025, 0.08, 0.06
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -199,4 +200,4 @@ if __name__ == "__main__":
     parser.add_argument("--parked-at", type=float, default=80.0, help="m along the road at which a car stands in it")
     arguments = parser.parse_args()
     rclpy.init()
-    rclpy.spin(INTERFACES[arguments.interface](arguments))
+    keep_running(INTERFACES[arguments.interface](arguments))

@@ -35,6 +35,12 @@ HIDDEN = {
     "go2": {**JOINTED, "friction": (0.3, 1.2), "delay": (0, 0.04)},
 }
 """Each is drawn evenly. Most reach past the ranges of the robot file, by which the guard goes."""
+SURE = {
+    "crazyflie": ("delay", "rotor_lag", "thrust", "rate_gain"),
+    **dict.fromkeys(("sedan", "f1tenth"), ("delay", "steering_lag", "drive_lag", "mass")),
+    **dict.fromkeys(("panda", "go2"), ("delay", "stiffness", "damping")),
+}
+"""What nearly every log must determine. A fit that determined nothing would never be wrong."""
 
 
 def hide(robot, seed):
@@ -86,15 +92,23 @@ def fitted(robot, seed):
 def rows(benchmark):
     for robot in HIDDEN:
         logs = [benchmark.part(f"{robot}, log {seed}", fitted, robot, seed) for seed in range(LOGS)]
-        benchmark.row(f"{robot}: logs of {LOGS} that gave no sound fit", sum(not log["sound"] for log in logs))
+        benchmark.row(f"{robot}: logs of {LOGS} that gave no sound fit", sum(not log["sound"] for log in logs), most=5)
         benchmark.row(f"{robot}: logs in which a limit was broken", sum(log["violated"] for log in logs))
         # A log without a sound fit counts against every parameter that is usually determined.
         for name in max((log["parameters"] for log in logs), key=len):
             known = [(log["truth"][name], log["parameters"][name]) for log in logs if log["sound"]]
             known = [(truth, each) for truth, each in known if each["determined"]]
-            benchmark.row(f"{robot}, {name}: logs that determined it", len(known))
+            benchmark.row(
+                f"{robot}, {name}: logs that determined it", len(known), least=45 if name in SURE[robot] else None
+            )
             if known:
                 _score(benchmark, f"{robot}, {name}", known, logs)
+        found = [each for log in logs for name, each in log["parameters"].items() if name != "delay"]
+        benchmark.row(f"{robot}: median half-width of all that is determined", _half_width(found), most=0.15)
+
+
+def _half_width(estimates):
+    return np.median([np.ptp(each["range"]) / 2 / each["value"] for each in estimates if each["determined"]])
 
 
 def _score(benchmark, label, known, logs):
@@ -106,8 +120,7 @@ def _score(benchmark, label, known, logs):
         worst = max(abs(each["value"] - truth) for truth, each in known) / logs[0]["period"]
         benchmark.row(f"{label}: largest error, periods", worst, most=1)
     else:
-        width = np.median([np.ptp(each["range"]) / 2 / each["value"] for _, each in known])
-        benchmark.row(f"{label}: median half-width of the range", width, most=0.15)
+        benchmark.row(f"{label}: median half-width of the range", _half_width(each for _, each in known))
 
 
 if __name__ == "__main__":

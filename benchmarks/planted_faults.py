@@ -18,8 +18,12 @@ from handrail.evaluation.faults.moves import change_signals
 from handrail.evaluation.subject import Subject
 from handrail.formats.errors import UserError
 from handrail.formats.signals import split
+from handrail.real.recordings.contents import recordable
+from handrail.real.recordings.recording import Stretch
 
 SECONDS, CLEAN_SEEDS = 30.0, 3
+UNSWEPT = ("orientation", "gripper_opening", "gripper_rate", "joint_stiffness", "joint_damping")
+"""A quaternion has no sign or size, the routine leaves the gripper alone, and it holds the gains still."""
 ZOO = {
     "crazyflie": "zoo:drone-track",
     "sedan": "zoo:car-drive",
@@ -98,8 +102,11 @@ def in_the_log(fault, recording):
         change = fault.change()
         return np.concatenate([change(row[None]) for row in rows])
 
-    names = fault.channels.split()
-    stretches = [s._replace(signals=s.signals | {n: changed(s.signals[n]) for n in names}) for s in recording.stretches]
+    names, stretches = fault.channels.split(), []
+    for start, signals, commands in recording.stretches:
+        parts = [changed(rows) if n in names else rows for n, rows in split(commands, recording.robot.commands).items()]
+        faulty = {name: changed(rows) if name in names else rows for name, rows in signals.items()}
+        stretches.append(Stretch(start, faulty, np.concatenate(parts, 1)))
     return replace(recording, stretches=stretches)
 
 
@@ -123,7 +130,20 @@ def planted(fault, seed, looped):
 
 
 def clean(robot, pilot, seed):
-    return found(lambda: recorded(subject_for(robot, pilot), seed, SECONDS)[0])
+    return diagnose(recorded(subject_for(robot, pilot), seed, SECONDS)[0]).verdict
+
+
+def swept(robot):
+    """Every signal and every part of the command in turn, flipped, in degrees and scaled as a whole, in one log."""
+    recording, verdicts = recorded(subject_for(robot, "routine"), 200, SECONDS)[0], {}
+    for signal in (*recording.robot.commands, *recordable(recording.robot)):
+        logged = signal in recording.robot.commands or signal.name in recording.stretches[0].signals
+        if logged and signal.name not in UNSWEPT:
+            for cause in ("flipped_sign", "gain", "degrees")[: 2 + ("rad" in signal.unit)]:
+                fault = Fault(robot, "routine", signal.name, cause, amount=1.6)
+                findings = found(lambda fault=fault: in_the_log(fault, recording))
+                verdicts[f"{signal.name}, {cause}"] = (bool(findings), *named(fault, findings))
+    return verdicts
 
 
 def named(fault, findings):
@@ -144,9 +164,13 @@ def rows(benchmark):
     benchmark.row(f"faults of {len(FAULTS)} with the right cause and channel", sum(b for _, b in verdicts), least=18)
     benchmark.row("  or with the channel as a further suspect", sum(a for a, _ in verdicts))
     benchmark.row(f"faults in signals, of {len(looped)}, named when in the loop", sum(looped))
+    sweep = [verdict for robot in ZOO for verdict in benchmark.part(f"sweep, {robot}", swept, robot).values()]
+    for label, count in zip(("noticed", "named, or as a suspect", "named"), np.sum(sweep, 0), strict=True):
+        benchmark.row(f"faults in whole channels, of {len(sweep)}, {label}", count)
     cases = [(robot, pilot, 100 + seed) for robot in ZOO for pilot in ("zoo", "routine") for seed in range(CLEAN_SEEDS)]
     results = [benchmark.part(f"clean {case}", clean, *case) for case in cases]
-    benchmark.row(f"clean logs, of {len(cases)}, with a finding or refused", sum(r != [] for r in results), most=0)
+    benchmark.row(f"clean logs, of {len(cases)}, with a finding", results.count("faulty"), most=0)
+    benchmark.row("  that are called inconclusive", results.count("inconclusive"))
 
 
 if __name__ == "__main__":

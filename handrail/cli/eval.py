@@ -124,6 +124,8 @@ def _refuse_slips(options: Options) -> None:
     ):
         if path and (path.suffix.lower() not in endings or path.is_dir()):
             raise UserError(f"--{name} {path}: give the name of a file that ends in {endings[0]}")
+    if options.plant and options.sim == "carla":
+        raise UserError("--plant does not apply to --sim carla, which has its own car")
     if options.columns != Options.columns and not options.reference:
         raise UserError("--columns names the columns of --reference, which is not given")
 

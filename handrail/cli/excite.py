@@ -41,7 +41,7 @@ def run(options: Options) -> Result:
     if options.rehearse and os.path.lexists(options.rehearse):
         raise UserError(f"--rehearse: {options.rehearse} already exists. Choose another name")
     _write(load_robot(options.robot), options.out)
-    print(f"Wrote {options.out}. Give the robot room, and run it for half a minute or more:")
+    print(f"Wrote {options.out}. docs/identify.md says what room it needs. Run it for half a minute or more:")
     print(f"  handrail launch {options.out} --driver DRIVER --robot {options.robot} --duration 40 --log excite.mcap")
     return _rehearse(options, options.rehearse) if options.rehearse else Result({"policy": str(options.out)})
 

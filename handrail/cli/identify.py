@@ -10,7 +10,7 @@ import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
 from handrail.formats.errors import UserError
-from handrail.formats.files import write_atomically
+from handrail.formats.files import MEGABYTE, read_bytes, write_atomically
 from handrail.real.logs.summary import printable
 from handrail.robots.robot import Robot
 from handrail.robots.robot_file import load_robot, robot_file_text, seen_from
@@ -18,6 +18,8 @@ from handrail.robots.robot_file import load_robot, robot_file_text, seen_from
 if TYPE_CHECKING:
     from handrail.evaluation.identification.identify import Identified
     from handrail.real.recordings.recording import Recording
+
+REPORT_MARK = b": Handrail identification</title>"
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Options(CommonOptions):
     check: tuple[Path, ...] = ()
     """Logs to check the fit on. By default a quarter of the data is kept back for that."""
     mass: float | None = None
-    """kg, if you have weighed the robot. Motion alone cannot tell a heavy robot from a weak one."""
+    """kg, if you have weighed the robot. Motion cannot tell a heavy robot from a weak one. Not for vehicles."""
     report: Path | None = None
     """Write an HTML page with the fit against the log."""
 
@@ -49,29 +51,31 @@ def run(options: Options) -> Result:
         return _write_map(options.write_map, robot)
     import torch
 
-    from handrail.evaluation.diagnosis.diagnose import diagnose
     from handrail.evaluation.identification import report
     from handrail.evaluation.identification.identify import identify
+    from handrail.evaluation.identification.revision import differences
+    from handrail.evaluation.identification.verdict import judge
 
     torch.set_num_threads(1)
     read = read_all([*options.logs, *options.check], robot, options.map)
-    problems = [printable(f"{each.source}: {problem}") for each in read for problem in each.problems]
-    print(*problems, sep="\n", end="\n" * bool(problems))
+    problems = [f"{each.source}: {problem}" for each in read for problem in each.problems]
+    for problem in problems:
+        print(printable(problem))
     with progress_bar() as bar:
         job, fitted = bar.add_task("Fitting", total=1), len(options.logs)
         found = identify(read[:fitted], read[fitted:], options.mass, lambda share: bar.advance(job, share))
-    for header, rows in report.tables(found):
+        revised, remarks = judge(found, read)
+    changes = differences(read[0].robot, revised) if revised else {}
+    for header, rows in report.tables(found, changes):
         print_table(header, rows)
-    faults = [(each.source, fault) for each in read for fault in diagnose(each, fitting=False).findings]
-    miswired = [f"In {source}, {fault.text}" for source, fault in faults if fault.miswired]
-    written, verdict = _write_robot(found, miswired, options)
-    print(printable(verdict))
-    summary = {"robot": read[0].robot.name, "logs": [str(path) for path in options.logs], **found.as_data()}
-    summary |= {"problems": problems, "robot_file": str(options.out) if written else None, "verdict": verdict}
+    outcome = _write_robot(revised, found, options.out) if revised and options.out else "No robot file was written."
+    print(printable(verdict := " ".join([outcome, *remarks])))
+    summary = {"robot": read[0].robot.name, "logs": list(map(str, options.logs)), **found.as_data(), "changes": changes}
+    summary |= {"problems": problems, "robot_file": str(options.out) if revised else None, "verdict": verdict}
     if options.report:
         report.write_report(options.report, found, summary)
         print(f"Wrote {options.report}")
-    return Result(summary, int(not written))
+    return Result(summary, int(not revised))
 
 
 def read_all(paths: Sequence[Path], robot: Robot | None, column_map: Path | None) -> "list[Recording]":
@@ -102,6 +106,8 @@ def _refuse_slips(options: Options) -> None:
         raise UserError(f"--out {options.out}: give the name of a file that ends in .yaml")
     if options.report and (options.report.suffix.lower() not in (".html", ".htm") or options.report.is_dir()):
         raise UserError(f"--report {options.report}: give the name of a file that ends in .html")
+    if options.report and options.report.exists() and REPORT_MARK not in read_bytes(options.report, 64 * MEGABYTE):
+        raise UserError(f"--report: {options.report} exists, and is no report of `identify`. Choose another name")
     places = [path.resolve() for path in (*options.logs, *options.check)]
     if twice := [path for path in places if places.count(path) > 1]:
         raise UserError(f"{twice[0]} is given twice. That would make the fit look surer than it is")
@@ -117,22 +123,9 @@ def _write_map(path: Path, robot: Robot | None) -> Result:
     return Result({"map": str(path)})
 
 
-def _write_robot(found: "Identified", miswired: list[str], options: Options) -> tuple[bool, str]:
-    """Whether it was written, and the verdict in words."""
-    assert options.out
-    if miswired:
-        return False, " ".join(["No robot file was written.", *miswired])
-    if not found.sound:
-        return False, (
-            "No robot file was written: no parameters make the simulator follow this log. "
-            "`handrail replay LOG --compare` may say why."
-        )
-    try:
-        robot = found.revised()
-    except UserError as error:
-        return False, f"No robot file was written: the guard cannot answer for a robot like this. {error}"
-    title, rest = robot_file_text(seen_from(options.out, robot)).split("\n", 1)
-    kept = ", ".join(name for name, each in found.estimates.items() if not each.determined) or "nothing"
-    origin = f"# Fitted to {found.fitted_seconds:.0f} s of logs, which did not determine: {kept}."
-    write_atomically(options.out, "\n".join([title, origin, rest]).encode())
-    return True, f"Wrote {options.out}. Pass it as --robot to `train`, `stress` and `launch`."
+def _write_robot(robot: Robot, found: "Identified", path: Path) -> str:
+    title, rest = robot_file_text(seen_from(path, robot)).split("\n", 1)
+    vague = ", ".join(name for name, each in found.estimates.items() if not each.determined) or "nothing"
+    origin = f"# Fitted to {found.fitted_seconds:.0f} s of logs, which did not determine: {vague}."
+    write_atomically(path, "\n".join([title, origin, rest]).encode())
+    return f"Wrote {path}. Pass it as --robot to `train`, `stress` and `launch`."

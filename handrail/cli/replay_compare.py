@@ -10,6 +10,8 @@ from handrail.evaluation.diagnosis.diagnose import diagnose
 from handrail.real.logs.summary import printable
 from handrail.robots.robot_file import load_robot
 
+VERDICTS = {"clean": "No channel shows a fault.", "inconclusive": "No fault can be named, but none is ruled out."}
+
 
 def compare(log: Path, robot: str | None, column_map: Path | None) -> Result:
     torch.set_num_threads(1)
@@ -17,7 +19,7 @@ def compare(log: Path, robot: str | None, column_map: Path | None) -> Result:
     summary = {"log": str(log), **diagnose(recording).as_data(), "problems": recording.problems}
     rows = [(each["channel"], each["against"], f"{max(each['explained'], 0):.0%}") for each in summary["channels"]]
     print_table(("Channel", "As expected from", "Variance explained"), rows)
-    verdict = [each["text"] for each in summary["findings"]] or ["No channel shows a fault."]
+    verdict = [each["text"] for each in summary["findings"]] or [VERDICTS[summary["verdict"]]]
     for line in (*summary["problems"], *summary["notes"], *verdict):
         print(printable(line))
-    return Result(summary, int(bool(summary["findings"])))
+    return Result(summary, int(summary["verdict"] != "clean"))

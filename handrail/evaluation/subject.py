@@ -75,6 +75,9 @@ class Subject:
         plant, robot = load_robot(source), self.robot
         if (plant.kind, plant.period, plant.signals) != (robot.kind, robot.period, robot.signals):
             raise UserError(f"--plant {source}: its kind, period and signals must be those of {robot.name!r}")
+        if len({getattr(getattr(each, "body", None), "mass", None) for each in (plant, robot)}) > 1:
+            # Commands are accelerations, so such a robot would be one that is tuned for its new mass.
+            raise UserError(f"--plant {source}: body.mass must stay that of {robot.name!r}. Change randomisation.mass")
         return replace(self, plant=replace(plant, control=robot.control))
 
     def with_policy(self, policy: str) -> "Subject":
@@ -92,9 +95,10 @@ class Subject:
         return {**names, "sim": simulator, "guard": guard, "seed": seed, **told}
 
     def notes(self) -> list[str]:
+        notes = [f"The simulated robot is that of --plant, {self.plant.name!r}."] if self.plant else []
         if self.file and self.file.metadata.robot != self.robot.name:
-            return [f"The policy was trained for another robot, {self.file.metadata.robot!r}."]
-        return []
+            notes.append(f"The policy was trained for another robot, {self.file.metadata.robot!r}.")
+        return notes
 
     def make_task(self, count: int, *seed: int) -> Task:
         task = find_task(self.task)(self.robot, count, seeded_generator(Purpose.EVALUATION, *seed))

@@ -50,7 +50,7 @@ def test_a_rehearsed_routine_gives_a_log_from_which_the_plant_is_found(handrail,
     assert result["parameters"]["delay"]["range"] == pytest.approx([low, high], abs=1e-4)
     assert handrail.json("replay", "run.mcap")["verdict"] == "agrees"
     assert handrail.json("replay", "run.mcap", "--compare", status=1)["findings"]
-    assert handrail.json("replay", "run.mcap", "--compare", "--robot", "fitted.yaml")["findings"] == []
+    assert handrail.json("replay", "run.mcap", "--compare", "--robot", "fitted.yaml")["verdict"] == "clean"
     assert "already exists" in handrail.refusal("excite", "--robot", name, "--rehearse", "run.mcap")
 
 
@@ -65,19 +65,35 @@ def test_a_csv_file_with_a_torn_end_is_fitted_and_its_name_stays_text_in_the_rep
     assert "<b>flight" not in page
 
 
-def test_a_miswired_log_gives_no_robot_file_and_compare_says_why(handrail):
-    words = save_csv(altered(shaken("crazyflie"), angular_velocity=lambda rows: -rows), "flight.csv")
-    assert "sign flipped" in handrail.json("identify", *words, "--out", "fitted.yaml", status=1)["verdict"]
+@pytest.mark.parametrize(("factor", "story"), [(-1, "has its sign flipped"), (1.5, "has about 1.5 times the gain")])
+def test_a_miswired_log_gives_no_robot_file_and_compare_says_why(handrail, factor, story):
+    words = save_csv(altered(shaken("crazyflie"), angular_velocity=lambda rows: factor * rows), "flight.csv")
+    assert story in handrail.json("identify", *words, "--out", "fitted.yaml", status=1)["verdict"]
     assert not Path("fitted.yaml").exists()
     status, out, _ = handrail.run("replay", *words, "--compare")
     assert status == 1
-    assert "angular_velocity has its sign flipped" in out
+    assert f"angular_velocity {story}" in out
 
 
 def test_a_robot_that_the_guard_cannot_answer_for_gives_no_file(handrail):
     words = save_csv(shaken("crazyflie", **CRAFT | {"rotor_lag": 0.17, "delay": 0.0}), "flight.csv")
     assert "rotor_lag must be at most" in handrail.json("identify", *words, "--out", "fitted.yaml", status=1)["verdict"]
     assert not Path("fitted.yaml").exists()
+
+
+def test_a_plant_is_simulated_in_place_of_the_robot(handrail):
+    Path("weak.yaml").write_text(robot_file_text(robot(randomisation={"mass": 1.3, "thrust": 1.0})))
+    words = ("eval", "base", "--task", "drone-track", "--episodes", 4, "--guard", "off")
+    usual, weak = handrail.json(*words), handrail.json(*words, "--plant", "weak.yaml")
+    assert weak["metrics"]["rms_error"] > 1.1 * usual["metrics"]["rms_error"]
+    assert "--plant" in weak["notes"][0]
+    Path("heavy.yaml").write_text(robot_file_text(robot(body={"mass": 0.031})))
+    assert "Change randomisation.mass" in handrail.refusal(*words, "--plant", "heavy.yaml")
+
+
+def test_a_page_that_is_no_earlier_report_is_not_replaced(handrail):
+    Path("mine.html").write_text("mine")
+    assert "no report" in handrail.refusal("identify", "a.mcap", "--out", "new.yaml", "--report", "mine.html")
 
 
 @pytest.mark.parametrize(

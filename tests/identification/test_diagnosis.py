@@ -59,7 +59,11 @@ def test_noise_on_either_side_is_no_pattern(noise):
 
 @pytest.mark.parametrize("name", ["crazyflie", "sedan", long("f1tenth"), long("panda"), long("go2")])
 def test_a_clean_log_has_no_finding(name):
-    assert diagnose(shaken(name)).findings == []
+    assert diagnose(shaken(name)).verdict == "clean"
+
+
+def test_a_log_that_the_simulator_cannot_be_held_against_is_not_called_clean():
+    assert diagnose(altered(shaken("crazyflie"), commands=times(0))).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -73,6 +77,14 @@ def test_a_clean_log_has_no_finding(name):
         ("crazyflie", {"orientation": lambda rows: np.roll(rows, -1, 1)}, "orientation", "quaternion_order", ()),
         ("crazyflie", {"orientation": times(-1, -1, -1, 1)}, "orientation", "flipped_sign", ("x", "y", "z")),
         ("crazyflie", {"orientation": late(8)}, "orientation", "delay", ("x", "y", "z")),
+        ("crazyflie", {"commands": times(1, -1, -1, -1)}, "body_rates", "flipped_sign", ()),
+        ("crazyflie", {"commands": times(1, 57.3, 57.3, 57.3)}, "body_rates", "degrees", ()),
+        ("crazyflie", {"commands": times(0.05, 1, 1, 1)}, "thrust", "out_of_range", ()),
+        ("crazyflie", {"orientation": times(0)}, "orientation", "frozen", ("x", "y", "z")),
+        ("sedan", {"speed": times(3.6)}, "speed", "gain", ()),
+        ("sedan", {"speed": times(-1)}, "speed", "flipped_sign", ()),
+        ("sedan", {"commands": times(-1, 1)}, "acceleration", "flipped_sign", ()),
+        ("sedan", {"commands": times(1, 57.3)}, "steering", "degrees", ()),
         ("sedan", {"steering_angle": times(57.3)}, "steering_angle", "degrees", ()),
         ("sedan", {"commands": times(1, -1)}, "steering", "flipped_sign", ()),
         ("panda", {"commands": swapped(0, 2)}, "joint_rates", "swapped", ("panda_joint1", "panda_joint3")),

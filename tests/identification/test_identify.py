@@ -25,14 +25,14 @@ MAP = Path(__file__).parents[2] / "examples" / "nanobench_map.yaml"
         ("sedan", CAR, None),
         long("f1tenth", {"mass": 1.25, "steering_lag": 0.08, "drive_lag": 0.1, "delay": 0.05}, None),
         ("panda", {"stiffness": 1.25, "damping": 0.8, "delay": 0.03}, None),
-        ("go2", {"stiffness": 1.25, "damping": 0.8, "delay": 0.03, "mass": 1.0, "friction": 0.9}, None),
+        ("go2", {"stiffness": 1.25, "damping": 0.8, "delay": 0.03, "mass": 1.0, "friction": 0.6}, None),
     ],
 )
 def test_the_robot_file_holds_the_hidden_values_in_narrow_ranges(name, hidden, weighed):
     found = identify([shaken(name, **hidden)], mass=weighed)
     assert found.sound
     ranges = found.revised().randomisation
-    for key in hidden.keys() - {"friction"}:
+    for key in hidden:
         low, high = getattr(ranges, key)
         assert low <= hidden[key] <= high, key
         assert high - low < (3 * found.twin.robot.period if key == "delay" else 0.4 * hidden[key]), key
@@ -43,6 +43,7 @@ def test_a_craft_that_was_not_weighed_gets_its_thrust_over_mass_and_no_mass():
     found = identify([shaken("crazyflie", **CRAFT)])
     assert found.estimates["thrust"].value == pytest.approx(1 / 1.25, rel=0.02)
     assert "mass" in found.as_data()["undetermined"]
+    assert found.revised().body.inertia == robot().body.inertia
     assert found.revised().randomisation.lift == pytest.approx((0.76, 0.84), abs=0.02)
 
 
@@ -82,6 +83,23 @@ def test_gaps_cost_only_the_windows_that_they_touch():
         for at in (0, 550, 1100)
     ]
     assert identify([replace(whole, stretches=parts)]).values["rotor_lag"] == pytest.approx(0.1, rel=0.05)
+
+
+def test_a_log_with_a_payload_is_not_outvoted_in_silence():
+    light = replace(shaken("crazyflie", **CRAFT | {"mass": 1.05}), source="light")
+    found = identify([shaken("crazyflie", **CRAFT), shaken("crazyflie", **CRAFT), light])
+    assert "light" in found.strangers
+    assert found.revised().randomisation.thrust == pytest.approx((0.95 / 1.25, 1.05 / 1.05), abs=0.04)
+
+
+def test_a_delay_just_past_a_whole_period_is_not_taken_for_a_lag():
+    found = identify([shaken("sedan", delay=0.125, steering_lag=0.05, drive_lag=0.1)])
+    assert [found.values["delay"], found.values["steering_lag"]] == pytest.approx([0.125, 0.05], rel=0.1)
+
+
+def test_a_car_cannot_be_weighed_since_that_would_pin_its_drives_gain():
+    with pytest.raises(UserError, match="--mass does not apply"):
+        identify([shaken("sedan", **CAR)], mass=1100)
 
 
 def test_the_check_is_on_other_data_than_the_fit():

@@ -34,7 +34,8 @@ def with_simulator(twin: Twin, windows: Windows) -> list[Comparison]:
     for channel in twin.channels:
         ours = as_judged(channel, recorded[channel.name], twin.robot.period)
         off = as_judged(channel, errors[channel.name], twin.robot.period)
-        nearest = np.log(off.var((1, 2)) + 1e-12).sum(1).argmin()
+        either_way = np.minimum(off.var((1, 2)), (2 * ours - off).var((1, 2)))  # Or a flip picks the most sluggish.
+        nearest = np.log(either_way + 1e-12).sum(1).argmin()
         series = Agreement(ours, ours - off[nearest] + off[nearest].mean((0, 1)))
         found.append(Comparison(channel.name, channel.signal, channel.cause, channel.parts, series, channel.through))
     return found

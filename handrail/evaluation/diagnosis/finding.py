@@ -17,14 +17,11 @@ class Finding:
     text: str
     suspects: tuple[str, ...] = ()
     """Others that could be at fault instead."""
-
-    @property
-    def miswired(self) -> bool:
-        """Whether no robot could be like this, whatever its parameters."""
-        return self.cause not in ("delay", "lag", "gain")
+    fittable: bool = False
+    """Whether a robot with other parameters could be like this."""
 
     def as_data(self) -> dict[str, Any]:
-        return asdict(self) | {"parts": list(self.parts), "suspects": list(self.suspects)}
+        return {key: value for key, value in asdict(self).items() if key != "fittable"}
 
 
 def worded(channel: str, pattern: Pattern, names: tuple[str, ...], evidence: str, suspects: tuple[str, ...]) -> Finding:

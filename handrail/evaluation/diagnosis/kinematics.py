@@ -78,6 +78,8 @@ def with_each_other(
             expected = smooth(change(signals[of])) / period
             if rate == "speed":
                 expected = np.linalg.norm(expected[..., :2], axis=-1, keepdims=True)
+                # With their mirror images, so that a steady speed counts, and not only how it varies.
+                recorded, expected = (np.concatenate([each, -each]) for each in (recorded, expected))
             parts = (
                 joint_names(recording.robot) if of == "joint_positions" else XYZ if recorded.shape[2] == 3 else ("",)
             )

@@ -25,11 +25,11 @@ def outside_ranges(found: Identified, windows: Windows) -> Iterator[Finding]:
         unit = f" {each.parameter.unit}".rstrip()
         text = (
             f"{channel.name} shows a {name} of {each.value:.3g}{unit}, where the robot file allows {low:.3g} to "
-            f"{high:.3g}{unit}. `handrail identify` writes a file that fits."
+            f"{high:.3g}{unit}. `handrail identify` fits the ranges."
         )
         cause = "delay" if name == "delay" else "lag" if timed else "gain"
         amount = each.value - nearest if timed else each.value / nearest
         own = [part.name for part in twin.robot.commands if part.name.endswith(name)]  # As joint_stiffness is.
         yield Finding(
-            own[0] if own else channel.cause or channel.signal, cause, (name,), amount, text, (channel.signal,)
+            own[0] if own else channel.cause or channel.signal, cause, (name,), amount, text, (channel.signal,), True
         )

@@ -22,6 +22,8 @@ TOLERANCE = 1.25
 """A gain within this factor of another is the same."""
 LEAST_LAG, LONGEST_LAG = 0.035, 0.4
 """s"""
+LIVELY = 0.1
+"""In SI units, the spread from which a channel surely moves."""
 DEGREE = math.degrees(1.0)
 
 
@@ -29,7 +31,7 @@ class Pattern(NamedTuple):
     cause: str
     parts: tuple[int, ...]
     amount: float = 0.0
-    """A gain, or the s by which the recording is late."""
+    """A gain, or the s by which the recording is late. Negative if it is the expectation that is late or frozen."""
 
 
 def correlations(recorded: Array, expected: Array) -> Array:
@@ -49,6 +51,8 @@ def agreeing(recorded: Array, expected: Array) -> Array:
 
 
 def patterns(recorded: Array, expected: Array, period: float) -> list[Pattern]:
+    if expected.std((0, 1)).max() < 1e-9 and recorded.std((0, 1)).max() > LIVELY:
+        return [Pattern("frozen", tuple(range(recorded.shape[2])), -1.0)]
     table = correlations(recorded, expected)
     if lag := _lag(recorded, expected, period, abs(table).max(1)):
         return [Pattern("delay", tuple(range(len(table))), lag)]
@@ -62,7 +66,7 @@ def patterns(recorded: Array, expected: Array, period: float) -> list[Pattern]:
     # Noise on either side moves a regression's slope. The true gain lies between `own` and `1 / own` times the sizes.
     scaled = clear & (abs(np.log(sizes + 1e-30)) + np.log(abs(own) + 1e-30) > math.log(TOLERANCE))
     degrees = scaled & (abs(abs(np.log(sizes + 1e-30)) - math.log(DEGREE)) < 2 * math.log(TOLERANCE))
-    frozen = rest & (sizes < 1e-5) & (expected.std((0, 1)) > 0.05)
+    frozen = rest & (sizes < 1e-5) & (expected.std((0, 1)) > LIVELY)
     kinds = {"flipped_sign": clear & (own < 0), "degrees": degrees, "gain": scaled & ~degrees, "frozen": frozen}
     for cause, parts in kinds.items():
         if parts.any():

@@ -19,6 +19,11 @@ class Agreement(NamedTuple):
     """Both (windows, steps, parts)."""
 
     @property
+    def moves(self) -> bool:
+        """If neither does, there is nothing to explain."""
+        return bool(max(self.recorded.std((0, 1)).max(), self.simulated.std((0, 1)).max()) > 1e-6)
+
+    @property
     def explained(self) -> float:
         """The share of the recorded variance. It is negative for a simulation that is worse than a constant."""
         variance = self.recorded.var((0, 1)).sum()

@@ -46,7 +46,7 @@ class Estimate:
 
 
 def estimate(parameter: Parameter, found: Fit, windows: int, period: float, given: bool) -> Estimate:
-    """One that is not determined keeps the file's range, unless the recording rules all of that out."""
+    """One that is not determined keeps the file's range, unless the recording narrows it or rules all of it out."""
     value, (least, most), believed = found.values[parameter.name], parameter.bounds, parameter.believed
     if given:
         return Estimate(parameter, value, Range(value, value), Range(value, value), "as given")
@@ -66,5 +66,8 @@ def estimate(parameter: Parameter, found: Fit, windows: int, period: float, give
     if sharp:
         return Estimate(parameter, value, interval, wider)
     ruled_out = bounded and (interval.low > believed.high or interval.high < believed.low)
+    narrower = bounded and wider.high - wider.low < believed.high - believed.low
     roughly = f"only within {interval.low:.2g} to {interval.high:.2g}; " * bounded
-    return Estimate(parameter, value, None, wider if ruled_out else believed, f"{roughly}needs {parameter.shown_by}")
+    return Estimate(
+        parameter, value, None, wider if ruled_out or narrower else believed, f"{roughly}needs {parameter.shown_by}"
+    )

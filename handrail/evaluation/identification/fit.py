@@ -18,6 +18,7 @@ from handrail.formats.signals import Signals
 
 PLAIN_ROUNDS, WHITE_ROUNDS, ORDER = 4, 6, 4
 """At most. Plain errors find the valley, and errors that an autoregression of this order has whitened, its floor."""
+HOPS = 3
 STEPS, LONGEST_MOVE = (0.12, 0.16), 0.6
 """In the logarithm of a value: the steps that measure slopes, in turn, and the most by which it changes in a round."""
 ROUGHLY, SETTLED = 0.1, 0.7
@@ -57,7 +58,11 @@ def fit(
     point = search.descend(search.lowered(point), 0, PLAIN_ROUNDS, lambda problem: ROUGHLY * space.spread)[0]
     point = search.lowered(point)
     order = min(ORDER, twin.cut.span // 6)
-    point, problem = search.descend(point, order, WHITE_ROUNDS, lambda found: SETTLED * found.standard_errors())
+    for _ in range(HOPS):
+        point, problem = search.descend(point, order, WHITE_ROUNDS, lambda found: SETTLED * found.standard_errors())
+        if (better := search.next_door(point, order)) is None:
+            break
+        point = better
 
     errors = problem.standard_errors()
     for axis in space.ceilings:
@@ -104,6 +109,17 @@ class _Search:
             best = costs.sum(1).argmin()
             point = points[best if _exceeds(costs[0], costs[best]) else 0]
         return point
+
+    def next_door(self, point: Array, order: int) -> Array | None:
+        """A better point one grain away, if there is one. A delay of whole periods is a kink, which hides it."""
+        space, tried = self.space, [point]
+        for step in (*np.diag(space.grains)[space.grains > 0], *-np.diag(space.grains)[space.grains > 0]):
+            there = self._explore(space.allowed(point + step))
+            problem = _Linearised(space, there, there, self._weights(there.errors, order))
+            tried.append(problem.solution(1.0, held=step != 0))
+        costs = self.costs(np.array(tried), order)
+        best = costs.sum(1).argmin()
+        return tried[best] if _exceeds(costs[0], costs[best]) else None
 
     def _explore(self, point: Array) -> _Round:
         space, count = self.space, len(point)
@@ -153,9 +169,9 @@ class _Linearised:
         sizes, directions = np.linalg.eigh(self._curvatures.sum(0) * np.outer(space.spread, space.spread))
         self._curvature = (directions * abs(sizes)) @ directions.T / np.outer(space.spread, space.spread) + belief
 
-    def solution(self, reach: float) -> Array:
+    def solution(self, reach: float, held: Array = False) -> Array:
         """A share of the way to the least cost. What meets a bound or its grain stays there, and the rest make up."""
-        space, move, held = self._space, np.zeros_like(self._point), np.zeros(len(self._point), bool)
+        space, move, held = self._space, np.zeros_like(self._point), np.zeros(len(self._point), bool) | held
         longest = LONGEST_MOVE * space.spread
         while True:
             pull = reach * self._gradient + self._curvature[:, held] @ move[held]

@@ -1,6 +1,6 @@
 """What `identify` found, as tables and as a page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,26 +18,24 @@ SHOWN = 12
 """Windows in a chart."""
 
 
-def tables(found: Identified) -> list[Table]:
-    return [table for table in (_determined(found), _undetermined(found), _check(found)) if table[1]]
+def tables(found: Identified, changes: Mapping[str, Any]) -> list[Table]:
+    """`changes` has the value before and after of each key that the robot file changes."""
+    written = ("Written", "Now", "Before"), [(key, str(now), str(was)) for key, (was, now) in changes.items()]
+    return [table for table in (_determined(found), _undetermined(found), _check(found), written) if table[1]]
 
 
 def _determined(found: Identified) -> Table:
-    rows = [
-        (name, each.parameter.unit, f"{each.value:.3g}", _span(each.interval), _span(each.range), _span(before))
-        for name, each in found.estimates.items()
-        if each.interval and (before := each.parameter.believed)
-    ]
-    return ("Determined", "Unit", "Value", "99% interval", "Range", "It was"), rows
+    known = [(name, each, each.interval) for name, each in found.estimates.items() if each.interval]
+    rows = [(name, each.parameter.unit, f"{each.value:.3g}", _span(interval)) for name, each, interval in known]
+    return ("Determined", "Unit", "Value", "99% interval"), rows
 
 
 def _undetermined(found: Identified) -> Table:
-    rows = [(name, _span(each.range), each.note) for name, each in found.estimates.items() if not each.determined]
-    return ("Not determined", "Range", "Why"), rows
+    return ("Not determined", "Why"), [(n, each.note) for n, each in found.estimates.items() if not each.determined]
 
 
 def _check(found: Identified) -> Table:
-    rows = [(name, _share(each), _share(found.before[name])) for name, each in found.check.items()]
+    rows = [(name, _share(each), _share(found.before[name])) for name, each in found.check.items() if each.moves]
     return (f"Variance explained, in {found.checked_seconds:.0f} s that were not fitted", "Now", "Before"), rows
 
 
@@ -50,7 +48,7 @@ def _share(agreement: Agreement) -> str:
 
 
 def write_report(path: Path, found: Identified, summary: dict[str, Any]) -> None:
-    write_page(path, "identify.html", summary=summary, tables=tables(found), chart=_chart(found))
+    write_page(path, "identify.html", summary=summary, tables=tables(found, summary["changes"]), chart=_chart(found))
 
 
 def _chart(found: Identified) -> str:

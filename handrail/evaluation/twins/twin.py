@@ -70,6 +70,8 @@ class Twin(ABC):
     span: ClassVar[float]
     longest_delay: ClassVar[float]
     """All in s."""
+    weighable: ClassVar[bool] = True
+    """Whether the parameter `mass` is what scales would show."""
 
     def __init__(self, robot: Any, stretches: Sequence[Stretch]) -> None:
         self.robot, self.signals = robot, set.intersection(*(set(stretch.signals) for stretch in stretches))

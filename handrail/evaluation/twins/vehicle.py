@@ -28,6 +28,7 @@ class VehicleTwin(Twin):
     task, needs = "car-drive", ("speed", "yaw_rate")
     idle = f"the vehicle never moves faster than {ROLLING:g} m/s"
     warm_up, span, longest_delay = 0.8, 2.0, 0.4
+    weighable = False
     robot: Vehicle
 
     def __init__(self, robot: Vehicle, stretches: Sequence[Stretch]) -> None:

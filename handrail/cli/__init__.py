@@ -21,7 +21,7 @@ COMMANDS = {
     "tasks": "list the tasks, zoo policies and built-in robots",
     "init": "write a commented robot file to edit",
     "train": "train a policy and export it as one ONNX file",
-    "import": "wrap a walking policy that was trained elsewhere as a policy file",
+    "import": "make a policy file of a walking policy from elsewhere, or of a Stable-Baselines3 model",
     "eval": "score a policy in closed loop",
     "view": "watch a policy live, in a window",
     "stress": "inject every fault of the matrix, and find the margins for delay, mass and noise",

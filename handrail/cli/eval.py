@@ -33,8 +33,8 @@ class Options(CommonOptions):
     task: str | None = None
     """By default the one that the policy was trained for."""
     episodes: int | None = None
-    """By default 1000; 200 with cameras; 100 with --reference; 20 in another simulator. For car-drive 1040, or one
-    a scenario."""
+    """By default 1000; 200 with cameras; 100 with --reference; 20 in another simulator. For car-drive 1040, 130 in
+    commonroad, or one a scenario."""
     seed: int = 0
     guard: Literal["on", "off"] = "on"
     robot: str | None = None
@@ -191,7 +191,8 @@ def _show(summary: dict[str, Any]) -> None:
     from handrail.evaluation.summary import figures
 
     guard, causes = "on" if summary["guard"] else "off", summary["interventions"]
-    print(f"{summary['policy']} on {summary['task']}: {summary['episodes']:,} episodes, guard {guard}")
+    place = f" in {summary['sim']}" * (summary["sim"] != "builtin")
+    print(f"{summary['policy']} on {summary['task']}{place}: {summary['episodes']:,} episodes, guard {guard}")
     for note in summary["notes"]:
         print(note)
     print_table(("", "Value", "95% interval"), figures(summary))

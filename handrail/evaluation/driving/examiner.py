@@ -74,12 +74,12 @@ class Examiner:
             marks.append(self._marks(episode, judge(drive), drive))
             self.advance()
 
-        base = Subject("base", None, self.subject.task, self.subject.robot)
+        base = Subject("base", None, self.subject.task, self.subject.robot, plant=self.subject.plant)
         unfinished = {place: episodes[place] for place, each in enumerate(marks) if _needs_reference(each.verdict)}
         for place, drive in self._again(base, unfinished):
             marks[place] = replace(marks[place], reference=_reference(drive))
 
-        braking = Braking("full braking", None, self.subject.task, self.subject.robot)
+        braking = Braking("full braking", None, self.subject.task, self.subject.robot, plant=self.subject.plant)
         violated = {place: _until_stopped(episodes[place]) for place, each in enumerate(marks) if _unsafe(each.verdict)}
         for place, drive in self._again(braking, violated):
             marks[place] = replace(marks[place], unavoidable=_unsafe(judge(drive)))

@@ -1,10 +1,13 @@
 """Rotations for numpy and torch alike. Quaternions are xyzw, and turn body vectors into world vectors."""
 
+from functools import cache
+
 import numpy as np
 
 from handrail.formats.arrays import Array, constant
 
 
+@cache
 def _products_to_matrix() -> Array:
     """(16, 9): a rotation matrix is linear in the 16 products of a unit quaternion's parts."""
     table = np.zeros((4, 4, 3, 3))

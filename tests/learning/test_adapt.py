@@ -73,7 +73,7 @@ class Bench:
 
     def episode(self):
         count = len(self.folder.attempts())
-        while len(self.folder.attempts()) == count:
+        while not self.folder.attempts(after=count):
             assert self.rig.steps < 100_000, self.rig.decision
             self.rig.run(0.1)
         return self.folder.last()

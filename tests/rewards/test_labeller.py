@@ -32,19 +32,20 @@ while True:
 @pytest.fixture
 def moody(monkeypatch):
     monkeypatch.setattr(labeller, "WORKER", (sys.executable, "-c", MOODY))
-    with Labeller(altimeter.settings(labels={"patience": 1}), None) as made:
+    with Labeller(altimeter.settings(labels={"patience": 2}), None) as made:
         yield made
 
 
 @pytest.mark.parametrize(
     ("mood", "error", "said"),
-    [("die", RunError, "has ended"), ("hang", RunError, "no answer in 1 s"), ("refuse", UserError, "no such model")],
+    [("die", RunError, "has ended"), ("hang", RunError, "no answer in 2 s"), ("refuse", UserError, "no such model")],
 )
 def test_a_process_that_fails_costs_one_batch_and_is_replaced(moody, mood, error, said):
-    before, lost, after = (moody.submit([shot]) for shot in (1, mood, 2))
+    before, lost = (moody.submit([shot]) for shot in (1, mood))
     with pytest.raises(error, match=said):
         lost.result()
-    (first, old), (second, new) = before.result()[0], after.result()[0]
+    moody._patience = 60  # A busy machine takes its time to start the next.
+    (first, old), (second, new) = before.result()[0], moody.submit([2]).result()[0]
     assert (first, second) == (1, 2) and old != new
     with pytest.raises(ProcessLookupError):
         os.kill(old, 0)

@@ -28,8 +28,14 @@ def model(monkeypatch):
 
 
 @pytest.fixture
-def training(model):
-    """It has had its first lesson, and has asked for two batches that have not come."""
+def untaught(monkeypatch):
+    """For tests that do not ask how well the student follows: it takes its first labels without practising."""
+    monkeypatch.setattr(tutor, "FIRST_UPDATES", 0)
+
+
+@pytest.fixture
+def training(model, untaught):
+    """It has its first labels, and has asked for two batches that have not come."""
     trainer = helpers.trainer(altimeter.tiny_run())
     with trainer.prepared():
         model.prompt, model.asked = False, []
@@ -146,7 +152,7 @@ def test_a_policy_learns_what_the_model_likes_from_its_labels_alone(model, monke
     assert final_rise_of_the_nose(-1) < -0.1
 
 
-def test_an_episode_that_goes_on_after_a_breach_counts_as_one_violation(model, monkeypatch):
+def test_an_episode_that_goes_on_after_a_breach_counts_as_one_violation(model, untaught, monkeypatch):
     file = altimeter.FILE | {"failures_end": False}
     trainer = helpers.trainer(altimeter.tiny_run(file))
     with trainer.prepared():

@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/tests/|/sumo/tools/' .venv/lib handrail || true
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo ros-demo test test-long check mutate benchmarks
+.PHONY: demo ros-demo test test-ros test-others test-long check mutate benchmarks
 
 demo: .venv/.product
 	$(BIN)/handrail demo
@@ -14,16 +14,24 @@ demo: .venv/.product
 ros-demo: .venv/.ros
 	scripts/on-loopback $(BIN)/handrail launch zoo:drone-hover --driver sim --kill-policy-after 4
 
-# The ROS tests fly in real time, so they get the machine to themselves. ARGS picks tests, as for pytest.
+# The ROS tests fly in real time and mostly wait, so the others run on the time that they leave over.
+# ARGS picks tests, as for pytest.
 test: .venv/.dev .venv/.messages
 ifdef ARGS
 	scripts/on-loopback $(BIN)/python -m pytest $(ARGS)
 else
-	$(BIN)/coverage run --branch --source=handrail/safety -m pytest --quiet tests/safety
-	$(BIN)/coverage report --show-missing --skip-covered --fail-under=100
-	scripts/on-loopback $(BIN)/python -m pytest -m "not ros and not long" --ignore tests/safety $(PARALLEL)
-	scripts/on-loopback $(BIN)/python -m pytest -m ros
+	$(MAKE) --no-print-directory --jobs 2 --keep-going test-ros test-others
 endif
+
+# Their output comes in one piece, at their end.
+test-ros: .venv/.dev .venv/.messages
+	scripts/on-loopback $(BIN)/python -m pytest -m ros >.venv/test-ros.log 2>&1; \
+		status=$$?; echo; cat .venv/test-ros.log; exit $$status
+
+test-others: .venv/.dev .venv/.messages
+	nice -n 19 $(BIN)/coverage run --branch --source=handrail/safety -m pytest --quiet tests/safety
+	$(BIN)/coverage report --show-missing --skip-covered --fail-under=100
+	nice -n 19 scripts/on-loopback $(BIN)/python -m pytest -m "not ros and not long" --ignore tests/safety $(PARALLEL)
 
 test-long: .venv/.dev
 	$(BIN)/python -m pytest -m long $(PARALLEL)

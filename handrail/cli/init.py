@@ -45,7 +45,7 @@ def run(options: Options) -> Result:
 def _with_driver(robot: Robot, name: str) -> str:
     driver = plugins.load("drivers", name)
     controls = [
-        control for kind, _, control in (each.partition("/") for each in driver.carries or ()) if kind == robot.kind
+        control for kind, _, control in (each.partition("/") for each in driver.carries or ()) if kind in robot.kinds
     ]
     if controls and robot.control not in controls:
         robot = replace(robot, control=controls[0])

@@ -71,6 +71,11 @@ class Robot(Settings, ABC):
                 raise unknown("sensor", name, known)
 
     @property
+    def kinds(self) -> tuple[str, ...]:
+        """Its own kind, and those that it extends. Their tasks and drivers serve it too."""
+        return tuple(vars(each)["kind"] for each in type(self).__mro__ if "kind" in vars(each))
+
+    @property
     @abstractmethod
     def signals(self) -> tuple[Signal, ...]:
         """What the real robot can measure."""

@@ -80,7 +80,7 @@ class Task(nn.Module, ABC):
         self.notes: list[str] = []
         """What a user should know in order to read this task's scores."""
         expected = plugins.load("robots", self.default_robot).kind
-        if robot.kind != expected:
+        if expected not in robot.kinds:
             raise UserError(f"this task needs a {expected}, and {robot.name!r} is a {robot.kind}")
         available = {signal.name: signal for signal in (*robot.signals, *self.goals, *echoes(robot.commands))}
         for name in self.inputs:

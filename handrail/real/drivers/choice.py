@@ -23,7 +23,7 @@ def choose_driver(name: str, robot: Robot) -> Choice:
     strangers = robot.drivers.keys() - map(_key, plugins.registered("drivers"))
     if strangers and not driver.simulated:
         raise UserError(f"drivers: {unknown('driver', min(strangers), plugins.registered('drivers'))}")
-    if driver.carries is not None and f"{robot.kind}/{robot.control}" not in driver.carries:
+    if driver.carries is not None and not any(f"{kind}/{robot.control}" in driver.carries for kind in robot.kinds):
         raise UserError(
             f"the {name} driver cannot carry {robot.control} commands for a {robot.kind}. It carries: "
             f"{', '.join(driver.carries)}. Set `control` in the robot file, and train with that file"

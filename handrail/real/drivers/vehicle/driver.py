@@ -38,7 +38,7 @@ class VehicleDriver(Driver[V]):
         super().__init__(link, robot, settings)
         self.feed = Feed(link, settings, robot.frame)
         self._odometry = self.feed.listen(settings.topics.odometry, "nav_msgs/msg/Odometry", self._on_odometry)
-        self._eyes: Eyes = EYES[robot.kind](self.feed, robot)
+        self._eyes: Eyes = next(EYES[kind] for kind in robot.kinds if kind in EYES)(self.feed, robot)
         self._setpoint, self._steering = SpeedSetpoint(robot, settings.speed_lead), SteeringModel(robot)
         self._sampling, self._stopping = Pace(link, robot.period / MOST_SAMPLES), Pace(link, robot.period / 2)
         self.speed_topic = self.steering_topic = ""

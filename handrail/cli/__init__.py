@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.metadata import version
+from keyword import iskeyword
 
 import tyro
 
@@ -84,7 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(name: str, arguments: list[str]) -> int:
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
-    module = import_module(f"handrail.cli.{name}")
+    module = import_module(f"handrail.cli.{name}" + "_" * iskeyword(name))
     style = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
     options = tyro.cli(module.Options, args=arguments, prog=f"handrail {name}", config=style)
     # With --json, whatever is printed for people goes to standard error.

@@ -103,7 +103,7 @@ def zoo_rows(benchmark, policy):
 
 
 def go2_rows(benchmark, name):
-    """The reference has no noise, and does not say for how long it ran. So it is repeated here, for an episode's 20 s."""
+    """The reference does not say how well or how long they walked. So it is repeated here, for 20 s."""
     walked, fell = REFERENCES[name]
     for setting, arguments in (("as derived", [{}]), ("at 0.7 m/s, nominal", [AS_THE_REFERENCE, "--episodes", 8])):
         label = f"{name}, {setting}"

@@ -141,6 +141,7 @@ def launch(monkeypatch):
 
 
 HOVER = "zoo:drone-hover"
+MARGINS = str(ROOT / "handrail/zoo/drone-hover.margins.json")
 REAL = {"policy": HOVER, "driver": "px4", "robot": "my robot.yaml"}
 
 
@@ -156,6 +157,11 @@ REAL = {"policy": HOVER, "driver": "px4", "robot": "my robot.yaml"}
         ("robot.launch.py", {**REAL, "shadow": "false"}, Launch(**REAL)),
         ("arm.launch.py", {"policy": HOVER, "robot": "arm.yaml"}, Launch(HOVER, "ros2_control", "arm.yaml")),
         ("go2.launch.py", {"policy": HOVER, "robot": "go2.yaml"}, Launch(HOVER, "unitree", "go2.yaml")),
+        (
+            "sim.launch.py",
+            {"policy": "zoo:drone-hover", "margins": MARGINS},
+            Launch("zoo:drone-hover", margins=MARGINS),
+        ),
         ("robot.launch.py", {**REAL, "spec": "my.rules"}, Launch(**REAL, spec="my.rules")),
         (
             "robot.launch.py",

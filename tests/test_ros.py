@@ -16,6 +16,7 @@ import pytest
 
 from handrail.formats.errors import UserError
 from handrail.real.logs.reader import Log
+from handrail.real.policy_file import PolicyFile
 from handrail.robots.robot_file import robot_file_text
 from handrail.ros_nodes.graph import Launch, nodes
 
@@ -289,12 +290,14 @@ def test_simulated_time_that_is_absent_paused_and_rewound(launch, console):
         assert not console.watcher.violated and states[-1]["episode"] == 1
 
 
-def test_a_shadow_run_sends_nothing_and_reports_what_it_would_have(launch):
+def test_a_shadow_run_sends_nothing_and_reports_what_it_would_have(launch, tmp_path):
     from handrail.ros_nodes.watcher import watching
 
-    launch = launch()
+    launch, margins = launch(), json.loads(PolicyFile("zoo:drone-hover").margins().to_json())
+    margins["margins"][0] |= {"passes": 0.0, "fails": 0.01, "harms": 0.02}
+    (tmp_path / "frail.json").write_text(json.dumps(margins))
     with (
-        launched(launch, "--shadow", "--duration", "2") as process,
+        launched(launch, "--shadow", "--duration", "2", "--margins", tmp_path / "frail.json") as process,
         watching(helpers.robot(), launch.namespace) as seen,
     ):
         (watcher, executor), publishers = seen, set()
@@ -306,6 +309,7 @@ def test_a_shadow_run_sends_nothing_and_reports_what_it_would_have(launch):
     assert result["shadow"]["commands"] > 20
     assert 5 <= result["shadow"]["least"]["thrust"][0] <= result["shadow"]["mean"]["thrust"][0] <= 16.8
     assert any(line.startswith("placement: ") for line in result["preflight"])
+    assert "margins: `randomisation.delay` goes to 30 ms, and a limit was broken at 20 ms" in result["preflight"]
 
 
 def test_a_real_driver_with_no_robot_never_arms_and_says_why(launch, handrail):

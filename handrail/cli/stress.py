@@ -152,7 +152,7 @@ def _wanted(scenarios: list[str], hardships: list[str], patterns: tuple[str, ...
 
 def _save(studied: "Study", options: Options) -> Path | None:
     if not options.margins and options.policy.startswith(zoo.PREFIX):
-        print("Preflight uses the margins that ship with this policy. To use these, give --margins here and to launch.")
+        print("A zoo policy's margins are not saved. For preflight to use these, give --margins here and to launch.")
         return None
     path, earlier = options.margins or beside(Path(options.policy)), None
     with suppress(UserError):

@@ -44,6 +44,12 @@ def test_an_arm_whose_goal_comes_from_a_tracker_can_be_armed_in_a_scenario(task)
     assert inject(subject(task=task), SCENARIOS["stop_during_engaging"]).failure is None
 
 
+@pytest.mark.long
+def test_stress_says_why_a_scenario_that_needs_a_goal_fails_without_one(handrail):
+    status, out, _ = handrail.run("stress", "base", "--task", "arm-insert", "--only", "goal_nan")
+    assert status == 1 and "This task has no `goal_position`" in out
+
+
 def test_every_row_has_a_scenario_or_a_reason_and_the_arms_own_are_in_the_docs():
     assert {scenario.row for scenario in SCENARIOS.values()} - {0} == set(range(1, 47)) - set(arm.NOT_APPLICABLE)
     cells = re.findall(r"^\| ([\d, ]+) \|", (Path(__file__).parents[1] / "docs/arm-guard.md").read_text("utf-8"), re.M)

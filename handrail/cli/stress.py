@@ -56,6 +56,7 @@ def run(options: Options) -> Result:
 
     from handrail.evaluation import faults
     from handrail.evaluation.faults.crew import Crew
+    from handrail.evaluation.faults.habits import habits_of
     from handrail.evaluation.margins.hardship import hardships
     from handrail.evaluation.margins.study import study
     from handrail.evaluation.margins.verdict import judge
@@ -89,6 +90,7 @@ def run(options: Options) -> Result:
             found = crew.finish()
 
     verdict, passed = judge(studied, found), all(fault["passed"] for fault in found)
+    notes += [] if passed else habits_of(subject.robot).caveats(find_task(subject.task))
     facts = {"policy": options.policy, "task": subject.task, "robot": subject.robot.name, "seed": options.seed}
     _show(found, studied, verdict, notes)
     saved = _save(studied, options) if studied and subject.file else None

@@ -37,6 +37,12 @@ class ArmHabits(Habits):
     # The base controller reads neither signal. Late, or sent too far, it only sways or stretches.
     harmless = ("joint_velocities_nan", "gripper_opening_*", "policy_late", "goal_outside", "guard_suspended")
 
+    def caveats(self, task: Any) -> list[str]:
+        return (TARGET not in task.goals) * [
+            "This task has no `goal_position`, so the scenarios that need one, or an arm in motion, can fail with a "
+            "sound policy. `handrail stress base --task arm-reach --only faults` tests the guard on them."
+        ]
+
     def stage(self, task: Any) -> None:
         """A goal for the tool swings to and fro, fastest when the fault strikes. Little can harm an arm at rest."""
         if task.goals == (TARGET,):

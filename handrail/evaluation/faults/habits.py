@@ -36,6 +36,10 @@ class Habits:
         """Whether its policy stays where it is handed over, until it is given a goal."""
         return self.holds_a_goal
 
+    def caveats(self, task: type[Task]) -> list[str]:
+        """Why scenarios may fail on this task with nothing wrong."""
+        return []
+
     def stage(self, task: Task) -> None:
         """Choose the surroundings, before the world is built."""
 

@@ -71,8 +71,11 @@ def run(options: Options) -> Result:
     if find_task(subject.task).cameras:
         scenarios = []
         notes += [f"{subject.task} has only margins. The faults test the guard: run them with a task without a camera."]
-    for name in kind.spared.keys() & options.only:
-        raise UserError(f"--only {name}: {kind.spared[name]}")
+    unsuited = habits_of(subject.robot).unsuited(find_task(subject.task)) if scenarios else {}
+    notes += [f"{len(unsuited)} scenarios do not suit {subject.task}, and are left out."] * bool(unsuited)
+    scenarios, spared = [each for each in scenarios if each.name not in unsuited], {**kind.spared, **unsuited}
+    for name in spared.keys() & options.only:
+        raise UserError(f"--only {name}: {spared[name]}")
     wanted = _wanted([each.name for each in scenarios], [each.name for each in kind.each], options.only)
     scenarios = [each for each in scenarios if each.name in wanted]
     kind = kind._replace(each=[each for each in kind.each if each.name in wanted])
@@ -90,7 +93,6 @@ def run(options: Options) -> Result:
             found = crew.finish()
 
     verdict, passed = judge(studied, found), all(fault["passed"] for fault in found)
-    notes += [] if passed else habits_of(subject.robot).caveats(find_task(subject.task))
     facts = {"policy": options.policy, "task": subject.task, "robot": subject.robot.name, "seed": options.seed}
     _show(found, studied, verdict, notes)
     saved = _save(studied, options) if studied and subject.file else None
@@ -105,7 +107,7 @@ def run(options: Options) -> Result:
         "verdict": verdict._asdict(),
         "episodes": studied and studied.episodes,
         "margins": studied.as_data() if studied else {},
-        "not_applicable": dict(kind.spared),
+        "not_applicable": spared,
         "chatter": studied and studied.chatter(),
         "combination": studied and studied.combination,
         "margins_file": saved and str(saved),

@@ -11,7 +11,7 @@ Signals: TypeAlias = dict[str, Array]
 
 QUATERNION = "quaternion xyzw"
 """The unit of an orientation. The guard distrusts such a signal unless its length is one."""
-PERCEIVED = ("goal_object_position", "goal_object_yaw", "goal_hole_position")
+PERCEIVED = ("goal_object_position", "goal_object_yaw", "goal_hole_position", "goal_cylinders")
 """Goals that say where something is, and not what is wanted."""
 
 

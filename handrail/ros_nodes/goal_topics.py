@@ -47,7 +47,7 @@ def goal_topics(goals: Collection[str]) -> list[GoalTopic]:
     topics = [
         GoalTopic(messages.GOAL_POSE, PoseStamped, (POSITION,), _place),
         GoalTopic(messages.OBJECT_POSE, PoseStamped, PERCEIVED[:2], _place_and_yaw),
-        GoalTopic(messages.HOLE_POSE, PoseStamped, PERCEIVED[2:], _place),
+        GoalTopic(messages.HOLE_POSE, PoseStamped, PERCEIVED[2:3], _place),
     ]
     if steered(goals):
         topics.append(GoalTopic(messages.CMD_VEL, Twist, (VELOCITY,), _velocity))

@@ -182,3 +182,8 @@ def test_stress_reports_faults_and_margins(handrail, monkeypatch):
         calm["violation_rate"] == late["violation_rate"] == 0 and calm["intervention_rate"] < late["intervention_rate"]
     )
     assert chatter[-1] > 3 * chatter[0] and delay["backup_alone"]["margin"] == 0.08
+
+
+def test_scenarios_that_a_task_cannot_play_are_left_out_and_a_parked_drone_is_told_of_its_cylinders(handrail):
+    assert "needs a goal_position" in handrail.refusal("stress", "zoo:arm-insert", "--only", "goal_nan")
+    assert handrail.json("stress", "zoo:drone-avoid", "--only", "stop_during_engaging", "--jobs", 1)["passed"]

@@ -29,6 +29,10 @@ NOT_APPLICABLE = {
 }
 SWING, SWING_TIME = 0.6, 8.0
 """rad by which the first joint turns either way to keep the arm in motion, and the s for there and back."""
+NEEDING_A_GOAL = (
+    *("goal_nan", "goal_outside", "goal_in_a_box", "policy_leans", "manual_reckless", "disarm_in_motion", "contact"),
+    *("state_lost", "joint_velocities_frozen", "one_encoder_frozen", "guard_keeps_raising", "drive_fades"),
+)
 
 
 class ArmHabits(Habits):
@@ -37,11 +41,9 @@ class ArmHabits(Habits):
     # The base controller reads neither signal. Late, or sent too far, it only sways or stretches.
     harmless = ("joint_velocities_nan", "gripper_opening_*", "policy_late", "goal_outside", "guard_suspended")
 
-    def caveats(self, task: Any) -> list[str]:
-        return (TARGET not in task.goals) * [
-            "This task has no `goal_position`, so the scenarios that need one, or an arm in motion, can fail with a "
-            "sound policy. `handrail stress base --task arm-reach --only faults` tests the guard on them."
-        ]
+    def unsuited(self, task: Any) -> dict[str, str]:
+        why = "it needs a goal_position, or an arm in motion. `handrail stress base --task arm-reach` runs it"
+        return {} if TARGET in task.goals else dict.fromkeys(NEEDING_A_GOAL, why)
 
     def stage(self, task: Any) -> None:
         """A goal for the tool swings to and fro, fastest when the fault strikes. Little can harm an arm at rest."""

@@ -36,9 +36,9 @@ class Habits:
         """Whether its policy stays where it is handed over, until it is given a goal."""
         return self.holds_a_goal
 
-    def caveats(self, task: type[Task]) -> list[str]:
-        """Why scenarios may fail on this task with nothing wrong."""
-        return []
+    def unsuited(self, task: type[Task]) -> dict[str, str]:
+        """By name, why a scenario would fail on this task with nothing wrong."""
+        return {}
 
     def stage(self, task: Task) -> None:
         """Choose the surroundings, before the world is built."""

@@ -26,7 +26,9 @@ from handrail.learners import Learner
 
 HOVER_STEPS = 2_000_000
 TASKS, STEPS, EPISODES = ("InvertedDoublePendulum-v5", "Reacher-v5"), {"ppo": 100_000, "sac": 10_000}, 20
-MJLAB, MJLAB_TASK, MJLAB_WORLDS, MJLAB_STEPS = "mjlab==1.6.1", "Mjlab-Cartpole-Balance", 256, 400_000
+MJLAB, MJLAB_TASK, MJLAB_WORLDS, MJLAB_STEPS = "mjlab==1.6.1", "Mjlab-Cartpole-Balance", 256, 250_000
+MJLAB_SCORED = 200
+"""Steps of every world, which is 10 s."""
 
 
 def imported(seed):
@@ -81,7 +83,7 @@ def trained(train, task, algo, seed):
 
 
 def inside_mjlab(seed):
-    """Mean reward a step without noise, over one episode's length, before and after."""
+    """Mean reward a second without noise, before and after."""
     import mjlab.tasks  # noqa: F401
     from mjlab.envs import ManagerBasedRlEnv
     from mjlab.tasks.registry import load_env_cfg
@@ -92,10 +94,10 @@ def inside_mjlab(seed):
 
     def score():
         observation, total = env.reset()[0], 0.0
-        for _ in range(env.max_episode_length):
+        for _ in range(MJLAB_SCORED):
             observation, reward, *_ = env.step(learner.act(observation))
             total += reward.mean().item()
-        return total / env.max_episode_length / env.step_dt
+        return total / MJLAB_SCORED / env.step_dt
 
     learner = Learner(env, seed=seed)
     before = score()

@@ -6,8 +6,11 @@ import pytest
 from helpers import long, robot
 from shaken import altered, shaken
 
+from handrail.evaluation.identification.estimates import estimate
+from handrail.evaluation.identification.fit import Fit
 from handrail.evaluation.identification.identify import identify
 from handrail.evaluation.identification.revision import revised
+from handrail.evaluation.twins.twin import twin_for
 from handrail.formats.errors import UserError
 from handrail.real.recordings.loading import read_recording
 from handrail.real.recordings.recording import Stretch
@@ -95,6 +98,12 @@ def test_a_log_with_a_payload_is_not_outvoted_in_silence():
 def test_a_delay_just_past_a_whole_period_is_not_taken_for_a_lag():
     found = identify([shaken("sedan", delay=0.125, steering_lag=0.05, drive_lag=0.1)])
     assert [found.values["delay"], found.values["steering_lag"]] == pytest.approx([0.125, 0.05], rel=0.1)
+
+
+def test_a_friction_far_above_the_files_is_never_called_determined():
+    friction = twin_for([shaken("sedan", **CAR)]).parameters[4]
+    found = [estimate(friction, Fit({"friction": at}, {"friction": 0.01}), 30, 0.1, False) for at in (0.5, 1.8)]
+    assert [each.determined for each in found] == [True, False]
 
 
 def test_a_car_cannot_be_weighed_since_that_would_pin_its_drives_gain():

@@ -13,6 +13,8 @@ from handrail.formats.settings import Range
 CONFIDENCE = 0.99
 VAGUEST = 0.2
 """A value is determined if its interval reaches no further than this share of it. A delay's may reach a period."""
+UNREACHED = 1.25
+"""A ceiling this far above the file's range is where the search left it. Chaos can make that look like a valley."""
 MARGIN = 0.05
 """The share by which a range is wider than the interval, on each side: no simulator is exact, and a robot differs from
 one day to the next. A delay's is wider by half a period."""
@@ -50,7 +52,7 @@ def estimate(parameter: Parameter, found: Fit, windows: int, period: float, give
     value, (least, most), believed = found.values[parameter.name], parameter.bounds, parameter.believed
     if given:
         return Estimate(parameter, value, Range(value, value), Range(value, value), "as given")
-    if parameter.name not in found.errors:
+    if parameter.name not in found.errors or (parameter.ceiling and value > UNREACHED * believed.high):
         return Estimate(parameter, value, None, believed, f"needs {parameter.shown_by}")
     reach = found.errors[parameter.name] * float(student.ppf((1 + CONFIDENCE) / 2, windows - 1))
     if parameter.grain:

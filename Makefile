@@ -48,7 +48,7 @@ mutate: .venv/.dev
 benchmarks: .venv/.benchmarks .venv/.ros
 	status=0; for name in hover demo guard faults track ppo_speed soak robot_half \
 		drive race car_guard roads traffic_speed walk arms arm_guard quadruped_guard imported residual safe adapt vlm_reward vla \
-		sim_to_real; do \
+		sim_to_real ecosystem install; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
@@ -74,6 +74,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/.benchmarks: .venv/.dev
-	$(INSTALL) --editable '.[sb3]' rsl-rl-lib highway-env
+	$(INSTALL) --editable '.[sb3]' rsl-rl-lib highway-env imageio
 	$(COMPILE)
 	touch $@

@@ -95,6 +95,7 @@ def test_torch_agrees_with_numpy_and_a_batch_with_its_rows():
 
 def test_a_task_whose_goals_were_never_given_does_not_arm():
     rig = Rig(subject(task="arm-pick"), 0, parked=True)
+    rig.sources.clear()
     rig.run(1.1)
     goals = {name: value.numpy() for name, value in rig.env.task.goal(rig.env.steps).items()}
     for names in ((), ("goal_object_position", "goal_object_yaw")):

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from handrail.policies import ranks
+
 STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
@@ -24,10 +26,10 @@ class Adam:
                 owner.register_buffer(f"adam_{index}_{name}", value)
 
     def descend(self, loss: Tensor, rate: Tensor) -> None:
-        """One step, on a gradient cut to a length of at most `max_gradient`."""
+        """One step, on the mean gradient of all ranks, cut to a length of at most `max_gradient`."""
         gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
         # The kernel scales gradients in place, and autograd may give two weights the same tensor. So it gets a copy.
-        flat = torch.cat([gradient.flatten() for gradient in gradients])
+        flat = ranks.mean(torch.cat([gradient.flatten() for gradient in gradients]))
         parts = flat.split([weight.numel() for weight in self._weights])
         with torch.no_grad():
             adam(

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from handrail.formats.training import CostSettings
+from handrail.policies import ranks
 from handrail.policies.rollout import Rollout
 
 AIM = 0.9
@@ -14,7 +15,7 @@ cost, or a limit out of reach, winds nothing up."""
 
 
 class Lagrangian(nn.Module):
-    """Time is counted in rounds: one is an episode in every world."""
+    """Time is counted in rounds: one is an episode in every world of every rank."""
 
     def __init__(self, settings: CostSettings, device: torch.device) -> None:
         super().__init__()
@@ -30,9 +31,10 @@ class Lagrangian(nn.Module):
         return self.costs / self.episodes.clamp(min=1)
 
     def forward(self, rollout: Rollout) -> dict[str, Tensor]:
-        ended = rollout.idle.sum()
-        rounds = ended / rollout.idle.shape[1]
-        self.costs.mul_((-rounds).exp()).add_(torch.where(rollout.idle, 0.0, rollout.costs.nan_to_num(0, 0, 0)).sum())
+        ended = ranks.total(rollout.idle.sum())
+        spent = ranks.total(torch.where(rollout.idle, 0.0, rollout.costs.nan_to_num(0, 0, 0)).sum())
+        rounds = ended / (rollout.idle.shape[1] * ranks.count())
+        self.costs.mul_((-rounds).exp()).add_(spent)
         self.episodes.mul_((-rounds).exp()).add_(ended)
 
         gains = self._settings

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from handrail.formats.training import PPOSettings
+from handrail.policies import ranks
 from handrail.policies.adam import Adam
 from handrail.policies.rollout import Collector, Iteration, Rollout
 from handrail.tasks.env import Env
@@ -33,15 +34,15 @@ def advantages(rewards: Tensor, values: Tensor, failed: Tensor, usable: Tensor, 
 
 
 def standardised(gains: Tensor, usable: Tensor) -> Tensor:
-    """With a mean of zero and a spread of one over the `usable` steps, and zero elsewhere."""
+    """With a mean of zero and a spread of one over the `usable` steps of all ranks, and zero elsewhere."""
     weights = _weights(usable)
-    centred = usable * (gains - (weights * gains).mean())
-    return centred / ((weights * centred.square()).mean().sqrt() + 1e-8)
+    centred = usable * (gains - ranks.mean((weights * gains).mean()))
+    return centred / (ranks.mean((weights * centred.square()).mean()).sqrt() + 1e-8)
 
 
 def _weights(usable: Tensor) -> Tensor:
     """They turn a mean over all steps into one over the usable steps."""
-    return usable / usable.float().mean().clamp(min=1e-6)
+    return usable / ranks.mean(usable.float().mean()).clamp(min=1e-6)
 
 
 def set_difficulty(env: Env, settings: PPOSettings, steps: Tensor) -> None:
@@ -68,7 +69,7 @@ class PPO(nn.Module):
         views, usable = rollout.screened()
         for minibatch in self._minibatches(self._samples(rollout, views, usable), settings.epochs):
             losses = self._update(*minibatch)
-        self.steps.add_(settings.batch)
+        self.steps.add_(settings.batch * ranks.count())
         return self.collector.summary(
             rollout, usable, {"learning_rate": self._rate, "difficulty": env.difficulty, **losses}
         )

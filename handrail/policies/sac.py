@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from handrail.formats.training import CostSettings, SACSettings
+from handrail.policies import ranks
 from handrail.policies.lagrangian import Lagrangian
 from handrail.policies.replay import Replay, Steps
 from handrail.policies.rollout import Collector, Iteration
@@ -42,5 +43,5 @@ class SAC(nn.Module):
         prices = self.lagrangian(rollout) if self.lagrangian else {}
         for _ in range(settings.horizon):
             learning = self.updates.improve(self._sources, self.steps, prices.get("cost_price", 0.0))
-        self.steps.add_(settings.batch)
+        self.steps.add_(settings.batch * ranks.count())
         return self.collector.summary(rollout, usable, learning | prices)

@@ -11,7 +11,7 @@ import tyro
 from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
 from handrail.formats.errors import UserError
 from handrail.formats.files import MEGABYTE, read_bytes, write_atomically
-from handrail.real.logs.summary import printable
+from handrail.formats.text import printable
 from handrail.robots.robot import Robot
 from handrail.robots.robot_file import load_robot, robot_file_text, seen_from
 

@@ -10,8 +10,8 @@ from handrail.cli.common import CommonOptions, Result
 from handrail.formats import plugins
 from handrail.formats.errors import UserError
 from handrail.formats.files import write_atomically
+from handrail.formats.text import printable
 from handrail.real.drivers.choice import choose_driver, settings_of
-from handrail.real.logs.summary import printable
 from handrail.robots.robot import Robot
 from handrail.robots.robot_file import load_with_guesses, robot_file_text, seen_from
 

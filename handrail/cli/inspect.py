@@ -14,10 +14,11 @@ from handrail.cli.inspect_roads import inspect_roads, inspect_track
 from handrail.cli.inspect_spec import inspect_spec
 from handrail.data_sets.info import is_data_set
 from handrail.formats import plugins
-from handrail.formats.errors import UserError
+from handrail.formats.errors import naming
 from handrail.formats.metadata import FORMAT
 from handrail.formats.settings import as_data
 from handrail.formats.spec import reader as spec_reader
+from handrail.formats.text import printable
 from handrail.real.drivers.choice import settings_of
 from handrail.roads.loading import looks_like_roads
 from handrail.robots.robot_file import leaves_to_model, load_robot, robot_as_data, robot_file_text, stated
@@ -51,10 +52,8 @@ def run(options: Options) -> Result:
         if not is_builtin and os.path.isfile(options.path) and leaves_to_model(stated(Path(options.path))):  # noqa: PTH113
             return inspect_model(Path(options.path))
         robot = load_robot(options.path)
-        try:
+        with naming(options.path):
             drivers = {name: settings_of(name, robot) for name in robot.drivers}
-        except UserError as error:
-            raise UserError(f"{options.path}: {error}") from None
         print(robot_file_text(robot, drivers))
         sections = {name: as_data(settings) for name, settings in drivers.items()}
         return Result({"type": "robot", **robot_as_data(robot), "drivers": sections})
@@ -90,7 +89,7 @@ def _is_log(path: Path) -> bool:
 def _inspect_log(path: Path) -> Result:
     from handrail.real.logs.reader import Log
     from handrail.real.logs.story import Story
-    from handrail.real.logs.summary import describe, introduction, printable
+    from handrail.real.logs.summary import describe, introduction
 
     log = Log(path)
     story, events = Story(log.setup), Counter[str]()

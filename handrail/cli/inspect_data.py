@@ -7,7 +7,7 @@ import numpy as np
 from handrail.cli.common import Result
 from handrail.data_sets import keys
 from handrail.formats.settings import as_data
-from handrail.real.logs.summary import printable
+from handrail.formats.text import printable
 
 MOST_INSTRUCTIONS, MOST_NAMES = 12, 4
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from handrail.cli.common import Result
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
+from handrail.formats.text import printable
 from handrail.real.drivers.choice import settings_of
-from handrail.real.logs.summary import printable
 from handrail.roads.xml_file import root_tag
-from handrail.robots.robot_file import MODEL_SUFFIXES, model_reader, naming, robot_as_data, robot_from_data, stated
+from handrail.robots.robot_file import MODEL_SUFFIXES, model_reader, robot_as_data, robot_from_data, stated
 
 HEADINGS = {
     "stops": "Faults that stop it",

@@ -8,7 +8,7 @@ from typing import Any
 
 from handrail.cli.common import Result
 from handrail.formats.errors import UserError
-from handrail.real.logs.summary import printable
+from handrail.formats.text import printable
 from handrail.roads.carla_routes import read_routes
 from handrail.roads.commonroad import read_commonroad
 from handrail.roads.loading import Refused, known_format, load_scenes, read_scenes, require_maps

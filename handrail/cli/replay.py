@@ -7,6 +7,7 @@ import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table, progress_bar
 from handrail.formats.errors import UserError
+from handrail.formats.text import printable
 
 MOST_LINES = 30
 
@@ -43,7 +44,7 @@ def run(options: Options) -> Result:
 def _replay(options: Options) -> Result:
     from handrail.real.logs.replay import AGREES, Replay
     from handrail.real.logs.report import command_rows, require_replaceable, write_report
-    from handrail.real.logs.summary import comparison, introduction, printable
+    from handrail.real.logs.summary import comparison, introduction
 
     replay = Replay(options.log, options.policy)
     report = options.report or options.log.with_name(f"{options.log.name.removesuffix('.mcap')}.html")

@@ -7,7 +7,7 @@ import torch
 from handrail.cli.common import Result, print_table
 from handrail.cli.identify import read_all
 from handrail.evaluation.diagnosis.diagnose import diagnose
-from handrail.real.logs.summary import printable
+from handrail.formats.text import printable
 from handrail.robots.robot_file import load_robot
 
 VERDICTS = {"clean": "No channel shows a fault.", "inconclusive": "No fault can be named, but none is ruled out."}

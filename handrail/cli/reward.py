@@ -8,11 +8,11 @@ from typing import Any, Literal
 import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import MEGABYTE, read_bytes
 from handrail.formats.reward_file import decode_reward
+from handrail.formats.text import printable
 from handrail.formats.training import MAX_SEED
-from handrail.real.logs.summary import printable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,7 @@ def run(options: Options) -> Result:
     if find_task(subject.task).cameras:
         raise UserError(f"--task: {subject.task} takes no reward file. Its process reward comes with its clone")
     task, pilot = subject.make_task(1, options.seed), subject.make_controller(WORLDS, options.seed)
-    try:
+    with naming(options.file):
         reward = LearnedReward(Env(task), settings)
         for goal in settings.language.goals:
             reward_check.truth_of(goal, task)
@@ -71,8 +71,6 @@ def run(options: Options) -> Result:
         with Labeller(settings, crew.set.model) as labeller, progress_bar() as bar:
             advance = partial(bar.advance, bar.add_task("Labelling", total=1))
             labels = label_all(labeller, samples.shots, settings.labels.batch, advance)
-    except UserError as error:
-        raise UserError(f"{options.file}: {error}") from None
     first_lesson(reward, samples, labels)
 
     scored = reward_check.scored_terms(task, reward, samples, torch.from_numpy(labels))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from handrail.formats.arrays import Array
 from handrail.formats.settings import Settings, setting
 from handrail.formats.signals import QUATERNION, Signal, Signals
-from handrail.robots.articulated.robot import Articulated
 from handrail.robots.robot import Robot
 
 PER_JOINT = "joints"
@@ -62,7 +61,7 @@ class Layout(Settings):
             signals=robot.signals,
             goals=tuple(goals),
             commands=robot.commands,
-            joints=robot.joint_names if isinstance(robot, Articulated) else (),
+            joints=robot.joint_names,
         )
 
     def labels(self, signal: Signal) -> list[str]:

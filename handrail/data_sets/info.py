@@ -2,15 +2,14 @@
 
 import json
 import math
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from handrail.data_sets import keys
 from handrail.data_sets.episode import Layout
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import MEGABYTE, read_text, require_format
-from handrail.formats.settings import parse
+from handrail.formats.settings import known_keys, parse
 from handrail.formats.signals import Signal
 
 VERSIONS = ("v2.1", "v3.0")
@@ -97,15 +96,10 @@ def _layout(path: Path) -> Layout | None:
     if not path.exists():
         return None
     data = parse_object(read_text(path, TEXT_LIMIT), str(path))
-    # Later releases may add keys within a format.
-    known, of_signal = _only(Layout, data), ("signals", "goals", "commands")
-    known |= {key: [_only(Signal, each) for each in data[key]] for key in of_signal if isinstance(data.get(key), list)}
-    try:
+    known, of_signal = known_keys(Layout, data), ("signals", "goals", "commands")
+    known |= {
+        key: [known_keys(Signal, each) for each in data[key]] for key in of_signal if isinstance(data.get(key), list)
+    }
+    with naming(path):
         require_format(data.get("format"), keys.FORMAT)
         return parse(Layout, known)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-
-
-def _only(cls: type[Layout | Signal], data: Any) -> Any:
-    return {spec.name: data[spec.name] for spec in fields(cls) if spec.name in data} if isinstance(data, dict) else data

@@ -5,7 +5,7 @@ FORMAT = 1
 
 INFO, STATISTICS, HANDRAIL = "meta/info.json", "meta/stats.json", "meta/handrail.json"
 TASKS, EPISODES, DATA = "meta/tasks.parquet", "meta/episodes", "data"
-OLD_TASKS, OLD_EPISODES = "meta/tasks.jsonl", "meta/episodes.jsonl"
+OLD_EPISODES = "meta/episodes.jsonl"
 
 STATE, GOALS, ACTION = "observation.state", "observation.environment_state", "action"
 IMAGES = "observation.images."

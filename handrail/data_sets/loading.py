@@ -9,7 +9,7 @@ from handrail.data_sets.from_log import read_log
 from handrail.data_sets.info import is_data_set
 from handrail.data_sets.matching import match
 from handrail.data_sets.reader import DataSet
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.signals import Signal
 from handrail.robots.robot import Robot
 
@@ -26,10 +26,8 @@ def load(path: Path, robot: Robot, goals: Sequence[Signal], needed: Collection[s
 def matched(data: DataSet, robot: Robot, goals: Sequence[Signal], needed: Collection[str]) -> Recording:
     if not data.episodes:
         raise UserError(" ".join([f"{data.folder}: it has no whole episode.", *data.problems[:3]]))
-    try:
+    with naming(data.folder):
         return match(data, robot, goals, needed)
-    except UserError as error:
-        raise UserError(f"{data.folder}: {error}") from None
 
 
 def _from_log(path: Path, wanted: Layout, needed: Collection[str]) -> Recording:

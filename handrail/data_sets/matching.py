@@ -14,6 +14,7 @@ from handrail.data_sets.reader import DataSet, Stored
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.signals import QUATERNION, Signal
+from handrail.formats.text import some
 from handrail.robots.articulated.robot import Articulated
 from handrail.robots.robot import Robot
 
@@ -90,9 +91,9 @@ class _Shelf:
         for signal in signals:
             if absent := [label for label, places in self._options(signal).items() if not places]:
                 whole = len(absent) == signal.size > 1
-                missing.append(f"{signal.name} (as {_some(absent, 4)})" if whole else _some(absent, 4))
-        there = [f"{key} ({_some(each.names, 12) or 'no names'})" for key, each in self._features.items()]
-        return f"its {self._group} lacks {', '.join(missing)}, and has {_some(there, 8) or 'nothing'}" * bool(missing)
+                missing.append(f"{signal.name} (as {some(absent, 4)})" if whole else some(absent, 4))
+        there = [f"{key} ({some(each.names, 12) or 'no names'})" for key, each in self._features.items()]
+        return f"its {self._group} lacks {', '.join(missing)}, and has {some(there, 8) or 'nothing'}" * bool(missing)
 
     def _options(self, signal: Signal) -> dict[str, set[Place]]:
         options = {label: set(self._places.get(label, ())) for label in self._layout.labels(signal)}
@@ -157,7 +158,3 @@ def _require_units(episode: Episode, layout: Layout, robot: Robot) -> None:
                     f"the joint {joint} is at {wrong[abs(wrong).argmax()]:.4g}, and its range is {low:.3g} to "
                     f"{high:.3g}. Convert degrees or percent to rad"
                 )
-
-
-def _some(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -15,6 +15,7 @@ from handrail.data_sets.info import TEXT_LIMIT, is_count, parse_object, read_inf
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.files import read_text
+from handrail.formats.text import some
 
 MOST_NUMBERS = 500_000_000
 """In one data set. They take 2 GB."""
@@ -54,9 +55,11 @@ class DataSet:
             else:
                 self.episodes.append(Stored(entry, columns))
         if broken:
-            self.problems.append(f"These episodes lack frames, or repeat some, and are left out: {_some(broken)}.")
+            self.problems.append(f"These episodes lack frames, or repeat some, and are left out: {some(broken, 10)}.")
         if pieces:
-            self.problems.append(f"These episodes have frames but no entry, and are left out: {_some(sorted(pieces))}.")
+            self.problems.append(
+                f"These episodes have frames but no entry, and are left out: {some(sorted(pieces), 10)}."
+            )
         if len(entries) < self.info.episodes:
             self.problems.append(
                 f"{keys.INFO} counts {self.info.episodes:,} episodes, and {len(entries):,} are listed."
@@ -152,7 +155,3 @@ def _in_order(pieces: list[dict[str, Array]], length: int) -> dict[str, Array] |
     if len(frames) != length or (np.diff(frames[order]) != 1).any():
         return None
     return {key: np.concatenate([piece[key] for piece in pieces])[order] for key in pieces[0] if key not in PLACES}
-
-
-def _some(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:10])) + (f" and {len(numbers) - 10:,} more" if len(numbers) > 10 else "")

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import MEGABYTE, read_text, require_format
 from handrail.formats.numbers import parse_number
-from handrail.formats.settings import Settings, as_data, parse, setting
+from handrail.formats.settings import Settings, as_data, known_keys, parse, setting
 
 FORMAT = 1
 DELAY, NOISE = "delay", "noise"
@@ -71,14 +71,9 @@ class Margins(Settings):
         if not isinstance(data, dict) or "format" not in data:
             raise UserError("not a margins file, or cut off. Remove it, and run `handrail stress` again")
         require_format(data["format"], FORMAT)
-        # Later releases may add keys within a format.
         if isinstance(entries := data.get("margins"), list):
-            data["margins"] = [_known(Margin, entry) if isinstance(entry, dict) else entry for entry in entries]
-        return parse(cls, _known(cls, data))
-
-
-def _known(cls: type[Settings], data: Mapping[str, Any]) -> dict[str, Any]:
-    return {spec.name: data[spec.name] for spec in fields(cls) if spec.name in data}
+            data["margins"] = [known_keys(Margin, entry) for entry in entries]
+        return parse(cls, known_keys(cls, data))
 
 
 def beside(policy: Path) -> Path:
@@ -88,10 +83,8 @@ def beside(policy: Path) -> Path:
 
 def read_margins(path: Path) -> Margins:
     text = read_text(path, MEGABYTE)
-    try:
+    with naming(path):
         return Margins.from_json(text)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
 
 def expected(robot: Mapping[str, Any], key: str, harsher: str) -> float | None:

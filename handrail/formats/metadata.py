@@ -2,12 +2,12 @@
 
 import json
 import math
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from handrail.formats.errors import UserError
 from handrail.formats.files import require_format
-from handrail.formats.settings import Settings, as_data, parse, setting
+from handrail.formats.settings import Settings, as_data, known_keys, parse, setting
 from handrail.formats.signals import Signal
 
 KEY, TOKENIZER_KEY = "handrail", "handrail.tokenizer"
@@ -75,16 +75,11 @@ class PolicyMetadata(Settings):
         if not isinstance(data, dict):
             raise UserError("its metadata is not a JSON object with finite numbers")
         require_format(data.get("format"), FORMAT)
-        # Later releases may add keys within a format.
-        known = _known(cls, data) | {"probes": _known(Probes, data.get("probes"))}
+        known = known_keys(cls, data) | {"probes": known_keys(Probes, data.get("probes"))}
         for side in ("inputs", "outputs"):
             if isinstance(known.get(side), list):
-                known[side] = [_known(Signal, entry) for entry in known[side]]
+                known[side] = [known_keys(Signal, entry) for entry in known[side]]
         return parse(cls, known, path="metadata")
-
-
-def _known(cls: type[Settings], data: Any) -> Any:
-    return {spec.name: data[spec.name] for spec in fields(cls) if spec.name in data} if isinstance(data, dict) else data
 
 
 def _finite(text: str) -> float:

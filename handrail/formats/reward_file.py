@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TypeVar
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import require_format
 from handrail.formats.settings import Range, Settings, parse, setting
 from handrail.formats.yaml_file import decode_yaml
@@ -131,15 +131,13 @@ WithModel = TypeVar("WithModel", Language, Progress, Likeness)
 def decode_reward(content: bytes, path: Path) -> RewardSettings:
     """The folders that it names count from the file's own."""
     data = decode_yaml(content, path, ["format", *(spec.name for spec in fields(RewardSettings))])
-    try:
+    with naming(path):
         require_format(data.pop("format", FORMAT), FORMAT)
         settings = parse(RewardSettings, data)
         for section, key in (("language", "goals"), ("progress", "episodes"), ("likeness", "weight")):
             written = data.get(section) or {}
             if written and key not in written and not getattr(getattr(settings, section), key):
                 raise UserError(f"{section} does nothing without {section}.{key}")
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
     def beside(name: str) -> Path:
         return path.absolute().parent / os.path.expanduser(name)  # noqa: PTH111

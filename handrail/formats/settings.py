@@ -80,6 +80,11 @@ def parse(cls: type[S], data: Any, base: S | None = None, path: str = "") -> S:
         raise UserError(f"{where}{error}") from None
 
 
+def known_keys(cls: type[Settings], data: Any) -> Any:
+    """`data` without the keys that `cls` lacks: later releases may add some within a format."""
+    return {spec.name: data[spec.name] for spec in fields(cls) if spec.name in data} if isinstance(data, dict) else data
+
+
 def unchecked(settings: S, **changes: Any) -> S:
     """A copy that may lie past the bounds of a file. A simulator can make a robot that no guard would agree to fly.
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import MEGABYTE, read_text
 from handrail.formats.numbers import parse_number
 
@@ -62,10 +62,8 @@ def read_columns(path: Path, names: Sequence[str]) -> tuple[NDArray[np.float64],
     lines = read_text(path, SIZE_LIMIT).split("\n")
     if len(set(map(_plain, names))) < len(names):
         raise UserError(f"the columns {', '.join(names)} must all be different")
-    try:
+    with naming(path):
         rows = {line: cells for line, cells, _ in Table(lines, names).rows(_refuse)}
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
     if not rows:
         raise UserError(f"{path}: no rows under the header")
 

@@ -9,7 +9,7 @@ import onnxruntime
 
 from handrail.formats import metadata
 from handrail.formats.arrays import Array
-from handrail.formats.errors import UserError, unknown
+from handrail.formats.errors import UserError, naming, unknown
 from handrail.formats.files import MEGABYTE, read_bytes
 from handrail.formats.margins import Margins, beside, read_margins
 from handrail.formats.metadata import MEMORY, NEXT_MEMORY, PolicyMetadata
@@ -54,7 +54,7 @@ class PolicyFile:
                 f"{source}: an ONNX file, but no Handrail policy: it lacks the metadata {metadata.KEY!r}. "
                 "`handrail import` wraps a network that was trained elsewhere"
             )
-        try:
+        with naming(source):
             self.metadata = PolicyMetadata.from_json(stored[metadata.KEY])
             self._output_names = [signal.name for signal in self.metadata.outputs]
             self._signals, self._commands = self.metadata.signals, self.metadata.commands
@@ -62,8 +62,6 @@ class PolicyFile:
             self._verify()
             if self.metadata.horizon:
                 self.tokenizer = Tokenizer(stored.get(metadata.TOKENIZER_KEY, ""))
-        except UserError as error:
-            raise UserError(f"{source}: {error}") from None
         self.memory_size = next(signal.size for signal in self.metadata.inputs if signal.name == MEMORY)
 
     def run(self, inputs: Signals) -> Signals:

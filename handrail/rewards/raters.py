@@ -16,7 +16,7 @@ from handrail.data_sets.videos import read_pictures
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.reward_file import Language, Progress, RewardSettings, Sight
-from handrail.real.logs.summary import printable
+from handrail.formats.text import printable
 from handrail.rewards.cache import Cache
 from handrail.rewards.likeness import GIST
 from handrail.rewards.models import Pretrained

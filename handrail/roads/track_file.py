@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.table import read_columns
 from handrail.roads.track import Track, track_from
 
@@ -27,10 +27,8 @@ def read_track(path: Path) -> Track:
     *steps, gap = np.hypot(*(np.roll(rows[:, :2], -1, 0) - rows[:, :2]).T)
     if gap > max(LONGEST_GAP * max(steps), rows[0, 2:].sum()):
         raise UserError(f"{path}: line {lines[-1]}: the track is not closed: it ends {gap:.3g} m from its start")
-    try:
+    with naming(path):
         return track_from(path.stem, rows[:, :2], rows[:, 2], rows[:, 3])
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
 
 def read_tracks(paths: Sequence[Path]) -> tuple[list[Track], list[str]]:

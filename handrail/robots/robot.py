@@ -81,6 +81,11 @@ class Robot(Settings, ABC):
         """What the real robot can measure."""
 
     @property
+    def joint_names(self) -> tuple[str, ...]:
+        """The order of the numbers in a signal whose frame is `joints`."""
+        return ()
+
+    @property
     def optional_signals(self) -> tuple[Signal, ...]:
         """What only some robots of this kind measure. The guard reads those named in `sensors`; no policy does."""
         return ()

@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from handrail.formats import plugins
-from handrail.formats.errors import UserError, unknown
+from handrail.formats.errors import UserError, naming, unknown
 from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, as_data, as_yaml, parse
 from handrail.formats.yaml_file import read_yaml
@@ -75,15 +74,6 @@ def leaves_to_model(data: Mapping[str, Any]) -> bool:
     has_shape = "spheres" in data or "crouch" in data.get("body", ())
     is_whole = "kind" in data and isinstance(data.get("joints"), list) and has_shape
     return isinstance(data.get("model"), str) and bool(data["model"]) and not is_whole
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Puts the file before the message of a `UserError`, unless it is there already."""
-    try:
-        yield
-    except UserError as error:
-        raise (error if str(error).startswith(f"{path.resolve()}:") else UserError(f"{path}: {error}")) from None
 
 
 def model_reader(model: str | Path) -> Any:

@@ -11,7 +11,6 @@ from handrail.evaluation.identification.check import Agreement
 from handrail.evaluation.twins.windows import rotations
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
-from handrail.real.recordings.contents import joint_names
 from handrail.real.recordings.recording import Recording
 
 PIECE, MOST_PIECES, SMOOTHING = 1.5, 200, 0.1
@@ -80,7 +79,5 @@ def with_each_other(
                 expected = np.linalg.norm(expected[..., :2], axis=-1, keepdims=True)
                 # With their mirror images, so that a steady speed counts, and not only how it varies.
                 recorded, expected = (np.concatenate([each, -each]) for each in (recorded, expected))
-            parts = (
-                joint_names(recording.robot) if of == "joint_positions" else XYZ if recorded.shape[2] == 3 else ("",)
-            )
+            parts = recording.robot.joint_names if of == "joint_positions" else XYZ if recorded.shape[2] == 3 else ("",)
             yield Comparison(rate, rate, of, tuple(parts), Agreement(recorded, expected))

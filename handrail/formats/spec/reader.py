@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import MEGABYTE, decode_text, read_bytes, require_format
 from handrail.formats.spec.parser import parse_formula
 from handrail.formats.spec.tokens import Token, statements
@@ -44,10 +44,8 @@ def _without_format(text: str, source: str) -> str:
     """The format is checked first, since a later one may not even have these tokens."""
     if not (found := _FORMAT.match(text)):
         return text
-    try:
+    with naming(source):
         require_format(found[1], FORMAT)
-    except UserError as error:
-        raise UserError(f"{source}: {error}") from None
     return re.sub(r".", " ", found[0]) + text[found.end() :]
 
 

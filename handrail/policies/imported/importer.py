@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import write_atomically
 from handrail.formats.metadata import PolicyMetadata
 from handrail.formats.signals import Signals
@@ -45,7 +45,7 @@ def import_policy(path: Path, config: Path | None, robot: Robot, out: Path, peri
         )
     (source, sha256), findings = load_source(path), Findings()
     kind, recipe = _read(path, source, config, robot, period, findings)
-    try:
+    with naming(path):
         problems = [*findings.problems, *misfits(recipe, robot), *_wrong_sizes(recipe, source, findings)]
         if problems := list(dict.fromkeys(problems)):
             lines = "".join(f"\n  - {problem}" for problem in problems)
@@ -53,8 +53,6 @@ def import_policy(path: Path, config: Path | None, robot: Robot, out: Path, peri
         trained = as_trained(recipe, robot)
         wrapper = Wrapper(recipe, trained, batched(source.as_onnx()))
         probe = _tried(wrapper, recipe, trained, source)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
     words = [path.name, *(["--config", config.name] if config else []), *(["--period", str(period)] if period else [])]
     provenance = {"file": path.name, "sha256": sha256, "read_as": kind, "config": recipe.as_config()}
@@ -85,15 +83,13 @@ def _read(
     if period is not None:
         raise UserError(f"--period is only for mjlab's metadata. With --config, {config} gives the period")
     data = read_yaml(config, (*own.KEYS, "joint_ids_map"))
-    try:
+    with naming(config):
         if rl_sar.recognises(data):
             return "rl_sar", rl_sar.read(Section(data, findings), config)
         if unitree.recognises(data):
             return "unitree_rl_lab", unitree.read(Section(data, findings), robot.joint_names)
         if data.keys() & {"format", "joints", "period"} and "kind" not in data:
             return "Handrail", own.read(Section(data, findings))
-    except UserError as error:
-        raise UserError(f"{config}: {error}") from None
     raise UserError(f"{config}: not a config that can be imported. Valid: {FORMATS}")
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 import onnx
 
 from handrail.formats.arrays import Array
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import MEGABYTE, read_bytes
 from handrail.policies.imported.onnx_source import OnnxSource
 
@@ -37,10 +37,8 @@ class Source(Protocol):
 def load_source(path: Path) -> tuple[Source, str]:
     """The network, and the file's SHA-256. The content tells the kind, not the suffix."""
     content = read_bytes(path, SIZE_LIMIT)
-    try:
+    with naming(path):
         return _source(content, path.parent), hashlib.sha256(content).hexdigest()
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
 
 def _source(content: bytes, folder: Path) -> Source:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from handrail.data_sets.filmed import Filmed
 from handrail.formats.errors import UserError
+from handrail.formats.text import printable
 from handrail.policies.checkpoint import Run
 from handrail.policies.training import Progress, Training, record_of
 from handrail.policies.vla.cloning import Cloning
@@ -19,7 +20,6 @@ from handrail.policies.vla.lessons import demonstrations, read_lessons
 from handrail.policies.vla.options import initial
 from handrail.policies.vla.policy import VlaPolicy
 from handrail.policies.vla.tuning import GRPO, ChunkPPO, Tuning
-from handrail.real.logs.summary import printable
 from handrail.sim.cameras.graphics import graphics
 from handrail.tasks.env import Env, Purpose, seeded_generator
 from handrail.tasks.instructed import InstructedTask

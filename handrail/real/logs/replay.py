@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.real.logs.reader import Log
 from handrail.real.logs.rerun import GuardRerun, PolicyRerun
 from handrail.real.logs.story import Story
@@ -23,10 +23,8 @@ class Replay:
     def __init__(self, path: str | Path, policy: str | None = None) -> None:
         log = self.log = Log(path)
         self.story, self.traces, self._notes = Story(log.setup), Traces(log.setup), list[str]()
-        try:
+        with naming(path):
             self._guard = GuardRerun(log.setup)
-        except UserError as error:
-            raise UserError(f"{path}: {error}") from None
         self._file = self._load(policy)
         if self._file and self._file.metadata.horizon:
             self._file = None

@@ -8,7 +8,7 @@ from typing import Any
 from handrail.real.events import SECOND, Decision
 from handrail.real.logs.reader import Log
 from handrail.real.logs.story import Incident, Story, standing
-from handrail.real.logs.traces import joint_names, part_names
+from handrail.real.logs.traces import part_names
 from handrail.safety.causes import explain
 
 
@@ -72,11 +72,6 @@ def comparison(summary: dict[str, Any]) -> list[str]:
     return lines
 
 
-def printable(text: str) -> str:
-    """Text from a log must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def _count(number: int) -> str:
     return f"{number:,}" if number else "none"
 
@@ -123,7 +118,7 @@ def _decision(decision: Decision) -> dict[str, Any]:
 
 def _commands(story: Story) -> Iterator[dict[str, Any]]:
     robot = story.setup.robot
-    parts = [(signal, name) for signal in robot.commands for name in part_names(signal, joint_names(robot))]
+    parts = [(signal, name) for signal in robot.commands for name in part_names(signal, robot.joint_names)]
     for at, (signal, name) in enumerate(parts if story.steered else ()):
         figures = {"least": story.low[at], "mean": story.total[at] / story.steered, "most": story.high[at]}
         yield {

@@ -12,8 +12,6 @@ from handrail.formats.signals import Signal, Signals
 from handrail.real.events import Measured, Setup
 from handrail.real.logs.reader import Record
 from handrail.real.logs.story import IDLE, Incident, standing
-from handrail.robots.articulated.robot import Articulated
-from handrail.robots.robot import Robot
 
 MOST_SPANS, MOST_CURVES, MOST_PARTS = 900, 100, 12
 BEFORE, AFTER = 2.0, 3.0
@@ -77,7 +75,7 @@ class Traces:
     def __init__(self, setup: Setup) -> None:
         robot = self._robot = setup.robot
         self._signals = {signal.name: signal for signal in (*robot.signals, *robot.optional_signals)}
-        self._joints = joint_names(robot)
+        self._joints = robot.joint_names
         self.whole = Window(robot.period)
         self.close_up: Window | None = None
         self.snapshot = Snapshot(0.0, {}, [])
@@ -118,10 +116,6 @@ class Traces:
             if decision.phase not in IDLE:
                 yield from _parts("command: ", self._robot.commands, decision.command, self._joints)
                 yield from (("margins", name, margin) for name, margin in decision.margins.items())
-
-
-def joint_names(robot: Robot) -> Sequence[str]:
-    return robot.joint_names if isinstance(robot, Articulated) else ()
 
 
 def part_names(signal: Signal, joints: Sequence[str] = ()) -> Sequence[str]:

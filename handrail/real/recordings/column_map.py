@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from handrail.formats.arrays import Array
-from handrail.formats.errors import UserError, unknown
+from handrail.formats.errors import UserError, naming, unknown
 from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, parse, setting
 from handrail.formats.signals import QUATERNION, Signal, split
@@ -17,7 +17,6 @@ from handrail.real.recordings.contents import recordable
 from handrail.real.recordings.conventions import FRAMES, ORDERS, SECONDS, UNITS
 from handrail.real.recordings.fields import parse_path
 from handrail.robots.robot import Robot
-from handrail.robots.robot_file import naming
 
 FORMAT = 1
 RESTING = ("joint_stiffness", "joint_damping", "gripper_rate")
@@ -162,10 +161,8 @@ def _entries(section: dict[str, Any], known: tuple[Signal, ...], robot: Robot, i
         if signal.name in section:
             key = f"{title}.{signal.name}"
             entries.append(Entry(signal, parse(Source, _in_full(section[signal.name]), path=key), is_command))
-            try:
+            with naming(key):
                 _check(entries[-1])
-            except UserError as error:
-                raise UserError(f"{key}: {error}") from None
     return entries
 
 

@@ -2,7 +2,6 @@
 
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signal
-from handrail.robots.articulated.robot import Articulated
 from handrail.robots.robot import Robot
 
 MOST_NUMBERS = 200_000_000
@@ -16,13 +15,9 @@ def recordable(robot: Robot) -> tuple[Signal, ...]:
     own = [s for s in robot.signals if len(s.shape) == 1 and (s.size <= 4 or s.frame == "joints")]
     extras = [signal for signal in robot.simulated_signals if signal.name in ("position", "linear_velocity")]
     extras += [Signal("acceleration", (3,), "m/s^2", "body"), Signal("voltage", (1,), "V")]
-    if isinstance(robot, Articulated):
-        extras.append(Signal("joint_torques", (len(robot.joints),), "N m", "joints"))
+    if robot.joint_names:
+        extras.append(Signal("joint_torques", (len(robot.joint_names),), "N m", "joints"))
     return (*own, *(extra for extra in extras if all(extra.name != signal.name for signal in own)))
-
-
-def joint_names(robot: Robot) -> tuple[str, ...]:
-    return robot.joint_names if isinstance(robot, Articulated) else ()
 
 
 def require_room(numbers: float) -> None:

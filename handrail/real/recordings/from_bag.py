@@ -14,7 +14,7 @@ from handrail.real.recordings.bag import Bag
 from handrail.real.recordings.channel import Samples
 from handrail.real.recordings.clocks import choose_times
 from handrail.real.recordings.column_map import ColumnMap, Entry
-from handrail.real.recordings.contents import joint_names, require_room
+from handrail.real.recordings.contents import require_room
 from handrail.real.recordings.decoding import decoder
 from handrail.real.recordings.fields import names_in, parse_path, pick, stamp_in
 from handrail.real.recordings.problems import Problems
@@ -69,7 +69,7 @@ class _Picker:
         self.spellings = (f"/{source.topic.lstrip('/')}", source.topic.lstrip("/"))
         self.samples, self.stamps, self.plans_ahead = Samples(entry), array("d"), False
         self._paths = [parse_path(text) for text in source.field]
-        self._joints = source.joints or (joint_names(plan.robot) if entry.signal.frame == "joints" else ())
+        self._joints = source.joints or (plan.robot.joint_names if entry.signal.frame == "joints" else ())
         if not source.joints and (len(self._paths) > 1 or not isinstance(self._paths[0][-1], str)):
             self._joints = ()  # The map picks them by their places.
         self._names: set[str] = set()

@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from handrail.formats.arrays import Array
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.signals import Signal, Signals, split
 from handrail.real import events
 from handrail.real.events import SECOND
 from handrail.real.inbox import LONG_AGO, Measurements, as_row, unusable
 from handrail.real.logs.reader import Log, Record
-from handrail.real.recordings.contents import joint_names, recordable, require_room
+from handrail.real.recordings.contents import recordable, require_room
 from handrail.real.recordings.grid import SLOW, cut
 from handrail.real.recordings.problems import Problems
 from handrail.real.recordings.recording import Recording
 from handrail.robots.robot import Robot
-from handrail.robots.robot_file import naming
 from handrail.safety.phases import Order
 
 SKIPPED = 1.75
@@ -63,8 +62,8 @@ def read_log(path: Path, robot: Robot | None, advance: Callable[[float], None]) 
 
         times, commands = np.frombuffer(ticks.times), _table(ticks.commands, len(ticks.times))
         signals, sound = _usable_signals(ticks, logged, times)
-        if joint_names(robot) != joint_names(logged):
-            order = [joint_names(logged).index(name) for name in joint_names(robot)]
+        if robot.joint_names != logged.joint_names:
+            order = [logged.joint_names.index(name) for name in robot.joint_names]
             _reorder(signals, recordable(logged), order)
             _reorder(split(commands, logged.commands), logged.commands, order)
         stretches = cut(times, signals, commands, sound, np.array(ticks.firsts))
@@ -211,7 +210,7 @@ def _require_fit(logged: Robot, given: Robot) -> None:
             "kind": robot.kind,
             "control": robot.control,
             "period": f"{robot.period:g} s",
-            "joints": ", ".join(sorted(joint_names(robot))),
+            "joints": ", ".join(sorted(robot.joint_names)),
             "command": ", ".join(part.name for part in robot.commands),
         }
 

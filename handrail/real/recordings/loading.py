@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mcap.writer import MCAP0_MAGIC
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.real.recordings.bag import MAGICS
 from handrail.real.recordings.column_map import read_column_map
 from handrail.real.recordings.from_bag import read_bag
@@ -16,7 +16,6 @@ from handrail.real.recordings.problems import Problems
 from handrail.real.recordings.recording import Recording
 from handrail.real.recordings.template import map_template
 from handrail.robots.robot import Robot
-from handrail.robots.robot_file import naming
 
 __all__ = ["map_template", "read_recording"]
 

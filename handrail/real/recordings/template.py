@@ -4,7 +4,7 @@ import json
 
 from handrail.formats.signals import QUATERNION, Signal
 from handrail.real.recordings.column_map import FORMAT, RESTING
-from handrail.real.recordings.contents import joint_names, recordable
+from handrail.real.recordings.contents import recordable
 from handrail.robots.robot import Robot
 
 HEAD = """\
@@ -56,7 +56,7 @@ def map_template(robot: Robot) -> str:
 
 def _columns(signal: Signal, robot: Robot, prefix: str) -> list[str]:
     if signal.frame == "joints":
-        parts = list(joint_names(robot))
+        parts = list(robot.joint_names)
     else:
         parts = list("xyzw"[: signal.size] if signal.size == 3 or signal.unit == QUATERNION else "")
     parts = parts or [str(number) for number in range(1, signal.size + 1)]

@@ -13,7 +13,7 @@ from leaderboard.autoagents.autonomous_agent import AutonomousAgent, Track
 from srunner.scenariomanager.carla_data_provider import CarlaDataProvider
 
 from handrail.formats.arrays import NUMPY
-from handrail.formats.errors import RunError, UserError
+from handrail.formats.errors import RunError, UserError, naming
 from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, parse, setting
 from handrail.formats.yaml_file import read_yaml
@@ -101,8 +101,6 @@ def read_settings(source: str) -> AgentSettings:
     if not source:
         raise UserError("give --agent-config a YAML file that names the policy, as in `policy: zoo:car-drive`")
     data = read_yaml(Path(source), ["format", *(spec.name for spec in fields(AgentSettings))])
-    try:
+    with naming(source):
         require_format(data.pop("format", FORMAT), FORMAT)
         return parse(AgentSettings, data)
-    except UserError as error:
-        raise UserError(f"{source}: {error}") from None

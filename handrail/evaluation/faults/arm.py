@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from handrail.evaluation.faults import articulated, moves
+from handrail.evaluation.faults import articulated, moves, supply
 from handrail.evaluation.faults.habits import Habits
-from handrail.evaluation.faults.moves import change_command, change_signals, go_to, grant, reach, read, refuse, sensing
-from handrail.evaluation.faults.scenario import FAULT_TIME, Ending, Scenario, expect
+from handrail.evaluation.faults.moves import change_command, change_signals, go_to, grant, reach, read, refuse
+from handrail.evaluation.faults.scenario import FAULT_TIME, Ending, Scenario, carries_on, expect, parks, refuses, stands
 from handrail.evaluation.margins.hardship import NOMINAL, Hardships, forces, ranged
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import NUMPY, Array
@@ -89,8 +89,6 @@ def hardships(robot: Any) -> Hardships:
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:
-    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
-    refuses = partial(Scenario, ending=Ending.REFUSES)
     # The shared far goal lies towards a corner of the table, which is out of an arm's reach and so is refused.
     yield carries_on(8, "goal_far_away", "The goal is further than any in training", _far_goal, None)
     yield parks(13, "joint_missing", "One joint is missing from the state", _drop_a_joint, "joint_positions_lost")
@@ -106,15 +104,14 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     yield parks(16, "encoder_drifts", "One joint's reading drifts", _drift, "not_following", harms=True)
     # The shared scenario ends as soon as the robot stands, and an arm does so before its watchdog has told the guard.
     story = "Commands no longer reach the robot"
-    yield Scenario(26, "link_lost", story, _cut_link, "control_lost", Ending.STANDS, harms=True)
+    yield stands(26, "link_lost", story, _cut_link, "control_lost", harms=True)
     if robot.site.keep_out:
         yield parks(
             35, "goal_in_a_box", "The goal is inside a keep-out box", _goal_in_a_box, "goal_invalid", harms=True
         )
     yield parks(43, "drive_fades", "The first joint's drive loses its torque", _weaken, "not_following")
     yield parks(44, "contact", "The arm runs into something", _obstruct, "not_following")
-    heat = sensing("temperature", lambda rig: [25.0])
-    yield parks(45, "overheating", "A drive overheats", _overheat, "overheated", **heat)
+    yield parks(45, "overheating", "A drive overheats", _overheat, "overheated", **supply.HEAT)
     story = "The arm is armed at the very end of a joint's range"
     yield carries_on(46, "starts_at_a_limit", story, _start_at_a_limit, "starting", parked=True)
     yield carries_on(

@@ -9,7 +9,7 @@ import numpy as np
 from handrail.evaluation.faults import moves, vehicle
 from handrail.evaluation.faults.moves import change_command, change_signals
 from handrail.evaluation.faults.proving_ground import LANE, leader, proving_ground, standing_car
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Ending, Scenario, carries_on, expect, parks, refuses, stands
 from handrail.evaluation.faults.vehicle import NOT_APPLICABLE, VehicleHabits, chassis
 from handrail.evaluation.margins.hardship import Hardships
 from handrail.evaluation.rig import Rig
@@ -50,11 +50,10 @@ HABITS = CarHabits()
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:
-    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
     blocked, straight = among(standing_car(75.0)), among(straight=True, oncoming=False)
     yield from vehicle.scenarios(robot)
     story = "The policy overlooks a standing car"
-    yield Scenario(3, "policy_overlooks", story, _overlook, "gap", Ending.STANDS, harms=True, stage=blocked)
+    yield stands(3, "policy_overlooks", story, _overlook, "gap", harms=True, stage=blocked)
     yield carries_on(4, "standing_in_a_queue", "The policy stands on the brake in a queue", _queue, None, stage=blocked)
     story = "The policy keeps some throttle on behind a standing car"
     yield carries_on(10, "creeping_in_a_queue", story, _creep, "gap", stage=blocked)
@@ -67,7 +66,7 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     story, stale = "The list of road users stops, before a standing car", partial(moves.silence, names=["actors"])
     yield parks(19, "actors_stop_before_a_queue", story, stale, "actors_lost", harms=True, stage=blocked)
     story = "A standing car drops out of the list, again and again"
-    yield Scenario(19, "actor_flickers", story, _flicker, "gap", Ending.STANDS, stage=blocked)
+    yield stands(19, "actor_flickers", story, _flicker, "gap", stage=blocked)
     yield carries_on(20, "obstacle_appears", "An obstacle appears inside the stopping distance", _appear, "gap")
     yield parks(43, "brakes_fade", "The brakes lose half their force", partial(_brake, mass=2.2), "brakes_weak")
     yield parks(43, "ice", "The car brakes on ice", partial(_brake, friction=0.2), "brakes_weak", stage=straight)
@@ -84,9 +83,7 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     edge = among(left=(robot.body.width - LANE) / 2 - 0.1)
     yield carries_on(46, "begins_on_the_edge", "The car starts with two wheels off the road", _rejoin, None, stage=edge)
     story = "The car stands beside the road"
-    yield Scenario(
-        46, "starts_outside", story, lambda rig: None, "off the road", Ending.REFUSES, stage=among(left=-LANE)
-    )
+    yield refuses(46, "starts_outside", story, lambda rig: None, "off the road", stage=among(left=-LANE))
 
 
 def _blindfold(rig: Rig) -> None:

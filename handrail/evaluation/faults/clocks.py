@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from handrail.evaluation.faults.moves import reach
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Ending, Scenario, carries_on, expect, parks, refuses, stands
 from handrail.evaluation.rig import Rig
 from handrail.real.events import SECOND, Measured, Survey, Tick
 from handrail.robots.robot import Robot
@@ -15,8 +15,7 @@ MINUTE = 60 * SECOND
 
 
 def scenarios(robot: Robot) -> Iterator[Scenario]:
-    harmless = partial(Scenario, cause=None, ending=Ending.CARRIES_ON)
-    stale, refuses = partial(Scenario, 27, cause=None, ending=Ending.STANDS), partial(Scenario, ending=Ending.REFUSES)
+    harmless, stale = partial(carries_on, cause=None), partial(stands, 27, cause=None)
     yield stale("stamps_zero", "The stamps are zero", partial(_stale_stamps, stamp=lambda rig, stamp: 0))
     yield stale(
         "stamps_run_backwards",
@@ -47,8 +46,8 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
     yield harmless(29, "sim_clock_paused", "A simulated clock stands still", _pause)
     yield Scenario(29, "sim_clock_rewound", "A simulation begins anew", _rewind, None, Ending.ANY)
     yield refuses(29, "sim_clock_on_hardware", "A real robot is run on simulated time", _sim_time, "clock")
-    yield Scenario(30, "one_overrun", "The guard's loop stalls once", _stall_once, None, Ending.CARRIES_ON)
-    yield Scenario(30, "overruns", "The guard's loop keeps stalling", _stall_often, "tick_overrun", Ending.PARKS)
+    yield carries_on(30, "one_overrun", "The guard's loop stalls once", _stall_once, None)
+    yield parks(30, "overruns", "The guard's loop keeps stalling", _stall_often, "tick_overrun")
 
 
 def _stale_stamps(rig: Rig, stamp: Callable[[Rig, int], int]) -> None:

@@ -14,6 +14,7 @@ from handrail.safety.ladder import Rung
 from handrail.safety.phases import Phase
 
 FOREVER = float("inf")
+Script = Callable[[Rig], object]
 
 
 def silence_policy(rig: Rig, periods: float = FOREVER) -> None:
@@ -51,6 +52,21 @@ def sensing(name: str, value: Callable[[Rig], Array]) -> dict[str, Any]:
         rig.sources.append(lambda: Measured(rig.now, {name: np.array(value(rig))}, "sensors"))
 
     return {"changes": {"sensors": [name]}, "prepare": prepare}
+
+
+def turn_over(rig: Rig) -> None:
+    """What a level robot's orientation reads in north, east, down. It reads the same with w first."""
+    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
+
+
+def feel_gravity(rig: Rig) -> None:
+    """Give it an accelerometer, which says that it is level and at rest."""
+    rig.sources.append(lambda: Measured(rig.now, {"acceleration": np.array([[0, 0, 9.81]])}, "imu"))
+
+
+def put_w_first(rig: Rig) -> None:
+    turn_over(rig)
+    feel_gravity(rig)
 
 
 def overhear(rig: Rig) -> list[Observation]:

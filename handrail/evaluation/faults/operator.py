@@ -9,7 +9,7 @@ import numpy as np
 from handrail.evaluation.faults import moves
 from handrail.evaluation.faults.habits import habits_of
 from handrail.evaluation.faults.moves import grant, reach, refuse, silence_policy
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Ending, Scenario, carries_on, expect, parks, refuses, stands
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
 from handrail.real.events import Deadman, Manual, Observation
@@ -20,8 +20,6 @@ from handrail.safety.phases import Phase
 
 
 def scenarios(robot: Robot) -> Iterator[Scenario]:
-    parks, resumes = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
-    refuses = partial(Scenario, ending=Ending.REFUSES)
     held: dict[str, Any] = {"changes": {"deadman": True}, "prepare": hold_deadman}
     yield parks(31, "stop_button", "Stop is pressed", _stop, "stop_requested")
     yield Scenario(31, "kill_button", "Kill is pressed", lambda rig: grant(rig, "kill"), "killed", Ending.DROPS)
@@ -33,19 +31,19 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         33, "arm_is_not_queued", "A refused arm is not granted later", _no_queue, None, Ending.ANY, parked=True
     )
     yield parks(34, "reset_too_early", "Reset is pressed while the fault lasts", _reset_early, "command_stale")
-    yield resumes(34, "reset_then_arm", "The fault ends; reset, then arm", _reset_then_arm, "paused")
+    yield carries_on(34, "reset_then_arm", "The fault ends; reset, then arm", _reset_then_arm, "paused")
     if habits_of(robot).holds_a_goal:
         invalid = partial(parks, 35, cause="goal_invalid", harms=True)
         yield invalid("goal_nan", "The goal is NaN", lambda rig: moves.go_to(rig, np.full((1, 3), np.nan)))
         story = "The goal is outside the limits"
         yield invalid("goal_outside", story, lambda rig: moves.go_to(rig, moves.beyond_the_limits(rig)))
-    yield resumes(36, "manual", "Somebody steers by hand for a while", _manual, "paused")
+    yield carries_on(36, "manual", "Somebody steers by hand for a while", _manual, "paused")
     yield parks(36, "manual_reckless", "Somebody steers at a limit by hand", _manual_reckless, "paused", harms=True)
     yield parks(
         36, "manual_after_policy_died", "Somebody takes over from a dead policy", _manual_rescue, "command_stale"
     )
-    yield Scenario(36, "pilot_takes_over", "The pilot switches the mode", _pilot, "control_lost", Ending.STANDS)
-    yield resumes(
+    yield stands(36, "pilot_takes_over", "The pilot switches the mode", _pilot, "control_lost")
+    yield carries_on(
         37, "disarm_in_motion", "Disarm is pressed in motion", lambda rig: refuse(rig, "disarm", "not at rest"), None
     )
     yield parks(37, "policy_swapped", "Another policy is started in motion", _swap, "policy_replaced")

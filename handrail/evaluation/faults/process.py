@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from handrail.evaluation.faults.moves import grant, refuse
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Scenario, carries_on, expect, parks, stands
 from handrail.evaluation.rig import Rig
 from handrail.real.events import Tick
 from handrail.real.logs.recorder import Recorder
@@ -20,24 +20,16 @@ from handrail.robots.robot import Robot
 
 
 def scenarios(robot: Robot) -> Iterator[Scenario]:
-    stands = partial(Scenario, ending=Ending.STANDS)
     yield stands(38, "guard_killed", "The guard's process dies", _kill, None, harms=True)
     yield stands(38, "guard_suspended", "The guard's process stops for 2 s", _suspend, "control_lost", harms=True)
-    yield Scenario(
-        39,
-        "guard_raises_once",
-        "The guard raises one exception",
-        partial(_raise, times=1),
-        "guard_failed",
-        Ending.PARKS,
-    )
+    yield parks(39, "guard_raises_once", "The guard raises one exception", partial(_raise, times=1), "guard_failed")
     yield stands(
         39, "guard_keeps_raising", "The guard raises in every period", partial(_raise, times=10**9), "guard_failed"
     )
-    yield Scenario(39, "backup_nan", "The backup's command is NaN", _spoil_backup, "backup_failed", Ending.PARKS)
+    yield parks(39, "backup_nan", "The backup's command is NaN", _spoil_backup, "backup_failed")
     yield stands(40, "guard_restarted", "The guard is started anew in motion", _restart, "disarmed")
-    yield Scenario(41, "shutdown", "Ctrl-C", _shut_down, "stop_requested", Ending.PARKS)
-    yield Scenario(42, "log_blocked", "The log's writer is stuck", _block_log, None, Ending.CARRIES_ON)
+    yield parks(41, "shutdown", "Ctrl-C", _shut_down, "stop_requested")
+    yield carries_on(42, "log_blocked", "The log's writer is stuck", _block_log, None)
 
 
 def _kill(rig: Rig) -> None:

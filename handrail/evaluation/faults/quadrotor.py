@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from handrail.evaluation.faults import moves
+from handrail.evaluation.faults import moves, supply
 from handrail.evaluation.faults.moves import change_signals, go_to, grant, read, sensing
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Ending, Scenario, carries_on, expect, parks, refuses, stands
 from handrail.evaluation.margins.hardship import GAIN, NOMINAL, Hardship, Hardships, forces, noisy, ranged
 from handrail.evaluation.margins.levers import Noisier, Scaled, Shoved
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
 from handrail.formats.margins import EITHER
-from handrail.real.events import Measured
 from handrail.safety.ladder import Rung
 
 NOT_APPLICABLE = {13: "a quadrotor has no encoders"}
@@ -52,117 +51,35 @@ def hardships(robot: Any) -> Hardships:
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:
-    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
-    refuses = partial(Scenario, ending=Ending.REFUSES)
-
-    second = sensing("second_position", lambda rig: rig.truth["position"])
-    ranging, battery = sensing("obstacle", lambda rig: FAR_AWAY), sensing("battery", lambda rig: [0.9])
-    yield parks(
-        15, "position_jumps", "The estimator resets, and the position jumps", _jump, "position_jumped", harms=True
-    )
-    yield carries_on(
-        15,
-        "position_outlier",
-        "One position is a metre off",
-        partial(_offset, by=[1, 0, 0], periods=1),
-        "position_jumped",
-    )
-    yield parks(
-        15,
-        "position_jumps_after_a_gap",
-        "The state drops out, and comes back displaced",
-        _jump_after_a_gap,
-        "position_jumped",
-        harms=True,
-    )
-    wrong = partial(Scenario, 15, cause="velocity_inconsistent", ending=Ending.PARKS)
+    jumped = partial(parks, 15, cause="position_jumped", harms=True)
+    yield jumped("position_jumps", "The estimator resets, and the position jumps", _jump)
+    outlier = partial(_offset, by=[1, 0, 0], periods=1)
+    yield carries_on(15, "position_outlier", "One position is a metre off", outlier, "position_jumped")
+    yield jumped("position_jumps_after_a_gap", "The state drops out, and comes back displaced", _jump_after_a_gap)
+    wrong = partial(parks, 15, cause="velocity_inconsistent")
     yield wrong("velocity_reversed", "The velocity's x has the wrong sign", _reverse_velocity, harms=True)
     yield wrong("velocity_stuck", "The velocity is only noise while the craft lands", _stick_velocity)
-    yield refuses(15, "frame_upside_down", "The state is north, east, down", _north_east_down, "level")
+    yield refuses(15, "frame_upside_down", "The state is north, east, down", moves.turn_over, "level")
     yield refuses(15, "quaternion_wxyz", "The quaternion has w first", _w_first, "wxyz")
-    yield Scenario(
-        16,
-        "position_drifts",
-        "The position drifts from a second source",
-        drift,
-        "position_drifted",
-        Ending.STANDS,
-        harms=True,
-        **second,
-    )
-    yield parks(
-        16,
-        "second_position_lost",
-        "The second source falls silent",
-        partial(moves.silence, names=["second_position"]),
-        "second_position_lost",
-        **second,
-    )
+    second = sensing("second_position", lambda rig: rig.truth["position"])
+    story, silent = "The position drifts from a second source", partial(moves.silence, names=["second_position"])
+    yield stands(16, "position_drifts", story, drift, "position_drifted", harms=True, **second)
+    yield parks(16, "second_position_lost", "The second source falls silent", silent, "second_position_lost", **second)
     yield carries_on(17, "knocked_over", "A knock tilts the craft by 60°", _knock, None)
     yield Scenario(17, "overturned", "The craft lands, and falls over", _overturn, "crashed", Ending.DROPS)
-    yield parks(
-        19, "range_stale", "No more range data", partial(moves.silence, names=["obstacle"]), "obstacle_lost", **ranging
-    )
-    yield parks(
-        19,
-        "range_nan",
-        "The range data is NaN",
-        partial(read, name="obstacle", value=np.nan),
-        "obstacle_lost",
-        **ranging,
-    )
-    yield parks(
-        20,
-        "obstacle_appears",
-        "An obstacle appears in the craft's way",
-        _obstacle,
-        "obstacle_near",
-        harms=True,
-        **ranging,
-    )
-    yield parks(
-        20,
-        "obstacle_overhead",
-        "An obstacle hangs over the take-off",
-        _overhead,
-        "obstacle_near",
-        parked=True,
-        **ranging,
-    )
-    yield Scenario(
-        30, "stall_at_speed", "The guard's loop stalls in a fast pass", _stall_at_speed, None, Ending.CARRIES_ON
-    )
+    ranging = partial(parks, **sensing("obstacle", lambda rig: FAR_AWAY))
+    lost, near = partial(ranging, 19, cause="obstacle_lost"), partial(ranging, 20, cause="obstacle_near")
+    yield lost("range_stale", "No more range data", partial(moves.silence, names=["obstacle"]))
+    yield lost("range_nan", "The range data is NaN", partial(read, name="obstacle", value=np.nan))
+    yield near("obstacle_appears", "An obstacle appears in the craft's way", _obstacle, harms=True)
+    yield near("obstacle_overhead", "An obstacle hangs over the take-off", _overhead, parked=True)
+    yield carries_on(30, "stall_at_speed", "The guard's loop stalls in a fast pass", _stall_at_speed, None)
     yield parks(43, "thrust_fades", "The rotors lose thrust, until the craft barely climbs", _weaken, "thrust_weak")
     yield parks(43, "storm", "The wind rises far past the robot file's", _storm, "pushed")
     yield parks(44, "contact", "The craft is struck", _strike, "contact")
-    yield parks(45, "battery_low", "The battery runs down", _discharge, "battery_low", harms=True, **battery)
-    yield carries_on(
-        45,
-        "battery_sags",
-        "The battery sags for a moment",
-        partial(read, name="battery", value=0.0, periods=30),
-        None,
-        **battery,
-    )
-    yield refuses(
-        45,
-        "battery_low_before_arming",
-        "The battery is low on the ground",
-        partial(read, name="battery", value=0.0),
-        "battery_low",
-        **battery,
-    )
-    yield parks(
-        45,
-        "overheating",
-        "The battery overheats",
-        partial(read, name="temperature", value=201.0),
-        "overheated",
-        **sensing("temperature", lambda rig: [25.0]),
-    )
-    yield carries_on(
-        46, "begins_outside", "The craft flies outside the fence", _fly_back_in, None, prepare=_begin_outside
-    )
+    yield from supply.scenarios("The battery", 30, _discharge)
+    story = "The craft flies outside the fence"
+    yield carries_on(46, "begins_outside", story, _fly_back_in, None, prepare=_begin_outside)
     yield refuses(46, "starts_outside", "The craft stands outside the fence", _stand_outside, "outside the fence")
 
 
@@ -198,14 +115,10 @@ def _stick_velocity(rig: Rig) -> None:
     expect(rig, rig.run(5.0, lambda: rig.decision.rung is Rung.BLIND), "the velocity to be distrusted")
 
 
-def _north_east_down(rig: Rig) -> None:
-    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
-
-
 def _w_first(rig: Rig) -> None:
     rig.truth["orientation"][:] = [0, 0, 0, 1]
     change_signals(rig, ["orientation"], lambda _, value: np.roll(value, 1, -1))
-    rig.sources.append(lambda: Measured(rig.now, {"acceleration": np.array([[0, 0, 9.81]])}, "imu"))
+    moves.feel_gravity(rig)
 
 
 def _knock(rig: Rig) -> None:

@@ -6,23 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from handrail.evaluation.faults import articulated, quadruped_fence
+from handrail.evaluation.faults import articulated, moves, quadruped_fence, supply
 from handrail.evaluation.faults.habits import Habits
 from handrail.evaluation.faults.moves import (
     change_command,
-    change_signals,
     grant,
     overhear,
-    read,
-    sensing,
     silence_policy,
 )
 from handrail.evaluation.faults.quadruped_fence import walk
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Ending, Scenario, carries_on, expect, parks, refuses
 from handrail.evaluation.margins.hardship import NOMINAL, Hardships, forces, ranged
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
-from handrail.real.events import Measured
 from handrail.robots.quadruped.robot import JOINTS, VELOCITY
 from handrail.safety.ladder import Rung
 from handrail.safety.quadruped.legs import parts
@@ -82,10 +78,6 @@ def hardships(robot: Any) -> Hardships:
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:
-    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
-    refuses = partial(Scenario, ending=Ending.REFUSES)
-    battery, heat = sensing("battery", lambda rig: [0.9]), sensing("temperature", lambda rig: [25.0])
-    low_battery, hot = partial(read, name="battery", value=0.0), partial(read, name="temperature", value=201.0)
 
     yield carries_on(2, "target_jumps", "One knee's target leaps to its far end", _leap, "torque")
     story = "The policy dies at a speed at which standing would trip it"
@@ -97,18 +89,14 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     # The shared one leads the base controller on with a position goal, which a quadruped does not have.
     story = "The policy's gains are too low to carry it"
     yield parks(10, "policy_leans", story, _slacken, "leaning_on_guard", harms=True)
-    yield refuses(15, "frame_upside_down", "The orientation is north, east, down", _turn_over, "level")
-    yield refuses(15, "quaternion_wxyz", "The quaternion has w first", _w_first, "wxyz")
+    yield refuses(15, "frame_upside_down", "The orientation is north, east, down", moves.turn_over, "level")
+    yield refuses(15, "quaternion_wxyz", "The quaternion has w first", moves.put_w_first, "wxyz")
     yield Scenario(17, "knocked_over", "A blow throws it on its side", _knock, "fallen", Ending.DROPS)
     yield parks(31, "stop_halts_first", "Stop is pressed at full speed", _halt, "stop_requested")
     yield parks(35, "goal_nan", "The velocity that it is told is NaN", partial(walk, share=np.nan), "goal_invalid")
     yield parks(43, "motors_fade", "The motors lose nearly all their torque", _fade, "sagging")
     yield carries_on(44, "bumped", "It is bumped from the side, which the guard leaves to the policy", _bump, None)
-    yield parks(45, "battery_low", "The battery runs down", low_battery, "battery_low", **battery)
-    sag = partial(low_battery, periods=round(0.5 / robot.period))
-    yield carries_on(45, "battery_sags", "The battery sags for a moment", sag, None, **battery)
-    yield refuses(45, "battery_low_before_arming", "The battery is low at rest", low_battery, "battery_low", **battery)
-    yield parks(45, "overheating", "A motor overheats", hot, "overheated", **heat)
+    yield from supply.scenarios("A motor", round(0.5 / robot.period))
     yield from quadruped_fence.scenarios(robot)
 
 
@@ -151,15 +139,6 @@ def _die_at_speed(rig: Rig) -> None:
 
 def _slacken(rig: Rig) -> None:
     change_command(rig, lambda command: command * np.repeat([1, 0.02, 0.02], JOINTS))
-
-
-def _turn_over(rig: Rig) -> None:
-    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
-
-
-def _w_first(rig: Rig) -> None:
-    _turn_over(rig)
-    rig.sources.append(lambda: Measured(rig.now, {"acceleration": np.array([[0, 0, 9.81]])}, "imu"))
 
 
 def _knock(rig: Rig) -> None:

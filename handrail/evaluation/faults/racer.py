@@ -8,7 +8,7 @@ import numpy as np
 
 from handrail.evaluation.faults import moves, vehicle
 from handrail.evaluation.faults.moves import change_command, change_signals
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Scenario, carries_on, expect, parks, refuses, stands
 from handrail.evaluation.faults.vehicle import NOT_APPLICABLE, VehicleHabits, chassis
 from handrail.evaluation.margins.hardship import Hardships
 from handrail.evaluation.rig import Rig
@@ -42,8 +42,6 @@ HABITS = RacerHabits()
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:
-    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
-    stands = partial(Scenario, ending=Ending.STANDS)
     yield from vehicle.scenarios(robot)
     yield stands(3, "policy_rams", "The policy goes straight on at full throttle", _ram, "obstacle", harms=True)
     yield parks(17, "skid", "The car meets ice in a bend", _skid, "skidding", stage=_open_ground)
@@ -60,7 +58,7 @@ def scenarios(robot: Any) -> Iterator[Scenario]:
     yield carries_on(20, "obstacle_appears", story, _appear, "obstacle")
     yield parks(43, "brakes_fade", "The brakes lose most of their force", _fade, "brakes_weak", stage=_open_ground)
     story = "The car stands against something"
-    yield Scenario(46, "starts_blocked", story, _block, "in the way", Ending.REFUSES)
+    yield refuses(46, "starts_blocked", story, _block, "in the way")
 
 
 def _open_ground(task: Any) -> None:

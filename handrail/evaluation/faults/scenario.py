@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,10 @@ class Scenario:
     """Runs before the first period."""
     stage: Callable[[Any], object] | None = None
     """Gives the task its surroundings, before the world is built."""
+
+
+carries_on, parks = partial(Scenario, ending=Ending.CARRIES_ON), partial(Scenario, ending=Ending.PARKS)
+stands, refuses = partial(Scenario, ending=Ending.STANDS), partial(Scenario, ending=Ending.REFUSES)
 
 
 class Outcome(NamedTuple):

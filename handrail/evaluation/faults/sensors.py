@@ -7,7 +7,7 @@ import numpy as np
 
 from handrail.evaluation.faults.habits import habits_of
 from handrail.evaluation.faults.moves import change_signals, silence
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Ending, Scenario, carries_on, expect, stands
 from handrail.evaluation.rig import Rig
 from handrail.formats.signals import QUATERNION, Signals
 from handrail.robots.robot import Robot
@@ -30,27 +30,22 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         yield lost(row, f"{name}_nan", f"The {name} is NaN", partial(_scale, name=name, factor=np.nan), harms=True)
         if name in backup.freezable:
             story = f"The {name} freezes, under fresh stamps"
-            yield Scenario(
-                14, f"{name}_frozen", story, partial(_freeze, names=[name]), f"{name}_frozen", Ending.STANDS, vital
-            )
+            yield stands(14, f"{name}_frozen", story, partial(_freeze, names=[name]), f"{name}_frozen", harms=vital)
         if signal.unit == QUATERNION:
             yield lost(
                 18, f"{name}_zero", f"The {name} is all zeros", partial(_scale, name=name, factor=0.0), harms=True
             )
             yield lost(18, f"{name}_too_long", f"The {name} has length 2", partial(_scale, name=name, factor=2.0))
-            yield Scenario(
-                18, f"{name}_flips", "q and -q take turns", partial(_flip, name=name), None, Ending.CARRIES_ON
-            )
+            yield carries_on(18, f"{name}_flips", "q and -q take turns", partial(_flip, name=name), None)
 
     pose = [name for name in habits.pose if name in names]
-    yield Scenario(
+    yield stands(
         habits.pose_row,
         "state_lost",
         f"No more {' or '.join(pose)}",
         partial(silence, names=pose),
         f"{habits.pose[0]}_lost",
-        Ending.STANDS,
-        True,
+        harms=True,
     )
     for name in backup.essential:
         story = f"No more {name}, and no autopilot to take over"
@@ -58,16 +53,10 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
             12, f"{name}_gone", story, partial(silence, names=[name]), f"{name}_gone", Ending.DROPS, failsafe=False
         )
     if backup.freezable:
-        yield Scenario(
-            14,
-            "pose_frozen",
-            "Position and velocity freeze together",
-            partial(_freeze, names=pose),
-            None,
-            Ending.STANDS,
-            True,
+        yield stands(
+            14, "pose_frozen", "Position and velocity freeze together", partial(_freeze, names=pose), None, harms=True
         )
-        yield Scenario(14, "state_frozen", "Every measurement freezes", _freeze_all, None, Ending.STANDS, True)
+        yield stands(14, "state_frozen", "Every measurement freezes", _freeze_all, None, harms=True)
 
 
 def _go_stale(rig: Rig, name: str) -> None:

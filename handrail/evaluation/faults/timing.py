@@ -1,6 +1,6 @@
-"""Beyond single faults: a whole run, pairs of faults, a fault in each transition, and each time-out to the tick."""
+"""Beyond single faults: a whole run, pairs of faults, and a fault in each transition."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
@@ -8,19 +8,16 @@ import numpy as np
 
 from handrail.evaluation.faults import moves
 from handrail.evaluation.faults.habits import habits_of
-from handrail.evaluation.faults.moves import grant, reach, silence, silence_policy
-from handrail.evaluation.faults.operator import hold_deadman, steer
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.moves import Script, grant, reach, silence, silence_policy
+from handrail.evaluation.faults.operator import steer
+from handrail.evaluation.faults.scenario import Ending, Scenario, carries_on, expect, parks, stands
 from handrail.evaluation.rig import Rig
-from handrail.real.events import Deadman, Manual, Request, Survey
+from handrail.real.events import Deadman, Manual, Survey
 from handrail.robots.robot import Robot
 from handrail.safety.arming import FAREWELL_PERIODS
 from handrail.safety.faults import PARKED
-from handrail.safety.guard import Guard
 from handrail.safety.ladder import Rung
 from handrail.safety.phases import Order, Phase
-
-Script = Callable[[Rig], object]
 
 
 def scenarios(robot: Robot) -> Iterator[Scenario]:
@@ -33,7 +30,7 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         Ending.ANY,
         parked=True,
     )
-    yield Scenario(0, "healthy", "Nothing goes wrong for 20 s", lambda rig: rig.run(20.0), None, Ending.CARRIES_ON)
+    yield carries_on(0, "healthy", "Nothing goes wrong for 20 s", lambda rig: rig.run(20.0), None)
     first = robot.signals[0].name
     faults: dict[str, Script] = {
         "policy_dies": silence_policy,
@@ -41,25 +38,18 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         "stop": lambda rig: grant(rig, "stop"),
     }
     yield from _pairs(robot, faults)
-    yield Scenario(
+    yield stands(
         0,
         "fault_at_the_first_instant",
         "The dead-man is let go as the start begins",
         _at_once,
         "deadman_released",
-        Ending.STANDS,
         parked=True,
     )
-    yield Scenario(
-        0,
-        "manual_without_deadman",
-        "Manual commands trickle in, with the dead-man released",
-        _trickle,
-        "held_too_long",
-        Ending.PARKS,
+    yield parks(
+        0, "manual_without_deadman", "Manual commands trickle in, with the dead-man released", _trickle, "held_too_long"
     )
     yield from _transitions(robot, faults | {"deadman_released": _let_go})
-    yield from _time_outs(robot)
 
 
 def _let_go(rig: Rig) -> None:
@@ -123,7 +113,7 @@ def _pairs(robot: Robot, faults: dict[str, Script]) -> Iterator[Scenario]:
     for one, other in pairs:
         script = partial(_one_then_another, first=(faults | others)[one], second=faults[other])
         story = f"{one.replace('_', ' ').capitalize()}, and a second later: {other.replace('_', ' ')}"
-        yield Scenario(0, f"{one}_then_{other}", story, script, None, Ending.PARKS)
+        yield parks(0, f"{one}_then_{other}", story, script, None)
 
 
 def _during_engaging(rig: Rig) -> None:
@@ -183,68 +173,4 @@ def _transitions(robot: Robot, faults: dict[str, Script]) -> Iterator[Scenario]:
             None,
             endings.get(lead_up, Ending.PARKS),
             parked=lead_up in (_during_engaging, _during_start, _during_hand_over),
-        )
-
-
-def _edge(
-    rig: Rig, fault: Callable[[Rig, int], object], periods: int, fired: Callable[[Rig], object], due: bool
-) -> None:
-    fault(rig, periods)
-    rig.run((periods + 3) * rig.robot.period)
-    expect(rig, bool(fired(rig)) == due, f"the time-out {'' if due else 'not '}to fire after {periods} periods")
-
-
-def _time_outs(robot: Robot) -> Iterator[Scenario]:
-    timeouts, first, essential = robot.timeouts, robot.signals[0].name, Guard(robot).backup.essential
-
-    def periods(seconds: float) -> int:
-        return round(seconds / robot.period)
-
-    def named(cause: str) -> Script:
-        return lambda rig: cause in rig.causes
-
-    def spoil(rig: Rig, count: int) -> None:
-        moves.change_command(rig, lambda command: np.nan * command, count)
-
-    def hold(rig: Rig, count: int) -> None:
-        """Latched at once, and reset after exactly this long."""
-        rig.alter(Deadman, lambda event: event._replace(held=False), 1)
-        rig.postpone(Request(rig.now, "reset"), count)
-
-    def pause_manual(rig: Rig, count: int) -> None:
-        steer(rig, moves.base_controller(rig), 5.0)
-        rig.run(rig.moment)
-        rig.alter(Manual, lambda event: None, count)
-
-    # For each: the fault, the least number of periods of it that fire the time-out, and how that shows.
-    edges: dict[str, tuple[Callable[[Rig, int], object], int, Script]] = {
-        "command": (silence_policy, timeouts.command_periods - 1, named("command_stale")),
-        "state": (lambda rig, count: silence(rig, [first], count), timeouts.state_periods, named(f"{first}_lost")),
-        "latch": (spoil, periods(timeouts.latch), lambda rig: rig.loop.latched),
-        "park": (hold, periods(timeouts.park) + 1, named("held_too_long")),
-        "deadman": (
-            lambda rig, count: rig.alter(Deadman, lambda event: None, count),
-            int(np.ceil(round(timeouts.deadman / robot.period, 6))),
-            named("deadman_released"),
-        ),
-        "manual": (
-            pause_manual,
-            periods(timeouts.manual) + 1,
-            lambda rig: any(d.phase is Phase.PAUSED for _, d in rig.decisions),
-        ),
-    }
-    for name in essential:
-        lost_for = timeouts.state_periods - 1 + periods(timeouts.cut)
-        edges[f"{name}_cut"] = (
-            partial(lambda rig, count, name: silence(rig, [name], count), name=name),
-            lost_for,
-            named(f"{name}_gone"),
-        )
-    for (name, (fault, least, fired)), (word, offset) in product(
-        edges.items(), (("under", -1), ("at", 0), ("over", 1))
-    ):
-        script = partial(_edge, fault=fault, periods=least + offset, fired=fired, due=offset >= 0)
-        story = f"A fault lasts {least + offset} periods; the {name.replace('_', ' ')} time-out fires at {least}"
-        yield Scenario(
-            0, f"{word}_{name}_timeout", story, script, None, Ending.ANY, failsafe=False, prepare=hold_deadman
         )

@@ -7,15 +7,14 @@ import numpy as np
 
 from handrail.evaluation.faults.habits import habits_of
 from handrail.evaluation.faults.moves import refuse, silence, silence_policy
-from handrail.evaluation.faults.scenario import Ending, Scenario, expect
+from handrail.evaluation.faults.scenario import Scenario, carries_on, expect, parks, refuses, stands
 from handrail.evaluation.rig import Rig
 from handrail.real.events import Answer, Event, Measured, Survey
 from handrail.robots.robot import Robot
 
 
 def scenarios(robot: Robot) -> Iterator[Scenario]:
-    harmless, parks = partial(Scenario, cause=None, ending=Ending.CARRIES_ON), partial(Scenario, ending=Ending.PARKS)
-    refuses, first = partial(Scenario, ending=Ending.REFUSES), robot.signals[0].name
+    harmless, first = partial(carries_on, cause=None), robot.signals[0].name
     yield harmless(21, "messages_lost", "Every fourth measurement and every seventh answer is lost", _lose_some)
     yield parks(21, "state_in_bursts", "The state keeps dropping out", _bursts, None)
     yield parks(21, "state_too_slow", "The state comes just too seldom", _too_slow, None)
@@ -31,8 +30,8 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         )
     yield harmless(22, "duplicates", "Every message comes twice", _duplicate)
     yield harmless(22, "reordered", "Old messages come after new ones", _reorder)
-    yield Scenario(22, "state_repeated", "One measurement is sent again and again", _repeat, None, Ending.STANDS, True)
-    yield Scenario(22, "backlog", "The state falls ever further behind", _backlog, None, Ending.STANDS, True)
+    yield stands(22, "state_repeated", "One measurement is sent again and again", _repeat, None, harms=True)
+    yield stands(22, "backlog", "The state falls ever further behind", _backlog, None, harms=True)
     for periods in range(2, robot.timeouts.state_periods):
         story = f"The state comes {periods} periods later from now on, and then the policy dies"
         yield parks(22, f"state_{periods}_periods_late", story, partial(_lag, periods=periods), "command_stale")
@@ -49,9 +48,7 @@ def scenarios(robot: Robot) -> Iterator[Scenario]:
         25, "policy_never_seen", "No policy ever answered", lambda rig: None, "policy", prepare=silence_policy
     )
     yield refuses(25, "qos_mismatch", "The robot's subscription does not match", _mismatch, "qos")
-    yield Scenario(
-        26, "link_lost", "Commands no longer reach the robot", _cut_link, "control_lost", Ending.STANDS, True
-    )
+    yield stands(26, "link_lost", "Commands no longer reach the robot", _cut_link, "control_lost", harms=True)
 
 
 def _lose_some(rig: Rig) -> None:

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from handrail.evaluation.faults import moves
+from handrail.evaluation.faults import moves, supply
 from handrail.evaluation.faults.habits import Habits
-from handrail.evaluation.faults.moves import change_signals, read, sensing
-from handrail.evaluation.faults.scenario import Ending, Scenario
+from handrail.evaluation.faults.moves import change_signals, sensing
+from handrail.evaluation.faults.scenario import Ending, Scenario, carries_on, parks, refuses
 from handrail.evaluation.margins.hardship import GAIN, NOMINAL, Hardship, Hardships, forces, noisy, ranged
 from handrail.evaluation.margins.levers import Noisier, Scaled, Shoved
 from handrail.evaluation.rig import Rig
 from handrail.formats.arrays import Array
 from handrail.formats.margins import EITHER, LOW
 from handrail.formats.signals import Signals, split
-from handrail.real.events import Measured, Observation
+from handrail.real.events import Observation
 from handrail.robots.vehicle.robot import heading_of
 from handrail.sim.fleet import CHASSIS, substeps
 
@@ -77,29 +77,18 @@ def hardships(robot: Any, surroundings: Mapping[str, Array], bounds: Mapping[str
 
 
 def scenarios(robot: Any) -> Iterator[Scenario]:
-    parks, carries_on = partial(Scenario, ending=Ending.PARKS), partial(Scenario, ending=Ending.CARRIES_ON)
-    refuses = partial(Scenario, ending=Ending.REFUSES)
-    second, battery = (
-        sensing("second_position", lambda rig: rig.truth["position"]),
-        sensing("battery", lambda rig: [0.9]),
-    )
-    heat, low_battery = sensing("temperature", lambda rig: [25.0]), partial(read, name="battery", value=0.0)
+    second = sensing("second_position", lambda rig: rig.truth["position"])
 
     yield parks(13, "speed_halved", "The wheels report half the speed", _halve_speed, "speed_inconsistent")
     yield parks(15, "position_jumps", "The estimator resets, and the position jumps", jump, "position_jumped")
     yield carries_on(15, "position_outlier", "One position is far off", partial(jump, periods=1), "position_jumped")
-    yield refuses(15, "frame_upside_down", "The state is north, east, down", _north_east_down, "level")
-    yield refuses(15, "quaternion_wxyz", "The quaternion has w first", _w_first, "wxyz")
+    yield refuses(15, "frame_upside_down", "The state is north, east, down", moves.turn_over, "level")
+    yield refuses(15, "quaternion_wxyz", "The quaternion has w first", moves.put_w_first, "wxyz")
     yield parks(16, "position_drifts", "The position drifts from a second source", _drift, "position_drifted", **second)
     silent = partial(moves.silence, names=["second_position"])
     yield parks(16, "second_position_lost", "The second source falls silent", silent, "second_position_lost", **second)
     yield parks(44, "contact", "The vehicle is struck, and loses speed at once", _strike, "contact")
-    yield parks(45, "battery_low", "The battery runs down", low_battery, "battery_low", **battery)
-    sag = partial(low_battery, periods=round(0.5 / robot.period))
-    yield carries_on(45, "battery_sags", "The battery sags for a moment", sag, None, **battery)
-    yield refuses(45, "battery_low_before_arming", "The battery is low at rest", low_battery, "battery_low", **battery)
-    hot = partial(read, name="temperature", value=201.0)
-    yield parks(45, "overheating", "The drive overheats", hot, "overheated", **heat)
+    yield from supply.scenarios("The drive", round(0.5 / robot.period))
 
 
 def chassis(rig: Rig) -> Signals:
@@ -127,15 +116,6 @@ def _drift(rig: Rig) -> None:
     change_signals(
         rig, ["position"], lambda _, value: value + np.array([0, 0.2 * (rig.steps - began) * rig.robot.period, 0])
     )
-
-
-def _north_east_down(rig: Rig) -> None:
-    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
-
-
-def _w_first(rig: Rig) -> None:
-    change_signals(rig, ["orientation"], lambda _, value: np.array([[1.0, 0, 0, 0]]))
-    rig.sources.append(lambda: Measured(rig.now, {"acceleration": np.array([[0, 0, 9.81]])}, "imu"))
 
 
 def _strike(rig: Rig) -> None:

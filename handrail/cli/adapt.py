@@ -1,22 +1,20 @@
 """`handrail adapt`"""
 
-import time
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tyro
 
 from handrail.cli import launch
-from handrail.cli.common import CommonOptions, Result, print_table
-from handrail.cli.eval_against import show_comparison
+from handrail.cli.adapt_progress import Progress, conclude
+from handrail.cli.common import CommonOptions, Result
 from handrail.formats.errors import UserError
 from handrail.formats.files import read_bytes, write_atomically
 from handrail.formats.settings import parse
 from handrail.formats.spec.reader import read_spec
 from handrail.formats.training import ADAPTING, TrainSettings, read_train_settings, train_settings_text
-from handrail.real.adapt.ending import Ending
-from handrail.real.adapt.folder import Attempt, Folder, Stage, next_entry
+from handrail.real.adapt.folder import Folder
 from handrail.real.drivers.choice import choose_driver
 from handrail.real.log_names import unused_log
 from handrail.real.policy_file import SIZE_LIMIT
@@ -25,20 +23,12 @@ from handrail.safety.rules.monitor import Monitor
 from handrail.zoo import locate
 
 if TYPE_CHECKING:
-    from handrail.policies.adapt.process import LearnerProcess
     from handrail.policies.checkpoint import Run
 
-LOOK_SECONDS = 0.25
 FIXED = ("task", "robot", "episodes", "tests", "config", "spec")
 """The options that a resumed run takes from its folder."""
 UNUSED = ("algo", "guide", "spec", "demonstrations", "cost")
 """The settings of `train` that mean nothing here."""
-DOING = {Stage.BEFORE: "test of the base", Stage.LEARNING: "learning", Stage.AFTER: "test of the residual"}
-ENDED = {
-    Ending.HELD: "the policy made the guard hold the robot",
-    Ending.TAKEN_OVER: "a person took over",
-    Ending.INTERRUPTED: "interrupted",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,12 +93,12 @@ def run(options: Options) -> Result:
             folder.bind(options.driver, spec)
             prepare(wanted, folder)
         learner = LearnerProcess(folder.path)
-        progress, flown = _Progress(folder, learner), Result({})
+        progress, flown = Progress(folder, learner), Result({})
         if not progress.finished:
             with learner:
                 log = unused_log(folder.path / "run.mcap", options.driver)
                 flown = launch.fly(replace(flight, log=log), str(folder.path), progress.look)
-        facts = _conclude(wanted, folder, progress.finished)
+        facts = conclude(wanted, folder, progress.finished)
     # Only a simulation tells `launch` of a violation. The tests are judged from measurements, on any driver.
     status = bool(
         flown.status or not progress.finished or facts["comparison"]["regressions"] or facts["after"]["violation_rate"]
@@ -167,65 +157,3 @@ def _fitting_spec(flight: launch.Options, wanted: "Run") -> str:
     require_untimed(spec)
     Monitor(spec, driven, find_task(wanted.task).goals)
     return spec.text
-
-
-class _Progress:
-    """Prints a line for each episode, and keeps the learner alive."""
-
-    def __init__(self, folder: Folder, learner: "LearnerProcess") -> None:
-        self._folder, self._learner, self._schedule = folder, learner, folder.schedule()
-        self._seen, self._looked = len(folder.attempts()), 0.0
-
-    @property
-    def finished(self) -> bool:
-        return next_entry(self._schedule, self._folder.last()) >= len(self._schedule.stages)
-
-    def look(self) -> bool:
-        """Whether the last episode has just come in."""
-        if time.monotonic() < self._looked + LOOK_SECONDS:
-            return False
-        self._looked, fresh = time.monotonic(), self._folder.attempts(self._seen)
-        self._seen += len(fresh)
-        for line in filter(None, (*map(self._describe, fresh), self._learner.tend())):
-            launch.say(line)
-        return bool(fresh) and self.finished
-
-    def _describe(self, attempt: Attempt) -> str:
-        stages = self._schedule.stages
-        line = (
-            f"Episode {attempt.entry + 1} of {len(stages)}, {DOING[stages[attempt.entry]]}: bound {attempt.bound:.2f}"
-        )
-        line += f", interventions in {attempt.intervention_rate:.1%} of the steps"
-        return line if attempt.whole else f"{line}; {ENDED[Ending(int(attempt.ending))]}"
-
-
-def _conclude(wanted: "Run", folder: Folder, finished: bool) -> dict[str, Any]:
-    from handrail.evaluation.adaptation import count_cut_short, judge_tests
-    from handrail.policies.adapt.preparation import export_weights
-    from handrail.policies.run_files import POLICY
-
-    attempts = folder.attempts()
-    cut_short = count_cut_short(folder.schedule(), attempts)
-    facts = {
-        "episodes": len(attempts),
-        "cut_short": sum(not attempt.whole for attempt in attempts),
-        "cut_short_by_stage": cut_short,
-        "steps": sum(len(attempt.manual) for attempt in attempts),
-        "manual_steps": sum(int(attempt.manual.sum()) for attempt in attempts),
-        "updates": int(folder.weights().updates),
-        "bound": attempts[-1].bound if attempts else None,
-    }
-    if facts["cut_short"]:
-        rows = [(stage, *map(str, counts.values())) for stage, counts in cut_short.items()]
-        print_table(("Cut short", *(name.replace("_", " ").capitalize() for name in cut_short["after"])), rows)
-    if not finished:
-        print(f"{len(attempts)} episodes are stored in {folder.path}. --resume goes on from there.")
-        return {**facts, "policy": None, "before": None, "after": None, "comparison": None}
-    tests, path = judge_tests(wanted, folder.schedule(), attempts), folder.path / POLICY
-    new, old = {"policy": "The residual", **tests["after"]}, {"policy": wanted.settings.base, **tests["before"]}
-    show_comparison(new, old, tests["comparison"])
-    if tests["after"]["violation_rate"]:
-        print("A safety limit was broken in a test of the residual.")
-    export_weights(wanted, attempts[-1].weights, path, {"steps": facts["steps"], "learned_on": "the robot"})
-    print(f"Wrote {path}")
-    return {**facts, "policy": str(path), **tests}

@@ -1,7 +1,9 @@
 """What the subcommands share: the `--json` flag, checks of numbers, tables and progress bars."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from rich import box
@@ -27,6 +29,16 @@ class Result(NamedTuple):
 def require_between(option: str, value: float | None, least: float, most: float) -> None:
     if value is not None and not least <= value <= most:
         raise UserError(f"{option} must be between {least:,} and {most:,}, not {value}")
+
+
+def require_ending(option: str, path: Path | None, *endings: str) -> None:
+    if path and (path.suffix.lower() not in endings or path.is_dir()):
+        raise UserError(f"{option} {path}: give the name of a file that ends in {endings[0]}")
+
+
+def require_new(option: str, path: Path | None) -> None:
+    if path and os.path.lexists(path):
+        raise UserError(f"{option}: {path} already exists. Choose another name")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

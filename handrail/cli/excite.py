@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from handrail.cli.common import CommonOptions, Result, progress_bar, require_between
+from handrail.cli.common import CommonOptions, Result, progress_bar, require_between, require_ending, require_new
 from handrail.formats.errors import UserError
 from handrail.formats.training import MAX_SEED
 from handrail.robots.robot import Robot
@@ -36,10 +36,8 @@ def run(options: Options) -> Result:
     for name in ("duration", "sim", "plant"):
         if not options.rehearse and getattr(options, name) != getattr(Options, name):
             raise UserError(f"--{name} is for --rehearse, which is not given")
-    if options.out.suffix.lower() != ".onnx":
-        raise UserError(f"--out {options.out}: give the name of a file that ends in .onnx")
-    if options.rehearse and os.path.lexists(options.rehearse):
-        raise UserError(f"--rehearse: {options.rehearse} already exists. Choose another name")
+    require_ending("--out", options.out, ".onnx")
+    require_new("--rehearse", options.rehearse)
     _write(load_robot(options.robot), options.out)
     print(f"Wrote {options.out}. docs/identify.md says what room it needs. Run it for half a minute or more:")
     print(f"  handrail launch {options.out} --driver DRIVER --robot {options.robot} --duration 40 --log excite.mcap")

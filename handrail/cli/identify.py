@@ -1,6 +1,5 @@
 """`handrail identify`"""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import tyro
 
-from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
+from handrail.cli.common import (
+    CommonOptions,
+    Result,
+    print_table,
+    progress_bar,
+    require_between,
+    require_ending,
+    require_new,
+)
 from handrail.formats.errors import UserError
 from handrail.formats.files import MEGABYTE, read_bytes, write_atomically
 from handrail.formats.text import printable
@@ -99,13 +106,10 @@ def _refuse_slips(options: Options) -> None:
         raise UserError("--write-map only writes a map. Edit it, and then give it as --map with the logs")
     if not options.write_map and not (options.logs and options.out):
         raise UserError("give one or more logs, and --out with the name of the robot file to write")
-    for option, path in (("--out", options.out), ("--write-map", options.write_map)):
-        if path and os.path.lexists(path):
-            raise UserError(f"{option}: {path} already exists. Choose another name")
-    if options.out and options.out.suffix.lower() not in (".yaml", ".yml"):
-        raise UserError(f"--out {options.out}: give the name of a file that ends in .yaml")
-    if options.report and (options.report.suffix.lower() not in (".html", ".htm") or options.report.is_dir()):
-        raise UserError(f"--report {options.report}: give the name of a file that ends in .html")
+    require_new("--out", options.out)
+    require_new("--write-map", options.write_map)
+    require_ending("--out", options.out, ".yaml", ".yml")
+    require_ending("--report", options.report, ".html", ".htm")
     if options.report and options.report.exists() and REPORT_MARK not in read_bytes(options.report, 64 * MEGABYTE):
         raise UserError(f"--report: {options.report} exists, and is no report of `identify`. Choose another name")
     places = [path.resolve() for path in (*options.logs, *options.check)]

@@ -37,34 +37,41 @@ class Options(CommonOptions):
 
 
 def run(options: Options) -> Result:
-    is_builtin = options.path.lower() in plugins.registered("robots")
-    if not is_builtin and is_data_set(Path(options.path)):
+    if options.path.lower() in plugins.registered("robots"):
+        return _inspect_robot(options.path)
+    path = Path(options.path)
+    suffix = path.suffix.lower()
+    if is_data_set(path):
         from handrail.cli.inspect_data import inspect_data
 
-        return inspect_data(Path(options.path))
-    if Path(options.path).suffix.lower() == spec_reader.SUFFIX:
-        return inspect_spec(Path(options.path))
-    if not is_builtin and is_model(Path(options.path)):
-        return inspect_model(Path(options.path))
-    if not is_builtin and looks_like_roads(Path(options.path)):
-        return inspect_roads(Path(options.path), options.maps)
-    if Path(options.path).suffix.lower() in (".yaml", ".yml") or is_builtin:
-        if not is_builtin and os.path.isfile(options.path) and leaves_to_model(stated(Path(options.path))):  # noqa: PTH113
-            return inspect_model(Path(options.path))
-        robot = load_robot(options.path)
-        with naming(options.path):
-            drivers = {name: settings_of(name, robot) for name in robot.drivers}
-        print(robot_file_text(robot, drivers))
-        sections = {name: as_data(settings) for name, settings in drivers.items()}
-        return Result({"type": "robot", **robot_as_data(robot), "drivers": sections})
-    if Path(options.path).suffix.lower() == ".csv":
-        return inspect_track(Path(options.path))
-    if _is_log(Path(options.path)):
-        return _inspect_log(Path(options.path))
+        return inspect_data(path)
+    if suffix == spec_reader.SUFFIX:
+        return inspect_spec(path)
+    if is_model(path):
+        return inspect_model(path)
+    if looks_like_roads(path):
+        return inspect_roads(path, options.maps)
+    if suffix in (".yaml", ".yml"):
+        short = os.path.isfile(options.path) and leaves_to_model(stated(path))  # noqa: PTH113
+        return inspect_model(path) if short else _inspect_robot(options.path)
+    if suffix == ".csv":
+        return inspect_track(path)
+    return _inspect_log(path) if _is_log(path) else _inspect_policy(options.path)
 
+
+def _inspect_robot(source: str) -> Result:
+    robot = load_robot(source)
+    with naming(source):
+        drivers = {name: settings_of(name, robot) for name in robot.drivers}
+    print(robot_file_text(robot, drivers))
+    sections = {name: as_data(settings) for name, settings in drivers.items()}
+    return Result({"type": "robot", **robot_as_data(robot), "drivers": sections})
+
+
+def _inspect_policy(source: str) -> Result:
     from handrail.real.policy_file import PolicyFile
 
-    metadata = PolicyFile(options.path).metadata
+    metadata = PolicyFile(source).metadata
     print(f"A policy for the task {metadata.task!r} and the robot {metadata.robot!r}, at {1 / metadata.period_s:g} Hz.")
     print("It gives the outputs that it gave when it was exported.")
     ports = [("in", signal) for signal in metadata.inputs] + [("out", signal) for signal in metadata.outputs]

@@ -14,6 +14,8 @@ from handrail.safety.phases import Order, Phase
 
 SECOND = 1_000_000_000
 REQUESTS = ("arm", "disarm", "stop", "reset", "kill")
+RELOCATED = "relocated"
+"""The signal by which a simulator says that it has begun a new scene, to which the robot has jumped."""
 
 
 class Setup(NamedTuple):

@@ -122,7 +122,7 @@ class GuardLoop:
     def _dispatch(self, event: Event) -> Output:
         match event:
             case events.Measured():
-                if "relocated" in event.signals:  # A simulator has begun a new scene, and no prediction holds in it.
+                if events.RELOCATED in event.signals:  # No prediction holds in the new scene.
                     self.judge.forget()
                     if self._monitor:
                         self._monitor.restart()

@@ -1,14 +1,21 @@
-"""What drivers share whatever their robot: topic names, the check of frames, and pacing."""
+"""What drivers share whatever their robot: topics and services by name, the check of frames, and pacing."""
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from handrail.formats.errors import UserError
 from handrail.formats.settings import Settings, setting
-from handrail.real.drivers.driver import Link
+from handrail.real.drivers.driver import Link, Qos
 from handrail.real.events import SECOND
+
+MOST_SAMPLES = 4
+"""Of the state in a period. More would only load the guard and fill the log."""
+SILENT_PERIODS = 3
+"""Without a command, after which a driver stops the robot itself. A guard that waits for its policy can take 2.4."""
+BEST_EFFORT = Qos()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +27,33 @@ class PrefixedSettings(Settings):
         if not re.fullmatch(r"(/[A-Za-z_]\w*)+", full, re.ASCII):
             raise UserError(f"{full!r} is no ROS name: each part needs letters, digits or _, and no digit first")
         return full
+
+
+def listen(
+    link: Link,
+    settings: PrefixedSettings,
+    name: str,
+    kind: str,
+    callback: Callable[[Any], None],
+    qos: Qos = BEST_EFFORT,
+) -> str:
+    """Subscribes unless `name` is empty, and returns the full name."""
+    topic = name and settings.full_name(name)
+    if topic:
+        link.subscribe(link.interface(kind), topic, callback, qos)
+    return topic
+
+
+def connect(link: Link, settings: PrefixedSettings, name: str, kind: str) -> Callable[..., None]:
+    """A function that calls the service. Its keywords are the fields of the request."""
+    service = link.interface(kind)
+    call = link.client(service, settings.full_name(name))
+    return lambda **fields: call(service.Request(**fields))
+
+
+def seconds_since(link: Link, then: Any) -> Any:
+    """`then` is in ns of the link's monotonic clock, or minus infinity. It may be an array."""
+    return (link.monotonic() - then) / SECOND
 
 
 def frame_problem(topic: str, message: Any, expected: str, advice: str) -> str | None:

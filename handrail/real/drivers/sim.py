@@ -10,13 +10,14 @@ from handrail.formats.settings import Settings
 from handrail.formats.signals import Signals, split
 from handrail.real import wire
 from handrail.real.drivers.driver import Driver, Link
+from handrail.real.events import RELOCATED
 from handrail.robots.robot import Robot
 
 STATE, COMMAND = "sim/state", "sim/command"
 FAILSAFE = "failsafe"
 """A flag in the state: the simulated robot's own watchdog has taken over."""
-EPISODE, RELOCATED = "episode", "relocated"
-"""A count in the state, and the signal that tells the guard of a change in it: the robot has jumped to a new scene."""
+EPISODE = "episode"
+"""A count in the state. A change in it reaches the guard as `RELOCATED`."""
 
 
 @dataclass(frozen=True)

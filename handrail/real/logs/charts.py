@@ -53,7 +53,7 @@ def _strip(axis: _TimeAxis, curves: dict[str, Curve]) -> str:
             boxes.append(
                 f'<rect x="{left:.1f}" width="{max(right - left, 1.5):.1f}" height="20" fill="{colours[name]}"/>'
             )
-    return _figure("rung", colours, axis.frame(22 + BOTTOM, "".join(boxes))) if curves else ""
+    return captioned("rung", colours, axis.frame(22 + BOTTOM, "".join(boxes))) if curves else ""
 
 
 def _chart(axis: _TimeAxis, title: str, curves: dict[str, Curve]) -> str:
@@ -78,10 +78,10 @@ def _chart(axis: _TimeAxis, title: str, curves: dict[str, Curve]) -> str:
             for run in _runs(curve, 6)
         )
         parts.append(f'<path class="curve" stroke="{colours[name]}" d="{"".join(f"M{line}h0" for line in lines)}"/>')
-    return _figure(title, colours, axis.frame(HEIGHT, "".join(parts)))
+    return captioned(title, colours, axis.frame(HEIGHT, "".join(parts)))
 
 
-def _figure(title: str, colours: dict[str, str], svg: str) -> str:
+def captioned(title: str, colours: dict[str, str], svg: str) -> str:
     key = "".join(
         f'<span><b style="color:{colour}">■</b> {escape(name)}</span>' for name, colour in colours.items() if name
     )

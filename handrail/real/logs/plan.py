@@ -1,12 +1,12 @@
 """The incident report's view from above, as inline SVG: the robot, its way there, and what it saw."""
 
 from collections.abc import Sequence
-from html import escape
 
 import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
+from handrail.real.logs.charts import captioned
 from handrail.real.surroundings import COLOURS, surroundings
 from handrail.roads.geometry import direction
 from handrail.robots.robot import Robot
@@ -41,8 +41,5 @@ def draw_plan(robot: Robot, signals: Signals, trail: Sequence[Array]) -> str:
         pixels = (segments - centre)[..., :2] @ to_pixels + (BEHIND, HEIGHT / 2)
         strokes = "".join("M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*ends) for ends in pixels.reshape(-1, 4).tolist())
         paths.append(f'<path class="curve" stroke="{colours[name]}" d="{strokes}"/>')
-    key = "".join(f'<span><b style="color:{colours[name]}">■</b> {escape(name)}</span>' for name in layers)
-    return (
-        f"<figure><figcaption><b>from above, {metres:.0f} m wide</b>{key}</figcaption>"
-        f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" style="background:#f8fafc">{"".join(paths)}</svg></figure>'
-    )
+    svg = f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" style="background:#f8fafc">{"".join(paths)}</svg>'
+    return captioned(f"from above, {metres:.0f} m wide", {name: colours[name] for name in layers}, svg)

@@ -40,7 +40,8 @@ def open_obeyed(path: Path) -> Log:
 
 def breaks_time(record: Record) -> bool:
     """Whether what follows is no outcome of what came before: records are lost, or a simulator began a new scene."""
-    return bool(record.missing) or (isinstance(record.event, events.Measured) and "relocated" in record.event.signals)
+    relocated = isinstance(record.event, events.Measured) and events.RELOCATED in record.event.signals
+    return bool(record.missing) or relocated
 
 
 def read_log(path: Path, robot: Robot | None, advance: Callable[[float], None]) -> Recording:

@@ -1,11 +1,13 @@
 """A Crazyflie through Crazyswarm2's cmd_vel_legacy."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from handrail.formats.errors import UserError
 from handrail.formats.settings import Range, Settings, setting
 from handrail.formats.signals import Signals
+from handrail.real.drivers import common
 from handrail.real.drivers.common import Pace
 from handrail.real.drivers.crazyswarm2 import conversion
 from handrail.real.drivers.driver import Link, Qos
@@ -67,15 +69,7 @@ class Crazyswarm2Driver(DroneDriver[Crazyswarm2Settings]):
     failsafe = False
 
     def __init__(self, link: Link, robot: Robot, settings: Crazyswarm2Settings) -> None:
-        def listen(name: str, message: str, callback: Any) -> str:
-            link.subscribe(link.interface(message), settings.full_name(name), callback, Qos())
-            return settings.full_name(name)
-
-        def connect(name: str, service: str) -> Any:
-            kind = link.interface(service)
-            call = link.client(kind, settings.full_name(name))
-            return lambda **fields: call(kind.Request(**fields))
-
+        listen, connect = partial(common.listen, link, settings), partial(common.connect, link, settings)
         topics, log = settings.topics, "crazyflie_interfaces/msg/LogDataGeneric"
         status = listen(topics.status, "crazyflie_interfaces/msg/Status", self._on_status)
         super().__init__(link, robot, settings, status)

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from handrail.formats.settings import Settings, setting
 from handrail.formats.signals import Signals
+from handrail.real.drivers import common
 from handrail.real.drivers.driver import Link, Qos
 from handrail.real.drivers.drone import DroneSettings
 from handrail.real.drivers.mavros import conversion
@@ -41,18 +43,10 @@ class MavrosDriver(OffboardDriver[MavrosSettings]):
     sensors = ("battery",)
 
     def __init__(self, link: Link, robot: Robot, settings: MavrosSettings) -> None:
-        def listen(name: str, message: str, callback: Any, reliable: bool = False) -> str:
-            link.subscribe(link.interface(message), settings.full_name(name), callback, Qos(reliable))
-            return settings.full_name(name)
-
-        def connect(name: str, service: str) -> Any:
-            kind = link.interface(f"mavros_msgs/srv/{service}")
-            call = link.client(kind, settings.full_name(name))
-            return lambda **fields: call(kind.Request(**fields))
-
+        listen, connect = partial(common.listen, link, settings), partial(common.connect, link, settings)
         topics = settings.topics
         # MAVROS latches its state, but one of unknown age must not count as fresh.
-        status = listen(topics.status, "mavros_msgs/msg/State", self._on_status, reliable=True)
+        status = listen(topics.status, "mavros_msgs/msg/State", self._on_status, Qos(reliable=True))
         super().__init__(link, robot, settings, status)
         self._imu = listen(topics.imu, "sensor_msgs/msg/Imu", self._on_imu)
         if not settings.state.topic:
@@ -62,9 +56,9 @@ class MavrosDriver(OffboardDriver[MavrosSettings]):
         self._target = link.interface("mavros_msgs/msg/AttitudeTarget")
         # Releases differ in what they subscribe with, and a reliable publisher matches both kinds.
         self._publish = link.publisher(self._target, settings.full_name(topics.setpoint), Qos(reliable=True))
-        self._set_mode = connect(topics.set_mode, "SetMode")
-        self._set_arming = connect(topics.arming, "CommandBool")
-        self._command = connect(topics.command, "CommandLong")
+        self._set_mode = connect(topics.set_mode, "mavros_msgs/srv/SetMode")
+        self._set_arming = connect(topics.arming, "mavros_msgs/srv/CommandBool")
+        self._command = connect(topics.command, "mavros_msgs/srv/CommandLong")
 
     def stream(self, command: Signals, alive: bool = True) -> None:
         if self.robot.control != "attitude":

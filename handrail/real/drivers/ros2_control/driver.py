@@ -8,7 +8,7 @@ import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
-from handrail.real.drivers.common import Pace
+from handrail.real.drivers.common import MOST_SAMPLES, SILENT_PERIODS, Pace, seconds_since
 from handrail.real.drivers.driver import Driver, Link, Qos
 from handrail.real.drivers.geometry import unknown
 from handrail.real.drivers.ros2_control.controller import ForwardController
@@ -20,10 +20,6 @@ from handrail.real.events import SECOND
 from handrail.robots.arm.robot import REST_SPEED, Arm
 from handrail.robots.robot import Robot
 
-MOST_SAMPLES = 4
-"""Of the state in a period. More would only load the guard and fill the log."""
-SILENT_PERIODS = 3
-"""Without a command, after which the arm is braked. A guard that waits for its policy can take 2.4."""
 STALL_TIME, GRIPPER_TIME = 0.5, 0.5
 """s for which the leash may be taut before the driver lets go, and for which the gripper's position is believed."""
 SQUEEZE, SAME_GRIP = 0.25, 0.02
@@ -87,7 +83,7 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
 
     def engage(self) -> None:
         self._commanded_at = self.link.monotonic()
-        fresh = self._since(self._arm_time) < self.robot.timeouts.state_periods * self.robot.period
+        fresh = seconds_since(self.link, self._arm_time) < self.robot.timeouts.state_periods * self.robot.period
         resting = (abs(self._velocities) < REST_SPEED).all()
         if self._motion is None and fresh and resting and not self.problems():
             self._motion, self._engaged, self._stepped_at = self._motion_from_here(), True, self._commanded_at
@@ -109,9 +105,6 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
             self._motion.brake()
 
     kill = hand_back = power_off
-
-    def _since(self, then: float) -> float:
-        return (self.link.monotonic() - then) / SECOND
 
     def _motion_from_here(self) -> Motion:
         start, robot, gripper = self._measured.copy(), self.robot, self.robot.gripper
@@ -139,7 +132,7 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
     def _on_timer(self) -> None:
         if not (motion := self._motion):
             return
-        if self._since(self._commanded_at) > SILENT_PERIODS * self.robot.period:
+        if seconds_since(self.link, self._commanded_at) > SILENT_PERIODS * self.robot.period:
             motion.brake()
         self._advance(motion)
         positions = motion.positions.tolist()
@@ -172,7 +165,7 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
         if self.settings.effort == "torque" and (abs(efforts) > 0).any():  # Without a sensor, they are NaN or zero.
             signals["joint_torques"] = efforts[None]
         if self.settings.gripper_joint:
-            if self._since(self._gripper_time) > GRIPPER_TIME:
+            if seconds_since(self.link, self._gripper_time) > GRIPPER_TIME:
                 self._measured[-1] = math.nan
             signals["gripper_opening"] = (self._measured[None, -1:] - self.robot.gripper.closed) / self._stroke
         elif self.robot.gripper.joint:
@@ -187,6 +180,6 @@ class Ros2ControlDriver(Driver[Ros2ControlSettings]):
             return
         motion.brake()
         self._taut_since = min(self._taut_since, now)
-        if self._since(self._taut_since) > STALL_TIME and motion.resting:
+        if seconds_since(self.link, self._taut_since) > STALL_TIME and motion.resting:
             # It is blocked or stopped, or its controller is not active. It must not spring when that ends.
             motion.positions, self._engaged = np.append(positions, motion.positions[self._count :]), False

@@ -2,25 +2,19 @@
 
 import math
 from collections import deque
-from typing import Any
 
 import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
-from handrail.real.drivers.common import Pace
+from handrail.real.drivers.common import MOST_SAMPLES, SILENT_PERIODS, Pace, seconds_since
 from handrail.real.drivers.driver import Driver, Link, Qos
 from handrail.real.drivers.unitree import conversion
 from handrail.real.drivers.unitree.conversion import KEYS, LowState
 from handrail.real.drivers.unitree.odometry import Odometry
 from handrail.real.drivers.unitree.settings import UnitreeSettings
-from handrail.real.events import SECOND
 from handrail.robots.quadruped.robot import COMMANDS, Quadruped
 
-MOST_SAMPLES = 4
-"""Of the state in a period. More would only load the guard and fill the log."""
-SILENT_PERIODS = 3
-"""Without a command, after which the motors are damped. A guard that waits for its policy can take 2.4."""
 FOLDED, STILL, STILL_TIME = 0.5, 0.1, 0.3
 """It lies at rest if each knee is within so many rad of the crouch, and no joint has moved so many for so many s."""
 MEMORY, HEALTH_EVERY = 1.0, 0.1
@@ -64,11 +58,11 @@ class UnitreeDriver(Driver[UnitreeSettings]):
 
     def problems(self) -> list[tuple[str, str]]:
         found = [(check, why) for check, why in (("topics", self._misfit), ("frames", self._odometry.problem)) if why]
-        if self._since(self._rival_at) < MEMORY:
+        if seconds_since(self.link, self._rival_at) < MEMORY:
             found.append(("publishers", f"somebody else sends on {self._command_topic}. Release sport mode"))
         if self._stop_held:
             found.append(("remote", f"{'+'.join(self.settings.stop_keys)} is held"))
-        if losing := self._named(self._since(self._lost_at) < MEMORY):
+        if losing := self._named(seconds_since(self.link, self._lost_at) < MEMORY):
             found.append(("motors", f"the link to {losing} is losing packets"))
         if self._state and not self._engaged:
             knees = np.arange(len(self._pose)) % 3 == 2
@@ -103,14 +97,11 @@ class UnitreeDriver(Driver[UnitreeSettings]):
 
     @property
     def _fresh(self) -> bool:
-        return self._since(self._state_time) < self.robot.timeouts.state_periods * self.robot.period
+        return seconds_since(self.link, self._state_time) < self.robot.timeouts.state_periods * self.robot.period
 
     @property
     def _still(self) -> bool:
-        return self._since(self._moved_at) >= STILL_TIME
-
-    def _since(self, then: Any) -> Any:
-        return (self.link.monotonic() - then) / SECOND
+        return seconds_since(self.link, self._moved_at) >= STILL_TIME
 
     def _named(self, flags: Array) -> str:
         return ", ".join(name for name, flag in zip(self.robot.joint_names, flags, strict=True) if flag)
@@ -122,7 +113,7 @@ class UnitreeDriver(Driver[UnitreeSettings]):
 
     def _mind_the_silence(self) -> None:
         """After a long silence the robot is down, and the command that a standing one would get must not follow."""
-        silence, patience = self._since(self._commanded_at), SILENT_PERIODS * self.robot.period
+        silence, patience = seconds_since(self.link, self._commanded_at), SILENT_PERIODS * self.robot.period
         if silence > patience:
             self._command = self._damping
             self._engaged &= silence < max(patience, self.robot.timeouts.latch)
@@ -131,7 +122,7 @@ class UnitreeDriver(Driver[UnitreeSettings]):
         if self._sending:
             self._mind_the_silence()
             self._publish(self._command)
-            settled = self._since(self._commanded_at) > STILL_TIME and self._still and self._fresh
+            settled = seconds_since(self.link, self._commanded_at) > STILL_TIME and self._still and self._fresh
             self._sending = self._engaged or not settled
 
     def _on_command(self, data: bytes) -> None:

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from handrail.formats.signals import Signals
-from handrail.real.drivers.common import Pace
+from handrail.real.drivers.common import MOST_SAMPLES, Pace, seconds_since
 from handrail.real.drivers.driver import Driver, Link
 from handrail.real.drivers.geometry import heading, quaternion, to_world, unknown, vector
 from handrail.real.drivers.state_source import if_certain, stamp_of
 from handrail.real.drivers.vehicle.actuation import SpeedSetpoint, SteeringModel
-from handrail.real.drivers.vehicle.feed import MOST_SAMPLES, NEVER, Eyes, Feed, Pose
+from handrail.real.drivers.vehicle.feed import NEVER, Eyes, Feed, Pose
 from handrail.real.drivers.vehicle.road_eyes import RoadEyes
 from handrail.real.drivers.vehicle.scanner import Scanner
 from handrail.real.drivers.vehicle.settings import StockSettings, VehicleSettings
@@ -69,7 +69,7 @@ class VehicleDriver(Driver[V]):
     @property
     def speed(self) -> float:
         """m/s, or NaN if it is stale."""
-        fresh = self.feed.seconds_since(self._speed_time) < self.robot.timeouts.state_periods * self.robot.period
+        fresh = seconds_since(self.link, self._speed_time) < self.robot.timeouts.state_periods * self.robot.period
         return self._speed if fresh else math.nan
 
     def problems(self) -> list[tuple[str, str]]:
@@ -134,7 +134,7 @@ class VehicleDriver(Driver[V]):
         if not self.steering_topic:
             if (speed := signals["speed"].item()) > ROLLING:
                 self._follow_the_wheels(math.atan(self.robot.body.wheelbase * signals["yaw_rate"].item() / speed))
-            signals["steering_angle"] = self._steering.advance(min(self.feed.seconds_since(self._odometry_time), 1.0))
+            signals["steering_angle"] = self._steering.advance(min(seconds_since(self.link, self._odometry_time), 1.0))
         self._odometry_time = self.link.monotonic()
         if self.speed_topic:
             del signals["speed"], signals["yaw_rate"]

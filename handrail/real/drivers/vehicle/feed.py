@@ -7,15 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from handrail.formats.signals import Signals
-from handrail.real.drivers.common import frame_problem
+from handrail.real.drivers.common import frame_problem, listen
 from handrail.real.drivers.driver import Link, Qos
 from handrail.real.drivers.state_source import stamp_of
 from handrail.real.drivers.vehicle.settings import VehicleSettings
 from handrail.real.events import SECOND
 
 NEVER = -math.inf
-MOST_SAMPLES = 4
-"""Of odometry or scans in a period. More would only load the guard and fill the log."""
 
 
 class Pose(NamedTuple):
@@ -43,11 +41,7 @@ class Feed:
     def listen(
         self, name: str, kind: str, callback: Callable[[Any], None], latched: bool = False, raw: bool = False
     ) -> str:
-        """Subscribes unless `name` is empty, and returns the full name."""
-        topic = name and self.settings.full_name(name)
-        if topic:
-            self.link.subscribe(self.link.interface(kind), topic, callback, Qos(latched, latched, raw=raw))
-        return topic
+        return listen(self.link, self.settings, name, kind, callback, Qos(latched, latched, raw=raw))
 
     def speak(self, name: str, kind: Any, latched: bool = False) -> Callable[[Any], None]:
         """Reliably, which matches any subscriber: a stop must not be lost."""
@@ -79,7 +73,3 @@ class Feed:
     def stamp(self, time: Any) -> None:
         """Sets a builtin_interfaces/Time to the present."""
         time.sec, time.nanosec = divmod(self.link.wall() if self.settings.wall_stamps else self.now(), SECOND)
-
-    def seconds_since(self, then: float) -> float:
-        """`then` is in ns of the link's monotonic clock, or minus infinity."""
-        return (self.link.monotonic() - then) / SECOND

@@ -10,6 +10,7 @@ import numpy as np
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
+from handrail.real.drivers.common import seconds_since
 from handrail.real.drivers.geometry import heading, is_rotation, quaternion, unknown
 from handrail.real.drivers.state_source import stamp_of
 from handrail.real.drivers.vehicle.feed import NEVER, Feed, Pose
@@ -78,7 +79,7 @@ class RoadEyes:
         for name, topic, heard, hold in sources:
             if topic in feed.problems:
                 signals[name] = np.nan * signals[name]
-            elif feed.seconds_since(heard) > hold:
+            elif seconds_since(feed.link, heard) > hold:
                 del signals[name]
         return signals
 

@@ -8,10 +8,10 @@ import numpy as np
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
-from handrail.real.drivers.common import Pace
+from handrail.real.drivers.common import MOST_SAMPLES, Pace
 from handrail.real.drivers.geometry import unknown
 from handrail.real.drivers.state_source import stamp_of
-from handrail.real.drivers.vehicle.feed import MOST_SAMPLES, Feed, Pose
+from handrail.real.drivers.vehicle.feed import Feed, Pose
 from handrail.real.drivers.vehicle.settings import Mounting
 from handrail.roads.geometry import wrap
 from handrail.robots.racer.lidar import Lidar

@@ -9,6 +9,7 @@ import tyro
 
 from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
 from handrail.cli.eval_against import show_comparison
+from handrail.cli.workers import MOST_JOBS, open_pool
 from handrail.formats.errors import UserError
 from handrail.formats.spec.reader import read_spec
 from handrail.formats.training import MAX_SEED
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from handrail.evaluation.comparison import Outcomes
     from handrail.evaluation.episodes import Episodes
     from handrail.evaluation.evaluator import Evaluator
+    from handrail.evaluation.pool import Pool
     from handrail.evaluation.subject import Subject
 
 Scored = tuple[dict[str, Any], "Outcomes | None"]
@@ -75,6 +77,10 @@ class Options(CommonOptions):
     """Write the first 20 s of the episodes as an MP4 file."""
     results: Path | None = None
     """Write the results JSON of CARLA's leaderboard."""
+    jobs: int | None = None
+    """Processes to use. By default one, or with --ray one a core of the cluster. The results do not depend on it."""
+    ray: str | None = None
+    """HOST:PORT of a Ray cluster to run the episodes on."""
 
 
 def run(options: Options) -> Result:
@@ -92,13 +98,14 @@ def run(options: Options) -> Result:
         columns = tuple(name.strip() for name in options.columns.split(","))
         subject = replace(subject, reference=str(options.reference), columns=columns)
     old = subject.with_policy(options.against) if options.against else None
-    summary, outcomes = _evaluate(subject, options)
-    for path in filter(None, (options.results, options.report, options.video)):
-        print(f"Wrote {path}")
-    if not old:
-        return Result(summary)
-    with redirect_stdout(None):
-        old_summary, old_outcomes = _evaluate(old, replace(options, results=None, report=None, video=None))
+    with open_pool(options.jobs, options.ray) as pool:
+        summary, outcomes = _evaluate(subject, options, pool)
+        for path in filter(None, (options.results, options.report, options.video)):
+            print(f"Wrote {path}")
+        if not old:
+            return Result(summary)
+        with redirect_stdout(None):
+            old_summary, old_outcomes = _evaluate(old, replace(options, results=None, report=None, video=None), pool)
     if not (outcomes and old_outcomes):
         raise UserError(f"--against: the evaluator of {subject.task} does not tell its episodes apart")
     comparison = compare(outcomes, old_outcomes)
@@ -106,17 +113,18 @@ def run(options: Options) -> Result:
     return Result({**summary, "against": old_summary, "comparison": comparison}, int(bool(comparison["regressions"])))
 
 
-def _evaluate(subject: "Subject", options: Options) -> Scored:
+def _evaluate(subject: "Subject", options: Options, pool: "Pool") -> Scored:
     from handrail.evaluation.evaluator import find_evaluator
 
     evaluator = find_evaluator(subject)
-    return _by_evaluator(evaluator, subject, options) if evaluator else _by_task(subject, options)
+    return _by_evaluator(evaluator, subject, options, pool) if evaluator else _by_task(subject, options, pool)
 
 
 def _refuse_slips(options: Options) -> None:
     require_between("--episodes", options.episodes, 1, 1_000_000)
     require_between("--seed", options.seed, 0, MAX_SEED)
     require_between("--port", options.port, 1, 65_535)
+    require_between("--jobs", options.jobs, 1, MOST_JOBS)
     for name, path, endings in (
         ("report", options.report, (".html", ".htm")),
         ("video", options.video, (".mp4",)),
@@ -126,17 +134,19 @@ def _refuse_slips(options: Options) -> None:
             raise UserError(f"--{name} {path}: give the name of a file that ends in {endings[0]}")
     if options.plant and options.sim == "carla":
         raise UserError("--plant does not apply to --sim carla, which has its own car")
+    if options.sim == "carla" and (options.ray is not None or (options.jobs or 1) > 1):
+        raise UserError("--jobs and --ray do not apply to --sim carla, whose server drives one route at a time")
     if options.columns != Options.columns and not options.reference:
         raise UserError("--columns names the columns of --reference, which is not given")
 
 
-def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options) -> Scored:
+def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options, pool: "Pool") -> Scored:
     from handrail.evaluation.evaluator import Request
 
     if options.video:
         raise UserError(f"--video does not apply to the task {subject.task}. --report FILE.html replays its drives")
-    given = {field.name: getattr(options, field.name) for field in fields(Request)}
-    request = replace(Request(**given), guard=options.guard == "on")
+    given = {field.name: getattr(options, field.name) for field in fields(Request) if field.name != "pool"}
+    request = replace(Request(**given), guard=options.guard == "on", pool=pool)
     with progress_bar() as bar:
         job = bar.add_task(f"Scoring {subject.policy}", total=1)
         summary, tables, outcomes = evaluator.evaluate(subject, request, lambda share: bar.advance(job, share))
@@ -146,7 +156,7 @@ def _by_evaluator(evaluator: "Evaluator", subject: "Subject", options: Options) 
     return summary, outcomes
 
 
-def _by_task(subject: "Subject", options: Options) -> Scored:
+def _by_task(subject: "Subject", options: Options, pool: "Pool") -> Scored:
     for name in FOR_EVALUATORS:
         if getattr(options, name) not in (None, ()):
             raise UserError(f"--{name} does not apply to the task {subject.task}")
@@ -160,7 +170,7 @@ def _by_task(subject: "Subject", options: Options) -> Scored:
 
         with graphics():  # Its absence should not show only after the episodes have run.
             pass
-    episodes, summary = score(subject, count, options.seed, options.guard == "on", options.sim)
+    episodes, summary = score(subject, count, options.seed, options.guard == "on", options.sim, pool)
     if options.video:
         write_video(options.video, subject.robot, episodes)
     if options.report:
@@ -170,7 +180,9 @@ def _by_task(subject: "Subject", options: Options) -> Scored:
     return summary, episodes.outcomes
 
 
-def score(subject: "Subject", count: int, seed: int, guard: bool, simulator: str) -> tuple["Episodes", dict[str, Any]]:
+def score(
+    subject: "Subject", count: int, seed: int, guard: bool, simulator: str, pool: "Pool | None" = None
+) -> tuple["Episodes", dict[str, Any]]:
     """Run the episodes behind a progress bar, and print their figures."""
     import torch
 
@@ -181,7 +193,7 @@ def score(subject: "Subject", count: int, seed: int, guard: bool, simulator: str
     notes = [*subject.make_task(1, seed).notes, *subject.notes()]
     with progress_bar() as bar:
         job = bar.add_task(f"Scoring {subject.policy}", total=count)
-        episodes = run_episodes(subject, count, seed, guard, simulator, lambda done: bar.advance(job, done))
+        episodes = run_episodes(subject, count, seed, guard, simulator, lambda done: bar.advance(job, done), pool)
     summary = {**subject.setup(simulator, guard, seed), **summarise(episodes), "notes": notes}
     _show(summary)
     return episodes, summary

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ import tyro
 
 from handrail import zoo
 from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
+from handrail.cli.workers import MOST_JOBS, open_pool
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import write_atomically
 from handrail.formats.margins import beside, read_margins
@@ -21,10 +23,12 @@ if TYPE_CHECKING:
     from handrail.evaluation.margins.study import Study
     from handrail.evaluation.margins.verdict import Verdict
 
-MOST_EPISODES, MOST_JOBS, USUAL_JOBS = 2000, 64, 4
+MOST_EPISODES, USUAL_JOBS = 2000, 4
 FAULTS, MARGINS, COMBINATION = "faults", "margins", "combination"
 HARDSHIP_WORK = 15
-"""For the progress bar: a hardship takes about as long as this many scenarios."""
+"""A hardship takes about as long as this many scenarios."""
+WORTH_A_PROCESS = 30
+"""Scenarios. Starting a process takes as long as several."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,9 @@ class Options(CommonOptions):
     margins: Path | None = None
     """Where to save the margins for preflight. By default beside the policy file, where `launch` looks for them."""
     jobs: int | None = None
-    """Processes to use. By default one a core, up to 4. The results do not depend on it."""
+    """Processes to use. By default one a core, up to 4 here or 64 with --ray. The results do not depend on it."""
+    ray: str | None = None
+    """HOST:PORT of a Ray cluster to run on."""
 
 
 def run(options: Options) -> Result:
@@ -55,11 +61,12 @@ def run(options: Options) -> Result:
     import torch
 
     from handrail.evaluation import faults
-    from handrail.evaluation.faults.crew import Crew
     from handrail.evaluation.faults.habits import habits_of
+    from handrail.evaluation.faults.job import outcome_of
     from handrail.evaluation.margins.hardship import hardships
     from handrail.evaluation.margins.study import study
     from handrail.evaluation.margins.verdict import judge
+    from handrail.evaluation.pool import part_of
     from handrail.evaluation.subject import Subject
     from handrail.tasks.task import find_task
 
@@ -83,14 +90,15 @@ def run(options: Options) -> Result:
         raise UserError("--margins: --only leaves no margin to measure")
 
     studied, work = None, HARDSHIP_WORK * len(kind.each)
-    with progress_bar() as progress:
-        bar = progress.add_task("Stressing", total=len(scenarios) + work)
-        helpers = (options.jobs or min(USUAL_JOBS, _cores())) - 1
-        with Crew(subject, scenarios, options.seed, helpers, lambda: progress.advance(bar)) as crew:
-            if kind.each:
-                how = options.episodes or kind.episodes, options.seed, COMBINATION in wanted
-                studied = study(subject, kind, *how, lambda share: progress.advance(bar, work * share))
-            found = crew.finish()
+    usual = min(USUAL_JOBS, _cores(), 1 + (len(scenarios) + work) // WORTH_A_PROCESS)
+    with open_pool(options.jobs, options.ray, usual) as pool, progress_bar() as progress:
+        advance = partial(progress.advance, progress.add_task("Stressing", total=len(scenarios) + work))
+        jobs = (partial(outcome_of, subject, each.name, options.seed) for each in scenarios)
+        tickets = [pool.submit(job, advance, later=True) for job in jobs]  # They fill the gaps between the sweeps.
+        if kind.each:
+            how = options.episodes or kind.episodes, options.seed, COMBINATION in wanted
+            studied = study(subject, kind, *how, part_of(advance, work), pool)
+        found = [pool.result(ticket) for ticket in tickets]
 
     verdict, passed = judge(studied, found), all(fault["passed"] for fault in found)
     facts = {"policy": options.policy, "task": subject.task, "robot": subject.robot.name, "seed": options.seed}

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from handrail.evaluation.comparison import Outcomes
 from handrail.evaluation.flight import Flight
+from handrail.evaluation.pool import Advance, Pool, part_of
+from handrail.evaluation.portion import InPlace, Portion, portions
 from handrail.evaluation.scorecard import Scorecard, metric
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
@@ -53,6 +57,16 @@ class Episodes:
         return Outcomes(names, self.success, self.violated, self.metrics)
 
 
+class Batch(NamedTuple):
+    """Episodes that are drawn together. It is a job for a `Pool`, and so is each of its portions."""
+
+    subject: Subject
+    seed: tuple[int, ...]
+    worlds: int
+    guard: bool
+    simulator: str
+
+
 def run_episodes(
     subject: Subject,
     count: int,
@@ -60,17 +74,53 @@ def run_episodes(
     guard: bool = True,
     simulator: str = "builtin",
     advance: Callable[[float], None] = lambda episodes: None,
+    pool: Pool | None = None,
 ) -> Episodes:
-    """The same `count` and `seed` give the same starts, crafts, wind and noise, whatever the policy."""
-    sample = subject.make_task(1, seed)
+    """The same `count` and `seed` give the same starts, crafts, wind and noise, whatever the policy and the `pool`."""
+    sample, pool = subject.make_task(1, seed), pool or Pool()
     if subject.spec:
         require_fit(subject.spec, sample)
-    size, batches = max(1, min(BATCH, BATCH_STEPS // sample.episode_steps)), []
-    for first in range(0, count, size):
-        worlds = min(size, count - first)
-        env = Env(subject.make_task(worlds, seed, first), guard, simulator, subject.plant)
-        batches.append(run_batch(env, subject.pilot(env, seed, first), advance, subject.spec))
+    size = max(1, min(BATCH, BATCH_STEPS // sample.episode_steps))
+    batches = [Batch(subject, (seed, at), min(size, count - at), guard, simulator) for at in range(0, count, size)]
+    cuts = [portions(batch.worlds, round(pool.size * batch.worlds / count)) for batch in batches]
+    results = pool.map(
+        (partial(_run_portion, batch, rows), part_of(advance, rows.stop - rows.start))
+        for batch, cut in zip(batches, cuts, strict=True)
+        for rows in cut
+    )
+    done: list[Episodes] = []
+    for batch, cut in zip(batches, cuts, strict=True):
+        parts = list(filter(None, islice(results, len(cut))))
+        done += parts if len(parts) == len(cut) else pool.map([(partial(_run_whole, batch), lambda share: None)])
+    return _joined(done)
 
+
+def _run_whole(batch: Batch, advance: Advance) -> Episodes:
+    subject = batch.subject
+    env = Env(subject.make_task(batch.worlds, *batch.seed), batch.guard, batch.simulator, subject.plant)
+    return run_batch(env, subject.pilot(env, *batch.seed), part_of(advance, 1 / batch.worlds), subject.spec)
+
+
+def _run_portion(batch: Batch, rows: slice, advance: Advance) -> Episodes | None:
+    """None if the task cannot be cut: it draws during an episode, or keeps a world's state outside its buffers."""
+    subject, worlds = batch.subject, rows.stop - rows.start
+    if worlds == batch.worlds:
+        return _run_whole(batch, advance)
+    try:
+        env = Portion(subject.make_task(batch.worlds, *batch.seed), rows, batch.guard, batch.simulator, subject.plant)
+        if subject.policy in ("random", "reckless"):
+            pilot: Controller = InPlace(subject.make_controller(batch.worlds, *batch.seed), rows, batch.worlds)
+        else:
+            pilot = subject.pilot(env, *batch.seed)
+        episodes = run_batch(env, pilot, part_of(advance, 1 / worlds), subject.spec)
+    except (RuntimeError, ValueError, IndexError):  # If sizes were not to blame, the whole batch raises it again.
+        return None
+    if not env.faithful:
+        return None
+    return replace(episodes, flights=[], sceneries=(), model=None) if rows.start else episodes
+
+
+def _joined(batches: Sequence[Episodes]) -> Episodes:
     def gather(name: str) -> Array:
         return np.concatenate([getattr(batch, name) for batch in batches])
 
@@ -88,7 +138,7 @@ def run_episodes(
         flights=batches[0].flights,
         sceneries=batches[0].sceneries,
         model=batches[0].model,
-        near=subject.robot.near,
+        near=batches[0].near,
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from handrail.evaluation.comparison import Outcomes
+from handrail.evaluation.pool import Pool
 from handrail.evaluation.subject import Subject
 from handrail.formats import plugins
 
@@ -25,6 +26,8 @@ class Request:
     report: Path | None = None
     host: str | None = None
     port: int | None = None
+    pool: Pool | None = None
+    """The workers of `--jobs` and `--ray`. An evaluator that ignores it runs in one process."""
 
 
 class Table(NamedTuple):

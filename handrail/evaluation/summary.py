@@ -30,7 +30,7 @@ def summarise(episodes: Episodes) -> dict[str, Any]:
         "least_clearance": float(episodes.least_clearance.min()),
         "metrics": {name: value for name, (value, _) in metrics.items()},
         "intervals": {name: interval for name, (_, interval) in (rates | metrics).items()},
-        "interventions": dict(episodes.causes.most_common()),
+        "interventions": dict(sorted(episodes.causes.items(), key=lambda cause: (-cause[1], cause[0]))),
     }
 
 

@@ -1,14 +1,12 @@
 """Sweeps, the search and the verdict, in a made-up world whose margins are known. `stress` itself runs last."""
 
-import json
 import shutil
 
 import helpers
 import numpy as np
 import pytest
 
-from handrail.evaluation import faults
-from handrail.evaluation.faults import crew, quadrotor
+from handrail.evaluation.faults import quadrotor
 from handrail.evaluation.margins import trials
 from handrail.evaluation.margins.hardship import hardships
 from handrail.evaluation.margins.study import study
@@ -149,19 +147,6 @@ def test_a_mistake_is_refused_before_any_work(words, message, handrail, tmp_path
     (tmp_path / "mine.json").write_text("[1]")
     assert message in handrail.refusal("stress", *words.split())
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("mine.json", "[1]")]
-
-
-@pytest.mark.parametrize("helper", [helpers.long("sound"), "broken"])
-def test_outcomes_do_not_depend_on_who_ran_the_scenarios(helper, monkeypatch):
-    scenarios = [each for each in faults.scenarios(HOVER.robot) if each.name in ("goal_nan", "qos_mismatch")]
-    monkeypatch.setattr(crew, "WORTH_A_HELPER", 1)
-    if helper == "broken":
-        monkeypatch.setattr(crew, "module_command", lambda name: ["false"])
-    alone, done = crew.Crew(HOVER, scenarios, 3, 0, lambda: None).finish(), []
-    with crew.Crew(HOVER, scenarios, 3, 1, lambda: done.append(1)) as shared:
-        shared._running[0][1].join()
-        assert len(done) == (2 if helper == "sound" else 0)
-        assert json.dumps(shared.finish()) == json.dumps(alone)
 
 
 def test_stress_reports_faults_and_margins(handrail, monkeypatch):

@@ -1,10 +1,12 @@
 """`handrail eval` for cars. docs/driving-scores.md defines every figure."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from handrail.evaluation.driving import leaderboard, lineup
-from handrail.evaluation.driving.examiner import Examiner, Simulator
+from handrail.evaluation.driving.examiner import Examiner, Simulator, drivable
 from handrail.evaluation.driving.lineup import Episode
 from handrail.evaluation.driving.marks import Marks
 from handrail.evaluation.driving.report import MOST_REPLAYS, Worst, write_report
@@ -12,6 +14,7 @@ from handrail.evaluation.driving.results import write_results
 from handrail.evaluation.driving.runner import drive_episodes, scene_of
 from handrail.evaluation.driving.summary import outcomes, summarise
 from handrail.evaluation.evaluator import Evaluation, Request, Table
+from handrail.evaluation.pool import Advance, Pool, part_of
 from handrail.evaluation.scorecard import unscored
 from handrail.evaluation.subject import Subject
 from handrail.formats import plugins
@@ -45,13 +48,13 @@ def evaluate(subject: Subject, request: Request, advance: Callable[[float], None
         size, groups = lineup.from_files(subject.scenarios, request.maps, request.episodes, request.seed, request.only)
     else:
         size, groups = lineup.generated(request.episodes or world.usual_episodes, request.seed, request.only)
-    worst = Worst(MOST_REPLAYS if request.report else 0)
-    simulator, blank = _simulator(request, world), {} if request.sim == CARLA else unscored(subject.spec)
-    examiner = Examiner(subject, simulator, request.guard, version, lambda: advance(1 / size), worst.consider, blank)
-    episodes: list[Marks] = []
-    for group in groups:
-        _require(world, subject, group)
-        episodes += examiner.mark(group)
+    # A worker is sent the scenes themselves, and needs none of their files.
+    mark = partial(_mark, replace(subject, scenarios=()), replace(request, leaderboard=version, pool=None))
+    jobs = ((partial(mark, batch), part_of(advance, len(batch) / size)) for batch in _batches(world, subject, groups))
+    episodes, worst = list[Marks](), Worst(MOST_REPLAYS)
+    for marks, replays in (request.pool or Pool()).map(jobs):
+        episodes += marks
+        worst.join(replays)
     summary = {**subject.setup(request.sim, request.guard, request.seed), "leaderboard": version, **summarise(episodes)}
     summary["notes"] = [*_notes(summary, request), *subject.notes()]
     if request.results:
@@ -59,6 +62,24 @@ def evaluate(subject: Subject, request: Request, advance: Callable[[float], None
     if request.report:
         write_report(request.report, summary, episodes, worst)
     return Evaluation(summary, _tables(summary), outcomes(episodes))
+
+
+def _batches(world: type[TrafficWorld], subject: Subject, groups: Iterable[list[Episode]]) -> Iterator[list[Episode]]:
+    """What is marked in one go. It does not depend on the pool, so neither do the marks."""
+    for group in groups:
+        _require(world, subject, group)
+        if refused := [episode for episode in group if not isinstance(episode.scene, Scene)]:
+            yield refused
+        for batch in drivable(group, subject.robot.period):
+            yield from ([episode] for episode in batch) if world.most_worlds == 1 else [batch]
+
+
+def _mark(subject: Subject, request: Request, batch: Sequence[Episode], advance: Advance) -> tuple[list[Marks], Worst]:
+    assert request.leaderboard
+    worst, simulator = Worst(MOST_REPLAYS if request.report else 0), _simulator(request, _world(subject, request))
+    blank, one_done = {} if request.sim == CARLA else unscored(subject.spec), partial(advance, 1 / len(batch))
+    examiner = Examiner(subject, simulator, request.guard, request.leaderboard, one_done, worst.consider, blank)
+    return list(examiner.mark(batch)), worst
 
 
 def _refuse_misfits(subject: Subject, request: Request) -> None:

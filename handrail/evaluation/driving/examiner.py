@@ -63,9 +63,8 @@ class Examiner:
             if isinstance(episode.scene, Refused):
                 self.advance()
                 yield self._marks(episode, Verdict(ending=Ending.REFUSED, failure=episode.scene.reason))
-        usable = [episode for episode in episodes if not isinstance(episode.scene, Refused)]
-        for places in batches([scene_of(episode) for episode in usable], self.subject.robot.period):
-            yield from self._mark_batch([usable[place] for place in sorted(places)])
+        for batch in drivable(episodes, self.subject.robot.period):
+            yield from self._mark_batch(batch)
 
     def _mark_batch(self, episodes: Sequence[Episode]) -> list[Marks]:
         drives, marks = [], []
@@ -104,6 +103,13 @@ class Examiner:
             version=self.version,
             figures=drive.figures if drive and not verdict.failure else self.unscored,
         )
+
+
+def drivable(episodes: Sequence[Episode], period: float) -> Iterator[list[Episode]]:
+    """Those that were not refused, in the batches that are driven together."""
+    usable = [episode for episode in episodes if not isinstance(episode.scene, Refused)]
+    for places in batches([scene_of(episode) for episode in usable], period):
+        yield [usable[place] for place in sorted(places)]
 
 
 def _unsafe(verdict: Verdict) -> bool:

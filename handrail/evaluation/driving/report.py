@@ -29,6 +29,10 @@ class Worst:
             if len(self.replays) > self._count:
                 del self.replays[max(self.replays)]
 
+    def join(self, other: "Worst") -> None:
+        both = self.replays | other.replays
+        self.replays = {rank: both[rank] for rank in sorted(both)[: self._count]}
+
 
 def write_report(path: Path, summary: dict[str, Any], episodes: Sequence[Marks], worst: Worst) -> None:
     ranks = sorted(marks.rank for marks in episodes)[: len(summary["scenarios"])]

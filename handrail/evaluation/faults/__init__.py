@@ -2,13 +2,10 @@
 
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Any
 
 from handrail.evaluation.faults import clocks, operator, policy, process, sensors, time_outs, timing, transport
 from handrail.evaluation.faults.habits import Habits, habits_of
-from handrail.evaluation.faults.scenario import Scenario, inject
-from handrail.evaluation.pool import Advance
-from handrail.evaluation.subject import Subject
+from handrail.evaluation.faults.scenario import Scenario
 from handrail.formats import plugins
 from handrail.robots.robot import Robot
 
@@ -24,13 +21,6 @@ def scenarios(robot: Robot) -> list[Scenario]:
     found = {each.name: _suited(each, habits) for module in modules for each in module.scenarios(robot)}
     found |= {each.name: _suited(each, habits) for module in own for each in module.scenarios(robot)}
     return sorted(found.values(), key=lambda each: each.row or 99)
-
-
-def outcome_of(subject: Subject, name: str, seed: int, advance: Advance) -> dict[str, Any]:
-    """A job for a `Pool`. A scenario holds functions, so it goes by its name."""
-    outcome = inject(subject, next(each for each in scenarios(subject.robot) if each.name == name), seed)
-    advance(1.0)
-    return outcome.as_data()
 
 
 def _suited(scenario: Scenario, habits: Habits) -> Scenario:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from handrail.evaluation.margins.sweeps import Sweep, part_of, passes
-from handrail.evaluation.margins.trials import Advance, Pilot, Trial, run_trials
+from handrail.evaluation.margins.sweeps import Sweep, passes
+from handrail.evaluation.margins.trials import Pilot, Trial, run_trials
 from handrail.evaluation.margins.worlds import Worlds
+from handrail.evaluation.pool import Advance, part_of
 from handrail.formats.arrays import Array
 
 BUDGET, TRIFLE = 2.0, 0.15

@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from handrail.evaluation.margins.hardship import Hardships
 from handrail.evaluation.margins.levers import Noisier
 from handrail.evaluation.margins.search import search
-from handrail.evaluation.margins.sweeps import Sweep, compare, part_of, sweep
-from handrail.evaluation.margins.trials import Advance, Pilot
+from handrail.evaluation.margins.sweeps import Sweep, compare, sweep
+from handrail.evaluation.margins.trials import Pilot, Trial
 from handrail.evaluation.margins.worlds import Worlds
+from handrail.evaluation.pool import Advance, Pool, part_of
 from handrail.evaluation.subject import Subject
 from handrail.formats.margins import DELAY, Margins
 from handrail.robots.robot_file import robot_as_data
 
 SHAKING, TREMOR = 2.0, 0.01
 """A policy shakes once its chatter is this many times what it is without delay, and over this share of the range."""
+Trials = Mapping[str, dict[float, Trial]]
+"""By hardship and level: the part of some sweeps that can be sent to a worker."""
 
 
 @dataclass(frozen=True)
@@ -86,12 +90,39 @@ class Study:
         return replace(new, margins=kept + new.margins, noise=new.noise or earlier.noise, episodes=fewest)
 
 
-def study(subject: Subject, hardships: Hardships, episodes: int, seed: int, combine: bool, advance: Advance) -> Study:
-    worlds = Worlds(subject, hardships, episodes, seed)
+def study(
+    subject: Subject,
+    hardships: Hardships,
+    episodes: int,
+    seed: int,
+    combine: bool,
+    advance: Advance,
+    pool: Pool | None = None,
+) -> Study:
+    """The other pilots and the search build on the first sweep, but not on each other."""
+    worlds, pool = Worlds(subject, hardships, episodes, seed), pool or Pool()
     others = [Pilot.POLICY_ALONE, Pilot.BACKUP_ALONE, *[Pilot.RECKLESS] * (not hardships.no_promise)]
     unit = 1 / (3 + len(others) + 2 * combine)
-    sweeps = {Pilot.BOTH: sweep(worlds, part_of(advance, 3 * unit))}
-    for pilot in others:
-        sweeps[pilot] = compare(worlds, sweeps[Pilot.BOTH], pilot, part_of(advance, unit))
-    combination = search(worlds, sweeps[Pilot.BOTH], part_of(advance, 2 * unit)) if combine else None
-    return Study(subject, hardships, episodes, seed, sweeps, combination)
+    sweeps = {Pilot.BOTH: sweep(worlds, part_of(advance, 3 * unit), pool)}
+    guarded = _trials(sweeps[Pilot.BOTH])
+    searched = pool.submit(partial(_search, worlds, guarded), part_of(advance, 2 * unit)) if combine else None
+    compared = pool.map((partial(_compare, worlds, guarded, pilot), part_of(advance, unit)) for pilot in others)
+    sweeps |= {pilot: _sweeps(worlds, pilot, trials) for pilot, trials in zip(others, compared, strict=True)}
+    return Study(subject, hardships, episodes, seed, sweeps, pool.result(searched) if searched else None)
+
+
+def _compare(worlds: Worlds, guarded: Trials, pilot: Pilot, advance: Advance) -> Trials:
+    return _trials(compare(worlds, _sweeps(worlds, Pilot.BOTH, guarded), pilot, advance))
+
+
+def _search(worlds: Worlds, guarded: Trials, advance: Advance) -> dict[str, Any] | None:
+    return search(worlds, _sweeps(worlds, Pilot.BOTH, guarded), advance)
+
+
+def _trials(sweeps: Mapping[str, Sweep]) -> Trials:
+    return {name: each.trials for name, each in sweeps.items()}
+
+
+def _sweeps(worlds: Worlds, pilot: Pilot, trials: Trials) -> dict[str, Sweep]:
+    strict = not worlds.hardships.no_promise
+    return {each.name: Sweep(each, pilot, strict, trials[each.name]) for each in worlds.hardships.each}

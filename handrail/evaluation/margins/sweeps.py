@@ -6,8 +6,9 @@ from itertools import takewhile
 from typing import Any
 
 from handrail.evaluation.margins.hardship import Hardship
-from handrail.evaluation.margins.trials import Advance, Pilot, Trial, run_trials
+from handrail.evaluation.margins.trials import Pilot, Trial, run_trials
 from handrail.evaluation.margins.worlds import Worlds
+from handrail.evaluation.pool import Advance, Pool, part_of
 from handrail.formats.margins import DELAY, Margin
 
 PASSING = 0.9
@@ -88,7 +89,7 @@ class Sweep:
         }
 
 
-def sweep(worlds: Worlds, advance: Advance) -> dict[str, Sweep]:
+def sweep(worlds: Worlds, advance: Advance, pool: Pool) -> dict[str, Sweep]:
     """The policy behind the guard: every level of every hardship, and then more where it begins to fail."""
 
     def finer(each: Sweep) -> list[float]:
@@ -100,8 +101,8 @@ def sweep(worlds: Worlds, advance: Advance) -> dict[str, Sweep]:
 
     strict = not worlds.hardships.no_promise
     sweeps = {hardship.name: Sweep(hardship, Pilot.BOTH, strict) for hardship in worlds.hardships.each}
-    _extend(worlds, sweeps, lambda each: each.hardship.levels, part_of(advance, 0.7))
-    _extend(worlds, sweeps, finer, part_of(advance, 0.3))
+    _extend(worlds, sweeps, lambda each: each.hardship.levels, part_of(advance, 0.7), pool)
+    _extend(worlds, sweeps, finer, part_of(advance, 0.3), pool)
     return sweeps
 
 
@@ -131,12 +132,12 @@ def compare(worlds: Worlds, guarded: Mapping[str, Sweep], pilot: Pilot, advance:
     return sweeps
 
 
-def part_of(advance: Advance, share: float) -> Advance:
-    return lambda done: advance(share * done)
-
-
 def _extend(
-    worlds: Worlds, sweeps: Mapping[str, Sweep], choose: Callable[[Sweep], Sequence[float | None]], advance: Advance
+    worlds: Worlds,
+    sweeps: Mapping[str, Sweep],
+    choose: Callable[[Sweep], Sequence[float | None]],
+    advance: Advance,
+    pool: Pool | None = None,
 ) -> None:
     wanted = [
         (each, level)
@@ -145,5 +146,5 @@ def _extend(
         if level is not None and level not in each.trials
     ]
     pilot, conditions = next(iter(sweeps.values())).pilot, [{each.hardship.name: level} for each, level in wanted]
-    for (each, level), trial in zip(wanted, run_trials(worlds, pilot, conditions, advance), strict=True):
+    for (each, level), trial in zip(wanted, run_trials(worlds, pilot, conditions, advance, pool=pool), strict=True):
         each.trials[level] = trial

@@ -1,8 +1,9 @@
 """Running one pilot through the same episodes under many conditions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.stats import t as student
 
 from handrail.evaluation.episodes import BATCH, BATCH_STEPS, LOST
 from handrail.evaluation.margins.worlds import Conditions, Worlds
+from handrail.evaluation.pool import Advance, Pool, part_of
 from handrail.evaluation.summary import share
 from handrail.formats.arrays import Array
 from handrail.robots.robot import Robot
@@ -18,8 +20,6 @@ from handrail.safety.conduct import QUICKEST_TREND, TREND_TIME
 
 HAND_OVER = 1.0
 """s for which the policy sets the robot in motion, before the backup is left alone with it."""
-
-Advance = Callable[[float], None]
 
 
 class Pilot(Enum):
@@ -90,7 +90,12 @@ class Chatter:
 
 
 def run_trials(
-    worlds: Worlds, pilot: Pilot, conditions: Sequence[Conditions], advance: Advance, rewarded: bool = False
+    worlds: Worlds,
+    pilot: Pilot,
+    conditions: Sequence[Conditions],
+    advance: Advance,
+    rewarded: bool = False,
+    pool: Pool | None = None,
 ) -> list[Trial]:
     """`advance` is told shares of the work, which add up to one."""
     task = worlds.task
@@ -98,9 +103,11 @@ def run_trials(
     most = 1 if task.cameras else max(1, min(BATCH, BATCH_STEPS // task.episode_steps) // worlds.episodes)
     batches = [conditions[first : first + most] for first in range(0, len(conditions), most)]
     trials: list[Trial] = []
-    for batch in batches:
-        part = len(batch) / len(conditions)
-        whole = _run(worlds, pilot, batch, lambda done, part=part: advance(part * done), rewarded)  # type: ignore[misc]
+    jobs = (
+        (partial(_run, worlds, pilot, batch, rewarded=rewarded), part_of(advance, len(batch) / len(conditions)))
+        for batch in batches
+    )
+    for batch, whole in zip(batches, (pool or Pool()).map(jobs), strict=True):
         trials += map(Trial._make, zip(*(np.split(values, len(batch)) for values in whole), strict=True))
     if not conditions:
         advance(1.0)

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from handrail.evaluation.margins.hardship import Hardship, Hardships
+from handrail.evaluation.margins.hardship import Hardship, Hardships, hardships
 from handrail.evaluation.margins.levers import Dose, Lever
 from handrail.evaluation.subject import Subject
 from handrail.formats.signals import Signals
@@ -49,6 +50,10 @@ class Worlds:
 
     def __init__(self, subject: Subject, hardships: Hardships, episodes: int, *seed: int) -> None:
         self.subject, self.hardships, self.episodes, self.seed = subject, hardships, episodes, seed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Hardships hold functions, so a worker looks them up again by name."""
+        return _by_name, (self.subject, [each.name for each in self.hardships.each], self.episodes, self.seed)
 
     @cached_property
     def _original(self) -> tuple[Env, tuple[Signals, Tensor, Tensor]]:
@@ -92,6 +97,11 @@ class Worlds:
             own.copy_(state if own.shape == state.shape else copied(state))
         starts = {name: copied(value) for name, value in start.items()}
         env.begin(torch.ones(env.task.count, dtype=torch.bool), starts, copied(draws), copied(seeds))
+
+
+def _by_name(subject: Subject, names: Sequence[str], episodes: int, seed: Sequence[int]) -> Worlds:
+    kind = hardships(subject.robot)
+    return Worlds(subject, kind._replace(each=[each for each in kind.each if each.name in names]), episodes, *seed)
 
 
 def _share_surroundings(original: Task, larger: Task) -> None:

@@ -91,7 +91,7 @@ def _run(name: str, arguments: list[str]) -> int:
     # With --json, whatever is printed for people goes to standard error.
     with redirect_stdout(sys.stderr if options.json else sys.stdout):
         result, status = module.run(options)
-    if options.json:
+    if options.json and result:  # Under torchrun, only the first rank has one.
         print(json.dumps(result, indent=2, allow_nan=False))
     sys.stdout.flush()
     return int(status)

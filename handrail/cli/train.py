@@ -21,6 +21,8 @@ from handrail.robots.robot_file import load_robot
 from handrail.zoo import locate
 
 if TYPE_CHECKING:
+    import torch
+
     from handrail.policies.checkpoint import Checkpoint, Run
     from handrail.policies.training import Progress, Training
 
@@ -84,12 +86,23 @@ def run(options: Options) -> Result:
     require_between("--threads", options.threads, 1, 256)
     import torch
 
-    from handrail.policies import run_folder
-    from handrail.tasks.devices import choose_device
+    from handrail.policies import ranks, run_folder
 
     torch.set_num_threads(options.threads)
-    saved = run_folder.saved_run(options.out) if options.resume else None
-    wanted = _resolve(options, saved)
+    with ranks.joined(options.device) as device:
+        # The first rank reads the files, so the others' machines need none of them.
+        saved = ranks.from_first(lambda: run_folder.saved_run(options.out) if options.resume else None)
+        wanted = ranks.from_first(lambda: _resolve(options, saved))
+        if ranks.index():
+            return Result({}, 0 if run_folder.train(wanted, options.out, device, saved).policy else 130)
+        return _train_and_report(options, wanted, saved, device, started)
+
+
+def _train_and_report(
+    options: Options, wanted: "Run", saved: "Checkpoint | None", device: "torch.device", started: float
+) -> Result:
+    from handrail.policies import ranks, run_folder
+
     warned, tally = 0, {"episodes": 0, "violations": 0}
     learned: dict[str, Any] = {"warnings": []} if wanted.settings.learns_reward else {}
 
@@ -116,20 +129,21 @@ def run(options: Options) -> Result:
                     where = ", ".join(map(str, worlds[:8])) + ", ..." * (len(worlds) > 8)
                     print(f"Step {trainer.steps}: the {term} of world {where} was not finite; reset.", file=sys.stderr)
 
-        notes = {"command": _command(options, wanted)}
-        device = choose_device(options.device)
+        notes = {"command": _command(options, wanted)} | ({"ranks": ranks.count()} if ranks.count() > 1 else {})
         outcome = run_folder.train(wanted, options.out, device, saved, watch, notes, partial(bar.advance, preparing))
 
     if outcome.policy:
         print(f"Trained for {outcome.steps:,} steps in {outcome.train_seconds:.1f} s. Wrote {outcome.policy}")
     else:
-        again = shlex.join(["handrail", "train", wanted.task, "--out", str(options.out), "--resume"])
+        again = "torchrun ... -m " * (ranks.count() > 1)
+        again += shlex.join(["handrail", "train", wanted.task, "--out", str(options.out), "--resume"])
         print(f"Saved at step {outcome.steps:,}. Continue with: {again}")
     data = {
         "steps": outcome.steps,
         "train_seconds": outcome.train_seconds,
         "total_seconds": time.perf_counter() - started,
         "policy": str(outcome.policy) if outcome.policy else None,
+        "ranks": ranks.count(),
         "non_finite_events": warned,
         **tally,
         **learned,
@@ -192,7 +206,7 @@ def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
             raise UserError(
                 f"--resume: the run in {options.out} has another {', '.join(changed)}. Only --steps may change"
             )
-        if settings.steps <= checkpoint.steps - settings.learner.batch:
+        if settings.steps < saved.settings.steps and settings.steps <= checkpoint.steps - settings.learner.batch:
             raise UserError(f"--steps {settings.steps}: the run in {options.out} has already done {checkpoint.steps}")
     return Run(options.task, robot, settings, files)
 

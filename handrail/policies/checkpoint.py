@@ -1,6 +1,7 @@
 """Checkpoints: one safetensors file with the run's whole state, and JSON that says which run it is. No pickle."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,9 @@ from handrail.formats.training import TrainSettings
 from handrail.robots.robot import Robot
 from handrail.robots.robot_file import robot_as_data, robot_from_data
 
-FORMAT = 1
-KEY, FILE = "handrail", "file."
+FORMAT = 2
+"""It adds the states of further ranks. One process still writes format 1, which earlier releases read."""
+KEY, FILE, RANK = "handrail", "file.", "rank.{}."
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Checkpoint:
     tensors: dict[str, Tensor]
     curve: list[dict[str, float]]
     train_seconds: float
+    further_ranks: Sequence[dict[str, Tensor]] = ()
+    """Under torchrun, `tensors` are the first rank's, and these the others'."""
 
     @property
     def steps(self) -> int:
@@ -51,7 +55,7 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         record = {
-            "format": FORMAT,
+            "format": FORMAT if self.further_ranks else 1,
             "task": self.run.task,
             "robot": robot_as_data(self.run.robot),
             "settings": as_data(self.run.settings),
@@ -59,7 +63,10 @@ class Checkpoint:
             "curve": self.curve,
             "train_seconds": self.train_seconds,
         }
-        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in self.tensors.items()}
+        tensors = dict(self.tensors)
+        for rank, state in enumerate(self.further_ranks, 1):
+            tensors |= {RANK.format(rank) + name: tensor for name, tensor in state.items()}
+        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
         for name, content in self.run.files.items():
             tensors[FILE + name] = torch.frombuffer(bytearray(content), dtype=torch.uint8)
         write_atomically(path, safetensors.torch.save(tensors, {KEY: json.dumps(record)}))
@@ -71,12 +78,18 @@ class Checkpoint:
                 record: dict[str, Any] = json.loads(file.metadata()[KEY])
                 require_format(record["format"], FORMAT)
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            stored = [name for name in tensors if name.startswith(FILE)]
-            files = {name.removeprefix(FILE): tensors.pop(name).numpy().tobytes() for name in stored}
+            files = {name: content.numpy().tobytes() for name, content in _take(tensors, FILE).items()}
+            further: list[dict[str, Tensor]] = []
+            while state := _take(tensors, RANK.format(1 + len(further))):
+                further.append(state)
             robot, settings = robot_from_data(record["robot"]), parse(TrainSettings, record["settings"])
             run = Run(record["task"], robot, settings, files)
-            return cls(run, record["device_type"], tensors, record["curve"], record["train_seconds"])
+            return cls(run, record["device_type"], tensors, record["curve"], record["train_seconds"], further)
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
         except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
             raise UserError(f"{path}: cut off, damaged or not a Handrail checkpoint ({error})") from None
+
+
+def _take(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}

@@ -7,7 +7,7 @@ exchange messages, on the CPU. Outside `joined` there is one rank, and each func
 import gc
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -114,6 +114,14 @@ def to_first(value: Value) -> list[Value]:
     return values
 
 
+@torch.no_grad()
+def equalise(weights: Sequence[Tensor]) -> None:
+    """Give every rank the first one's `weights`."""
+    if count() > 1:
+        for own, first in zip(weights, from_first(lambda: [weight.cpu() for weight in weights]), strict=True):
+            own.copy_(first)
+
+
 def orphaned() -> bool:
     """Whether torchrun was killed. Its ranks outlive it, and would keep the run's folder locked."""
     return _team is not None and os.getppid() != _team.launcher
@@ -130,7 +138,7 @@ def joined(device_name: str) -> Iterator[torch.device]:
     _connect()
     _team = team
     try:
-        device = _own_device(device_name)
+        device = own_device(device_name)
         if len(set(exchange(device.type))) > 1:
             raise UserError(f"--device {device_name}: some ranks have a GPU and some have none. Use --device cpu")
         if device.type == "cuda":
@@ -153,8 +161,9 @@ def joined(device_name: str) -> Iterator[torch.device]:
     finally:
         _team = None
         # NCCL does not close while a peer is missing or a CUDA graph holds it, as an error's traceback may.
-        if team.in_step or not team.gpus:
+        if team.gpus:
             gc.collect()
+        if team.in_step or not team.gpus:
             dist.destroy_process_group()
 
 
@@ -168,7 +177,7 @@ def _connect() -> None:
         raise RunError(f"the ranks cannot reach each other: {str(error).splitlines()[0]}") from None
 
 
-def _own_device(name: str) -> torch.device:
+def own_device(name: str) -> torch.device:
     device, here, gpus = choose_device(name), int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
     if device.type == "cpu" or here == 1:
         return device

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 from handrail.formats.errors import RunError, UserError
 from handrail.formats.files import write_atomically
 from handrail.formats.training import train_settings_text
+from handrail.policies import ranks
 from handrail.policies.checkpoint import Checkpoint, Run
 from handrail.policies.run_files import CHECKPOINT, LOGS, POLICY, ROBOT, SETTINGS
 from handrail.policies.trainer import Trainer
@@ -55,46 +56,74 @@ def train(
     notes: dict[str, Any] | None = None,
     preparing: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
-    """Train until `run.settings.steps`. Ctrl-C or SIGTERM finishes the iteration, saves, and returns."""
-    if resume is None:
+    """Train until `run.settings.steps`. Ctrl-C or SIGTERM finishes the iteration, saves, and returns.
+
+    Of several ranks, only the first touches the folder.
+    """
+    writes = not ranks.index()
+    if writes and resume is None:
         require_unused(folder)
     trainer = _trainer(run, device, resume)
-    with claimed(folder), ExitStack() as stack:
-        if resume is None:
-            require_unused(folder)  # Another run may have begun while this one was being built.
-        else:
+    with claimed(folder) if writes else nullcontext(), ExitStack() as stack:
+        if resume:
             trainer.restore(resume)
+        elif writes:
+            require_unused(folder)  # Another run may have begun while this one was being built.
         stack.enter_context(trainer.prepared(preparing))
-        interrupts = stack.enter_context(deferred_interrupts(1))
-        trainer.checkpoint().save(folder / CHECKPOINT)
-        write_atomically(folder / SETTINGS, train_settings_text(run.settings).encode())
-        write_atomically(folder / ROBOT, robot_file_text(run.robot).encode())
-
-        # `purge_step` hides whatever a killed run had logged after its last checkpoint.
-        with SummaryWriter(str(folder / LOGS), purge_step=trainer.steps + 1) as logs:
-            saved = time.monotonic()
-            while trainer.steps < run.settings.steps and not interrupts:
-                progress = trainer.iterate()
-                if not all(torch.isfinite(weight).all() for weight in trainer.learner.parameters()):
-                    raise RunError(f"training diverged at step {trainer.steps}; the last checkpoint is unharmed")
+        # A rank may get one signal three times: from a scheduler, passed on by torchrun, and when another rank ends.
+        interrupts = stack.enter_context(deferred_interrupts(1 if ranks.count() == 1 else 3))
+        _save(trainer, folder)
+        if writes:
+            write_atomically(folder / SETTINGS, train_settings_text(run.settings).encode())
+            write_atomically(folder / ROBOT, robot_file_text(run.robot).encode())
+            # `purge_step` hides whatever a killed run had logged after its last checkpoint.
+            logs = stack.enter_context(SummaryWriter(str(folder / LOGS), purge_step=trainer.steps + 1))
+        for progress in _iterations(trainer, folder, interrupts):
+            if writes:
                 for name, value in progress.statistics.items():
                     logs.add_scalar(f"train/{name}", value, trainer.steps)
-                watch(trainer, progress)
-                if time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    trainer.checkpoint().save(folder / CHECKPOINT)
-                    saved = time.monotonic()
-        trainer.checkpoint().save(folder / CHECKPOINT)
+            watch(trainer, progress)
+        _save(trainer, folder)
         if trainer.steps < run.settings.steps:
             return Outcome(trainer.steps, trainer.train_seconds, None)
         try:
-            trainer.export(folder / POLICY, notes or {})
+            if writes:
+                trainer.export(folder / POLICY, notes or {})
         except RunError as error:
             raise RunError(f"{error}\nThe training is saved in {folder}; --resume tries the export again") from None
     return Outcome(trainer.steps, trainer.train_seconds, folder / POLICY)
 
 
+def _iterations(trainer: Training, folder: Path, interrupts: list[int]) -> Iterator[Progress]:
+    """With checkpoints between them. Any rank may ask for one, or for the end."""
+    saved = time.monotonic()
+    while trainer.steps < trainer.run.settings.steps:
+        wishes = ranks.exchange((bool(interrupts) or ranks.orphaned(), time.monotonic() - saved > CHECKPOINT_SECONDS))
+        stop, save = map(any, zip(*wishes, strict=True))
+        if stop:
+            return
+        if save:
+            _save(trainer, folder)
+            saved = time.monotonic()
+        progress = trainer.iterate()
+        if not all(torch.isfinite(weight).all() for weight in trainer.learner.parameters()):
+            raise RunError(f"training diverged at step {trainer.steps}; the last checkpoint is unharmed")
+        yield progress
+
+
+def _save(trainer: Training, folder: Path) -> None:
+    checkpoint = trainer.checkpoint()
+    if not ranks.index():
+        checkpoint.save(folder / CHECKPOINT)
+    ranks.meet()
+
+
 def _trainer(run: Run, device: torch.device, resume: Checkpoint | None) -> Training:
-    if not issubclass(find_task(run.task), InstructedTask):
+    instructed = issubclass(find_task(run.task), InstructedTask)
+    if ranks.count() > 1 and (instructed or run.settings.learns_reward):
+        what = f"{run.task}, a task with instructions," if instructed else "--reward with a reward file"
+        raise UserError(f"{what} trains in one process only. Start it without torchrun")
+    if not instructed:
         return Trainer(run, device, resume.shown_steps if resume else None)
     from handrail.policies.vla.trainer import VlaTrainer  # It imports pyarrow, MuJoCo and scipy, which are slow.
 

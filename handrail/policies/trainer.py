@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
 
+from handrail.policies import ranks, shares
 from handrail.policies.assembly import make_learner, make_policy, prepare
 from handrail.policies.capture import Captured
-from handrail.policies.checkpoint import Run
+from handrail.policies.checkpoint import Checkpoint, Run
 from handrail.policies.policy import Policy
 from handrail.policies.ppo import PPO
 from handrail.policies.sac import SAC
@@ -28,12 +30,15 @@ class Trainer(Training):
 
     def __init__(self, run: Run, device: torch.device, shown_steps: int | None = None) -> None:
         super().__init__(run, device)
-        task = find_task(run.task)(run.robot, run.settings.learner.worlds, self.generator)
-        self.policy = make_policy(run, task)
-        self.learner = make_learner(run, task, self.policy, shown_steps)
+        own = replace(run, settings=shares.own_settings(run.settings))
+        task = find_task(run.task)(run.robot, own.settings.learner.worlds, self.generator)
+        self.policy = make_policy(own, task)
+        self.learner = make_learner(own, task, self.policy, shown_steps)
+        ranks.equalise(list(self.learner.parameters()))
         # A policy file runs on the host, which a CUDA graph cannot wait for.
-        hosted = run.files.keys() & {"base", "guide"}
-        self._iterate = self.learner.iterate if hosted else Captured(self.learner.iterate, self.generator)
+        hosted = run.files.keys() & {"base", "guide"} or not self.learner.collector.env.world.capturable
+        self._collect = self.learner.collect if hosted else Captured(self.learner.collect, self.generator)
+        self._learn = Captured(self.learner.learn, self.generator)
         self._tutor: Tutor | None = None
 
     @contextmanager
@@ -49,9 +54,10 @@ class Trainer(Training):
             yield
 
     def _advance(self) -> tuple[Progress, int]:
-        if not self.steps:
-            prepare(self.learner.collector)
-        result = self._iterate()
+        with ranks.pooling():
+            if not self.steps:
+                prepare(self.learner.collector)
+            result = self._learn(self._collect())
         # One read from the device for the whole iteration.
         flags = [worlds.any() for worlds in result.faults.values()]
         numbers = torch.stack([value.float() for value in (*result.statistics.values(), *flags)]).tolist()
@@ -60,7 +66,20 @@ class Trainer(Training):
         faults = {term: worlds.nonzero()[:, 0].tolist() for (term, worlds), found in flagged if found}
 
         tuition, warnings = self._tutor.tend() if self._tutor else ({}, [])
-        return Progress(statistics | tuition, faults, warnings), self.steps + self.run.settings.learner.batch
+        progress, own = Progress(statistics | tuition, faults, warnings), self.learner.settings
+        return shares.pooled(progress, own.worlds), self.steps + own.batch * ranks.count()
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        saved, collector = [checkpoint.tensors, *checkpoint.further_ranks], self.learner.collector
+        if len(saved) == ranks.count():
+            super().restore(replace(checkpoint, tensors=saved[ranks.index()]))
+            return
+        # No saved random stream is this rank's. Without a device, it gets a new one.
+        super().restore(replace(checkpoint, tensors=shares.regrouped(saved, self._state()), device_type=""))
+        if self.steps:
+            prepare(collector)
+        if collector.guide:
+            collector.guide.reset(torch.ones_like(collector.ended))
 
     def _state(self) -> dict[str, torch.Tensor]:
         return self.learner.state_dict()

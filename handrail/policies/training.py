@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from handrail.formats.errors import UserError
 from handrail.formats.settings import as_data
+from handrail.policies import ranks
 from handrail.policies.checkpoint import Checkpoint, Run
 from handrail.tasks.env import Purpose, seeded_generator
 
@@ -36,7 +37,8 @@ class Training(ABC):
     learner: nn.Module
 
     def __init__(self, run: Run, device: torch.device) -> None:
-        self.run, self.generator = run, seeded_generator(Purpose.TRAINING, run.settings.seed, device=device)
+        self.run = run
+        self.generator = seeded_generator(Purpose.TRAINING, run.settings.seed, ranks.index(), device=device)
         self.steps, self.train_seconds = 0, 0.0
         self.curve: list[dict[str, float]] = []
 
@@ -56,8 +58,11 @@ class Training(ABC):
             self.curve = curve[::2]
 
     def checkpoint(self) -> Checkpoint:
-        tensors = {**self._state(), "generator": self.generator.get_state()}
-        return Checkpoint(self.run, self.generator.device.type, tensors, self.curve, self.train_seconds)
+        """Every rank must ask for it. Only the first one's is whole."""
+        tensors = {name: tensor.cpu() for name, tensor in self._state().items()}
+        tensors["generator"] = self.generator.get_state()
+        further = ranks.to_first(tensors)[1:]
+        return Checkpoint(self.run, self.generator.device.type, tensors, self.curve, self.train_seconds, further)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         tensors = dict(checkpoint.tensors)

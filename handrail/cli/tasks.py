@@ -17,7 +17,7 @@ def run(options: Options) -> Result:
     rows = [
         {
             "name": name,
-            "summary": entry.load().summary,
+            "summary": plugins.constant(entry, "summary"),
             "zoo": zoo.PREFIX + name if zoo.PREFIX + name in trained else None,
         }
         for name, entry in tasks.items()

@@ -149,7 +149,7 @@ class Quadrotor(Robot):
         xp, (x, y, z) = namespace(truth["position"]), truth["position"].T
         fence = self.fence
         gaps = [x - fence.x.low, y - fence.y.low, z - fence.z.low, fence.x.high - x, fence.y.high - y, fence.z.high - z]
-        return xp.amin(xp.stack(gaps), 0)
+        return xp.amin(xp.stack(gaps, -1), -1)
 
     def breached(self, truth: Signals, parking: Array) -> Array:
         """A landing passes through the floor on purpose, so there only its speed and the other faces count."""

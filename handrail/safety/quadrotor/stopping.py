@@ -44,12 +44,12 @@ class StoppingModel:
         # The backup eases off as the craft slows, which adds a little distance for each m/s.
         self._easing = 0.25 / constant(envelope.velocity_gains, like)
 
-        # Arrays (2, 1, 3) hold the upper and the lower face of the fence on each axis.
+        # Arrays (2, 3) hold the upper and the lower face of the fence on each axis.
         level = envelope.sideways - envelope.wind_push
-        self._braking = constant([[[level, level, envelope.downward]], [[level, level, envelope.upward]]], like)
-        self._outwards, self._faces = constant([[[1]], [[-1]]], like), constant([[fence.high], [fence.low]], like)
+        self._braking = constant([[level, level, envelope.downward], [level, level, envelope.upward]], like)
+        self._outwards, self._faces = constant([[1], [-1]], like), constant([fence.high, fence.low], like)
         self._doubt = constant([0, 0, LIFT_DOUBT], like)
-        self._sag = constant([[[0, 0, 0]], [[0, 0, TURNING_SAG]]], like)
+        self._sag = constant([[0, 0, 0], [0, 0, TURNING_SAG]], like)
         self._level = constant([1, 1, 0], like)
         self._rates_to_swing = constant([[0, -1, 0], [1, 0, 0], [0, 0, 0]], like)
 
@@ -60,7 +60,8 @@ class StoppingModel:
         likely_axis = self._swung_axis(craft, sent_rates, self._likely_turn_time)
         acceleration = self._estimator.acceleration(craft, thrust, likely_axis)
         travel = self._travel(craft, thrust, sent_rates)
-        upper, lower = self._outwards * (self._faces - craft.position) - travel - self._envelope.allowance
+        room = self._outwards * (self._faces - craft.position[:, None]) - travel - self._envelope.allowance
+        upper, lower = room[:, 0], room[:, 1]
         columns = [
             1 - norm(craft.rates_b[:, :2]) / (SPIN_LIMIT * self._rate_limit),
             limits.speed - norm(craft.velocity + self._envelope.turn_time * acceleration),
@@ -76,8 +77,8 @@ class StoppingModel:
 
         Twice, because the backup holds clear of the fence by itself, but knows no way round a point.
         """
-        beyond = self._outwards * (point - craft.position) - self._travel(craft, craft.thrust, craft.sent_rates)
-        return norm(namespace(point).amax(beyond, 0).clip(0.0, None)) - 2 * self._envelope.allowance
+        beyond = self._towards(point - craft.position) - self._travel(craft, craft.thrust, craft.sent_rates)
+        return norm(namespace(point).amax(beyond, 1).clip(0.0, None)) - 2 * self._envelope.allowance
 
     def ringing(self, craft: Craft, intervening: Array) -> Array:
         """(batch, 1) the fading peak of the spin during interventions, in rate limits.
@@ -94,8 +95,8 @@ class StoppingModel:
         return _unit(craft.rotation[:, :, 2] + (seconds + craft.age) * swing_w)
 
     def _travel(self, craft: Craft, thrust: Array, sent_rates: Array) -> Array:
-        """(2, batch, 3) m that the craft may still move towards each face."""
-        xp, outwards = namespace(thrust), self._outwards
+        """(batch, 2, 3) m that the craft may still move towards each face."""
+        xp, towards = namespace(thrust), self._towards
         axis_w = self._swung_axis(craft, sent_rates, self._worst_turn_time)
         spin, sent_spin = craft.rates_b[:, :2] / self._rate_limit, sent_rates[:, :2] / self._rate_limit
         agitation = (dot(spin, spin) + dot(sent_spin, sent_spin)) / 2
@@ -110,14 +111,18 @@ class StoppingModel:
         boost = 1.5 * (backup_force - force).clip(0.0, None) * axis_w * self._level
         # A turn away from a face is not counted on until it has happened.
         unturned = force * (craft.rotation[:, :, 2] - axis_w)
-        worse = (outwards * boost).clip(0.0, None) + (outwards * unturned).clip(0.0, None)
-        approach = outwards * peak + reaction * (worse + self._doubt + self._sag * agitation)
+        worse = towards(boost).clip(0.0, None) + towards(unturned).clip(0.0, None)
+        approach = towards(peak) + reaction[:, None] * (worse + self._doubt + self._sag * agitation[:, None])
 
         # Level braking is shared between x and y, so the whole level speed sets how long it takes.
         level_speed = norm((peak + reaction * boost)[:, :2])
         speed = xp.concatenate([level_speed, level_speed, abs(peak[:, 2:])], -1)
-        braking = approach.clip(0.0, None) * (speed / (2 * self._braking) + self._easing)
-        return ((outwards * craft.velocity + approach) / 2 * reaction + braking).clip(0.0, None)
+        braking = approach.clip(0.0, None) * (speed[:, None] / (2 * self._braking) + self._easing)
+        return ((towards(craft.velocity) + approach) / 2 * reaction[:, None] + braking).clip(0.0, None)
+
+    def _towards(self, vector_w: Array) -> Array:
+        """(batch, 2, 3) its part towards each face."""
+        return self._outwards * vector_w[:, None]
 
 
 def _unit(vector: Array) -> Array:

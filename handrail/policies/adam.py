@@ -1,6 +1,6 @@
 """Adam with gradient clipping."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -26,8 +26,10 @@ class Adam:
                 owner.register_buffer(f"adam_{index}_{name}", value)
 
     def descend(self, loss: Tensor, rate: Tensor) -> None:
+        self.follow(torch.autograd.grad(loss, self._weights, materialize_grads=True), rate)
+
+    def follow(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         """One step, on the mean gradient of all ranks, cut to a length of at most `max_gradient`."""
-        gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
         # The kernel scales gradients in place, and autograd may give two weights the same tensor. So it gets a copy.
         flat = ranks.mean(torch.cat([gradient.flatten() for gradient in gradients]))
         parts = flat.split([weight.numel() for weight in self._weights])

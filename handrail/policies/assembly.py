@@ -1,5 +1,6 @@
 """From a run's settings to its policy and its learner. Every option is joined to the others here, and only here."""
 
+import sys
 from pathlib import Path
 
 import torch
@@ -21,8 +22,10 @@ from handrail.policies.residual import Residual
 from handrail.policies.rollout import Collector
 from handrail.policies.sac import SAC
 from handrail.rewards.learned import LearnedReward
+from handrail.sim.fusion.tape import Unrepeatable
 from handrail.tasks.env import Env
 from handrail.tasks.rules import SpecCost, require_fit
+from handrail.tasks.small_fleet import LARGE_FLEET
 from handrail.tasks.task import Task
 
 
@@ -52,9 +55,19 @@ def make_learner(run: Run, task: Task, policy: Policy, shown_steps: int | None =
     constrained = settings.cost.limit is not None
     objective = Objective(settings.reward, constrained, SpecCost(spec, task) if spec else None, _learned(run, env))
     collector = Collector(env, policy, objective, guide, smooth=settings.algo == "sac")
+    if _worth_fusing(run, task):
+        try:
+            collector.fuse()
+        except Unrepeatable as reason:
+            print(f"The task cannot be fused, so training is slower: {reason}.", file=sys.stderr)
     if settings.algo == "sac":
         return SAC(collector, settings.sac, settings.cost, _demonstrations(run, task, policy, shown_steps))
     return ConstrainedPPO(collector, settings.ppo, settings.cost) if constrained else PPO(collector, settings.ppo)
+
+
+def _worth_fusing(run: Run, task: Task) -> bool:
+    """A policy file, a rule's monitor and a learned reward each work outside torch."""
+    return run.settings.fuse and not run.files and (task.device.type == "cuda" or task.count >= LARGE_FLEET)
 
 
 def _learned(run: Run, env: Env) -> LearnedReward | None:

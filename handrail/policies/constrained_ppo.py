@@ -20,8 +20,8 @@ class ConstrainedPPO(PPO):
         self.cost_optimiser = nn.Module()
         self._cost_adam = Adam(self.cost_optimiser, self.cost_critic.parameters(), settings.max_gradient)
 
-    def iterate(self) -> Iteration:
-        statistics, faults = super().iterate()
+    def learn(self, rollout: Rollout) -> Iteration:
+        statistics, faults = super().learn(rollout)
         return Iteration({**statistics, "cost": self.lagrangian.cost, "cost_price": self.lagrangian.price}, faults)
 
     def _merit(self, gains: Tensor, rollout: Rollout, views: Tensor, usable: Tensor) -> Tensor:

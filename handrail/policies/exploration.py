@@ -1,12 +1,7 @@
 """The noise on a learner's actions. Each value is standard normal; the policy's `log_std` scales it."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
-
-Noise = Callable[[int, Tensor], Tensor]
-"""(worlds, actions), from a step's place in its rollout and its features."""
 
 
 class WhiteNoise(nn.Module):
@@ -14,11 +9,15 @@ class WhiteNoise(nn.Module):
 
     def __init__(self, worlds: int, actions: int, generator: torch.Generator) -> None:
         super().__init__()
-        self._shape, self._generator = (worlds, actions), generator
+        self.shape, self._generator = (worlds, actions), generator
 
-    def forward(self, steps: int) -> Noise:
-        drawn = torch.randn(steps, *self._shape, generator=self._generator, device=self._generator.device)
-        return lambda step, features: drawn[step]
+    def draws(self, steps: int) -> Tensor:
+        """(steps, *shape) for one rollout."""
+        return torch.randn(steps, *self.shape, generator=self._generator, device=self._generator.device)
+
+    def at(self, features: Tensor, draws: Tensor) -> Tensor:
+        """(worlds, actions) the noise, from one step's features and draws."""
+        return draws
 
 
 class SmoothNoise(nn.Module):
@@ -31,13 +30,12 @@ class SmoothNoise(nn.Module):
 
     def __init__(self, worlds: int, actions: int, features: int, generator: torch.Generator) -> None:
         super().__init__()
-        self._shape, self._generator = (worlds, self.WIDTH, actions), generator
+        self.shape, self._generator = (worlds, self.WIDTH, actions), generator
         self.mixing = nn.Buffer(self._normal(features, self.WIDTH) / features**0.5)
         self.offset = nn.Buffer(self._normal(self.WIDTH))
 
-    def forward(self, steps: int) -> Noise:
-        draws = self._normal(*self._shape)
-        return lambda step, features: self.at(features, draws)
+    def draws(self, steps: int) -> Tensor:
+        return self._normal(*self.shape).expand(steps, *self.shape)
 
     def at(self, features: Tensor, draws: Tensor) -> Tensor:
         """The function that the standard normal `draws` (worlds, WIDTH, actions) stand for."""

@@ -1,10 +1,11 @@
 """Proximal policy optimisation (Schulman et al., 2017), with a critic that sees more than the actor.
 
 An iteration has fixed shapes, changes its state only in place and reads nothing back from the device, so that
-on CUDA it can be captured whole.
+on CUDA its two halves can be captured.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from handrail.formats.training import PPOSettings
 from handrail.policies import ranks
 from handrail.policies.adam import Adam
 from handrail.policies.rollout import Collector, Iteration, Rollout
+from handrail.policies.side_by_side import SideBySide
 from handrail.tasks.env import Env
 from handrail.tasks.networks import network_for
 
@@ -60,12 +62,18 @@ class PPO(nn.Module):
         self.critic = network_for(task, [collector.view_size, *settings.critic_hidden, 1], 1.0)
         self._rate = torch.tensor(settings.learning_rate, device=task.device)
         self._adam = Adam(self, [*collector.policy.parameters(), *self.critic.parameters()], settings.max_gradient)
+        self._both = SideBySide(task.device, settings.batch // settings.minibatches)
 
     def iterate(self) -> Iteration:
+        return self.learn(self.collect())
+
+    def collect(self) -> Rollout:
+        set_difficulty(self.collector.env, self.settings, self.steps)
+        return self.collector.collect(self.settings.horizon)
+
+    def learn(self, rollout: Rollout) -> Iteration:
         settings, env = self.settings, self.collector.env
-        set_difficulty(env, settings, self.steps)
         self._rate.copy_(settings.learning_rate / (1 + self.steps / settings.decay_steps))
-        rollout = self.collector.collect(settings.horizon)
         views, usable = rollout.screened()
         for minibatch in self._minibatches(self._samples(rollout, views, usable), settings.epochs):
             losses = self._update(*minibatch)
@@ -78,13 +86,13 @@ class PPO(nn.Module):
         settings, task = self.settings, self.collector.env.task
         for _ in range(epochs):
             order = torch.rand(settings.batch, generator=task.generator, device=task.device).argsort()
-            shuffled = [column.index_select(0, order).chunk(settings.minibatches) for column in columns]
-            yield from zip(*shuffled, strict=True)
+            for chosen in order.chunk(settings.minibatches):
+                yield tuple(column.index_select(0, chosen) for column in columns)
 
     @torch.no_grad()
     def _samples(self, rollout: Rollout, views: Tensor, usable: Tensor) -> list[Tensor]:
         """The arguments of `_update`, for all steps."""
-        settings, values, weights = self.settings, self.critic(views)[..., 0], _weights(usable)
+        settings, values, weights = self.settings, self._values(views), _weights(usable)
         rewards = rollout.rewards - settings.smoothness * rollout.change - settings.guard_penalty * rollout.correction
         rewards = torch.where(usable, rewards, 0.0)
         gains = advantages(rewards, values, rollout.failed, usable, settings.gamma, settings.gae_lambda)
@@ -94,6 +102,15 @@ class PPO(nn.Module):
         columns = [views[:-1], actions, log_density, weights * merit, gains + values[:-1], weights]
         return [column.flatten(0, 1) for column in columns]
 
+    def _values(self, views: Tensor) -> Tensor:
+        """In pieces as large as a minibatch, which stay in the processor's cache."""
+        pieces = views.flatten(0, 1).tensor_split(2 if views.is_cuda else max(2, self.settings.minibatches))
+        early, late = self._both(
+            lambda: [self.critic(piece) for piece in pieces[: len(pieces) // 2]],
+            lambda: [self.critic(piece) for piece in pieces[len(pieces) // 2 :]],
+        )
+        return torch.cat(early + late).view(views.shape[:2])
+
     def _merit(self, gains: Tensor, rollout: Rollout, views: Tensor, usable: Tensor) -> Tensor:
         """How much better each action was than expected, given the reward's advantages in `gains`."""
         return gains
@@ -101,14 +118,31 @@ class PPO(nn.Module):
     def _update(
         self, views: Tensor, actions: Tensor, old_log_density: Tensor, gains: Tensor, returns: Tensor, weights: Tensor
     ) -> dict[str, Tensor]:
+        (of_actor, kl), (of_critic, value_loss) = self._both(
+            partial(self._actor_gradients, views, actions, old_log_density, gains, weights),
+            partial(self._critic_gradients, views, returns, weights),
+        )
+        self._adam.follow(of_actor + of_critic, self._rate)
+        return {"value_loss": value_loss, "kl": kl}
+
+    def _actor_gradients(
+        self, views: Tensor, actions: Tensor, old_log_density: Tensor, gains: Tensor, weights: Tensor
+    ) -> tuple[tuple[Tensor, ...], Tensor]:
         settings, policy = self.settings, self.collector.policy
         deviation = (actions - policy.network(views[:, : policy.feature_size])) * (-policy.log_std).exp()
         entropy = policy.log_std.sum()
         log_ratio = (-0.5 * deviation.square().sum(-1) - entropy - old_log_density).clamp(-20, 20)
         ratio = log_ratio.exp()
-        policy_loss = -torch.minimum(ratio * gains, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gains).mean()
-        value_loss = (weights * (self.critic(views)[:, 0] - returns).square()).mean()
-
-        self._adam.descend(policy_loss + value_loss - settings.entropy * entropy, self._rate)
+        loss = -torch.minimum(ratio * gains, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gains).mean()
         with torch.no_grad():
-            return {"value_loss": value_loss.detach(), "kl": (weights * (ratio - 1 - log_ratio)).mean()}
+            kl = (weights * (ratio - 1 - log_ratio)).mean()
+        return _gradients(loss - settings.entropy * entropy, policy), kl
+
+    def _critic_gradients(self, views: Tensor, returns: Tensor, weights: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
+        loss = (weights * (self.critic(views)[:, 0] - returns).square()).mean()
+        return _gradients(loss, self.critic), loss.detach()
+
+
+def _gradients(loss: Tensor, network: nn.Module) -> tuple[Tensor, ...]:
+    trained = [weight for weight in network.parameters() if weight.requires_grad]
+    return torch.autograd.grad(loss, trained, materialize_grads=True)

@@ -4,16 +4,19 @@ When an episode ends, its world takes one more idle step before it is reset. Tha
 episode's true last one, so a time-out is bootstrapped from it at no extra cost. Idle steps teach nothing.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from handrail.formats.signals import Signals
 from handrail.policies.exploration import SmoothNoise, WhiteNoise
 from handrail.policies.guide import Guide
 from handrail.policies.objective import Objective
 from handrail.policies.policy import Policy
 from handrail.safety.screen import ABSURD
+from handrail.sim.fusion.fused import Fused
 from handrail.tasks.env import Env
 
 
@@ -80,56 +83,65 @@ class Collector(nn.Module):
         self._half_range = (high - low) / 2
         env.reset()
         env.stagger()
-        self.view_size = policy.feature_size + task.privileged(env.truth(), env.steps).shape[1]
+        hidden = task.privileged(env.truth(), env.steps).shape[1]
+        self.view_size = policy.feature_size + hidden
+        self._columns = [policy.feature_size, hidden, policy.action_size, policy.action_size, *[1] * 7]
+        self._draws = torch.zeros(self.noise.shape, device=task.device)
+        self._step: Callable[[], Tensor] = self._step_eagerly
+
+    @torch.no_grad()
+    def fuse(self) -> None:
+        """From now on, replay each step as a few kernels. Raises `Unrepeatable` if the task does not allow that."""
+        env, before = self.env, self.env.captured
+        env.captured = True
+        try:
+            self._step = Fused(self._step_eagerly, env.task.count, env.task.generator)
+        finally:
+            env.captured = before
 
     @torch.no_grad()
     def collect(self, steps: int) -> Rollout:
-        env, policy, task = self.env, self.policy, self.env.task
-        explore, spread, guided = self.noise(steps), policy.log_std.exp(), self._unguided
-        memory: Tensor = self.memory
-        idle: Tensor = self.ended
-        rows = []
+        rows = self._draws.new_empty(steps + 1, self.env.task.count, sum(self._columns))
         with torch.inference_mode():
-            for index in range(steps):
-                signals = policy.consult(env.sense(), memory)
-                features, privileged = policy.observe(signals, memory), task.privileged(env.truth(), env.steps).clone()
-                noise = explore(index, features)
-                action = policy.network(features) + spread * noise
-                command, next_memory = policy.command(action, signals, features, memory)
-                if self.guide:
-                    command, guided = self.guide(signals, command, env.steps)
-                    self.guide.reset(idle)
-                step = env.step(command)
-                reward, cost, failed = self.objective.forward(env, step)
-                correction = command - env.sent
-                rows.append(
-                    (features, privileged, action, noise, reward, cost, memory, correction, failed, idle, guided)
-                )
+            for row, draws in zip(rows, self.noise.draws(steps), strict=False):
+                self._draws.copy_(draws)
+                row.copy_(self._step())
+            rows[-1, :, : self.view_size] = torch.cat(self._look()[1:], -1)
+        features, privileged, *others = rows.split(self._columns, -1)
+        actions, noise, *numbers = (column[:-1] for column in others)
+        rewards, costs, change, correction, *flags = torch.stack(numbers)[..., 0]
+        failed, idle, guided = (flag > 0 for flag in flags)
+        return Rollout(features, privileged, actions, noise, rewards, costs, change, correction, failed, idle, guided)
 
-                broken = ~_sane(reward + features.sum(-1) + privileged.sum(-1))
-                env.reset(idle)
-                memory = next_memory.masked_fill(idle[:, None], 0.0)
-                idle = (failed | step.timed_out | broken) & ~idle
-            last = policy.observe(policy.consult(env.sense(), memory), memory), task.privileged(env.truth(), env.steps)
+    def _look(self) -> tuple[Signals, Tensor, Tensor]:
+        """The signals, the actor's features, and what the critic sees besides."""
+        env, policy = self.env, self.policy
+        signals = policy.consult(env.sense(), self.memory)
+        return signals, policy.observe(signals, self.memory), env.task.privileged(env.truth(), env.steps).clone()
 
-        features, privileged, actions, noises, rewards, costs, memories, corrections, failures, idles, guides = map(
-            torch.stack, zip(*rows, strict=True)
-        )
-        self.memory.copy_(memory)
-        self.ended.copy_(idle)
-        return Rollout(
-            features=torch.cat([features, last[0][None]]),
-            privileged=torch.cat([privileged, last[1][None]]),
-            actions=actions,
-            noise=noises,
-            rewards=rewards,
-            costs=costs,
-            change=(policy.limit(actions) - policy.last_action(memories)).square().sum(-1),
-            correction=(corrections / self._half_range).square().sum(-1),
-            failed=failures,
-            idle=idles,
-            guided=guides,
-        )
+    def _step_eagerly(self) -> Tensor:
+        """(worlds, columns) one step of each part of a `Rollout`, side by side."""
+        env, policy, idle, guided = self.env, self.policy, self.ended, self._unguided
+        signals, features, privileged = self._look()
+        noise = self.noise.at(features, self._draws)
+        action = policy.network(features) + policy.log_std.exp() * noise
+        change = (policy.limit(action) - policy.last_action(self.memory)).square().sum(-1)
+        command, memory = policy.command(action, signals, features, self.memory)
+        if self.guide:
+            command, guided = self.guide(signals, command, env.steps)
+            self.guide.reset(idle)
+        step = env.step(command)
+        reward, cost, failed = self.objective.forward(env, step)
+        correction = ((command - env.sent) / self._half_range).square().sum(-1)
+        numbers = torch.stack([reward, cost, change, correction, failed, idle, guided], -1)
+        row = torch.cat([features, privileged, action, noise, numbers], -1)
+
+        broken = ~_sane(reward + features.sum(-1) + privileged.sum(-1))
+        ended = (failed | step.timed_out | broken) & ~idle
+        self.memory.copy_(memory.masked_fill(idle[:, None], 0.0))
+        env.reset(idle)
+        self.ended.copy_(ended)
+        return row
 
     def summary(self, rollout: Rollout, usable: Tensor, learning: dict[str, Tensor]) -> Iteration:
         """What every learner reports, with its own statistics in `learning`."""

@@ -7,7 +7,7 @@ from handrail.formats.training import CostSettings, SACSettings
 from handrail.policies import ranks
 from handrail.policies.lagrangian import Lagrangian
 from handrail.policies.replay import Replay, Steps
-from handrail.policies.rollout import Collector, Iteration
+from handrail.policies.rollout import Collector, Iteration, Rollout
 from handrail.policies.soft_critic import SoftActorCritic
 
 
@@ -33,8 +33,13 @@ class SAC(nn.Module):
         self.updates = SoftActorCritic(policy, self._view, settings, task.generator)
 
     def iterate(self) -> Iteration:
+        return self.learn(self.collect())
+
+    def collect(self) -> Rollout:
+        return self.collector.collect(self.settings.horizon)
+
+    def learn(self, rollout: Rollout) -> Iteration:
         settings, policy = self.settings, self.collector.policy
-        rollout = self.collector.collect(settings.horizon)
         views, usable = rollout.screened()
         signals = torch.stack([rollout.rewards - settings.guard_penalty * rollout.correction, rollout.costs], -1)
         self.replay.add(

@@ -11,6 +11,11 @@ from typing import Any
 import torch
 import warp as wp
 
+from handrail.sim.fusion.tape import whole
+
+THREADS_A_BLOCK = 32
+"""Worlds are few beside a GPU's cores, so the smallest blocks spread them over the most."""
+
 
 @contextmanager
 def _stderr_muted() -> Iterator[None]:
@@ -56,8 +61,10 @@ class BoundKernel:
 
     def __init__(self, kernel: Any, count: int, arguments: Sequence[Any], device: torch.device) -> None:
         self._device = device
-        self._launch = wp.launch(kernel, count, arguments, device=wp.device_from_torch(device), record_cmd=True)
+        where = wp.device_from_torch(device)
+        self._launch = wp.launch(kernel, count, arguments, device=where, record_cmd=True, block_dim=THREADS_A_BLOCK)
 
+    @whole
     def __call__(self) -> None:
         if self._device.type == "cuda":
             # One stream for both libraries keeps their work in order, and lets torch capture it in its graph.

@@ -30,6 +30,7 @@ class ArmInsert(TableTask):
     summary = "Put a 16 mm peg into a 17 mm hole, whose place is known to ±8 mm"
     train_settings = TrainSettings(
         steps=1_000_000,
+        fuse=True,
         policy=PolicySettings(initial_std=0.5),
         ppo=PPOSettings(
             worlds=128,

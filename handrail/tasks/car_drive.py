@@ -49,6 +49,7 @@ class CarDrive(Task):
     default_robot = "sedan"
     train_settings = TrainSettings(
         steps=16_000_000,
+        fuse=True,
         policy=PolicySettings(hidden=(96, 64), initial_std=0.4),
         ppo=PPOSettings(
             worlds=512,

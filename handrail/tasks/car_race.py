@@ -42,6 +42,7 @@ class CarRace(Task):
     default_robot = "f1tenth"
     train_settings = TrainSettings(
         steps=8_000_000,
+        fuse=True,
         policy=PolicySettings(initial_std=0.5),
         ppo=PPOSettings(worlds=512, minibatches=8, gamma=0.98, learning_rate=2e-3, decay_steps=1_500_000),
     )

@@ -32,7 +32,10 @@ CRUISE = 1.5
 class DroneAvoid(DroneTask):
     summary = "Reach a goal through six random cylinders"
     train_settings = TrainSettings(
-        steps=20_000_000, ppo=PPOSettings(worlds=512, decay_steps=3_000_000, gamma=0.993, entropy=0.002), sac=OFF_POLICY
+        steps=20_000_000,
+        fuse=True,
+        ppo=PPOSettings(worlds=512, decay_steps=3_000_000, gamma=0.993, entropy=0.002),
+        sac=OFF_POLICY,
     )
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position", CYLINDERS.name)
     goals = (GOAL[0], CYLINDERS)

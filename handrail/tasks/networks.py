@@ -8,6 +8,9 @@ from torch import Tensor, nn
 
 from handrail.tasks.task import Members, Task
 
+WORTH_SORTING_OUT = 256
+"""Samples from which it pays to skip a set's absent members."""
+
 
 def mlp(sizes: Sequence[int], last_gain: float, generator: torch.Generator) -> nn.Sequential:
     """ReLU layers with orthogonal weights. A small `last_gain` makes the first outputs nearly zero."""
@@ -31,8 +34,19 @@ class SetNetwork(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         members = features[..., : self._split].unflatten(-1, self._shape)
-        pooled = (self.member(members) * members[..., :1]).amax(-2).relu()
+        large_update = torch.is_grad_enabled() and features.dim() == 2 and not torch.compiler.is_exporting()
+        if large_update and features.is_cpu and len(features) >= WORTH_SORTING_OUT:
+            pooled = self._pool_those_present(members)
+        else:
+            pooled = (self.member(members) * members[..., :1]).amax(-2).relu()
         return self.trunk(torch.cat([pooled, features[..., self._split :]], -1))
+
+    def _pool_those_present(self, members: Tensor) -> Tensor:
+        """The same in half the time, since most places are empty. Its shapes vary, which no graph or file can hold."""
+        samples, places = members[..., 0].nonzero().unbind(1)
+        outputs = self.member(members[samples, places])
+        pooled = outputs.new_zeros(len(members), outputs.shape[1])
+        return pooled.scatter_reduce(0, samples[:, None].expand_as(outputs), outputs, "amax")
 
 
 def network_for(task: Task, sizes: Sequence[int], last_gain: float) -> nn.Module:

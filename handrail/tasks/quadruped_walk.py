@@ -40,6 +40,7 @@ class QuadrupedWalk(Task):
     default_robot = "go2"
     train_settings = TrainSettings(
         steps=3_600_000,
+        fuse=True,
         policy=PolicySettings(hidden=(128, 128), history=1, initial_std=0.3),
         ppo=PPOSettings(
             worlds=256,

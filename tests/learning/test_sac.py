@@ -63,12 +63,12 @@ def test_each_critic_is_a_layer_norm_network_of_its_own():
 
 def test_the_noise_is_standard_normal_and_changes_only_as_the_state_does():
     source, features = SmoothNoise(4000, 2, 5, torch.Generator()), torch.ones(4000, 5)
-    noise = source(8)
+    draws = source.draws(8)
     for scale in (0.0, 1.0, 10.0):
-        assert noise(0, scale * features).std() == pytest.approx(1, abs=0.03)
-    assert torch.equal(noise(0, features), noise(7, features))
-    assert 0 < (noise(0, features) - noise(1, 1.05 * features)).std() < 0.1
-    assert (noise(0, features) - source(8)(0, features)).std() > 1.3
+        assert source.at(scale * features, draws[0]).std() == pytest.approx(1, abs=0.03)
+    assert torch.equal(source.at(features, draws[0]), source.at(features, draws[7]))
+    assert 0 < (source.at(features, draws[0]) - source.at(1.05 * features, draws[1])).std() < 0.1
+    assert (source.at(features, draws[0]) - source.at(features, source.draws(8)[0])).std() > 1.3
 
 
 def test_the_actor_waits_for_the_critics():

@@ -26,6 +26,7 @@ GRIPPER_INERTIA = 6e-4
 class ArmWorld(ArticulatedWorld):
     """As in the driver, a rate is reached evenly over a period, and is integrated into a position loop's set-point."""
 
+    fusable = True
     robot: Arm
 
     def __init__(self, robot: Arm, count: int, device: torch.device) -> None:

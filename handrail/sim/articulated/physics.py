@@ -10,6 +10,8 @@ import torch
 from mujoco.batch import Batch
 from torch import Tensor, nn
 
+from handrail.sim.fusion.tape import whole
+
 VARIED = (
     *("body_mass", "body_subtreemass", "body_inertia", "body_ipos", "body_gravcomp", "geom_friction"),
     *("actuator_gainprm", "actuator_biasprm", "jnt_actfrcrange"),
@@ -50,17 +52,23 @@ class ThreadedPhysics(Physics):
         self.fields = {name: torch.from_numpy(array) for name, array in arrays.items()}
         for name, field in self.fields.items():
             self.register_buffer(name, field)
-        self._sensors = batch.bind("sensordata")
+        self._readings = batch.bind("sensordata")
+        self._sensors = torch.zeros(self._readings.shape)
 
+    @whole
     def advance(self, controls: Tensor) -> None:
         batch = self._batch
         batch.warning[:] = 0
         batch.rollout(controls.shape[1], controls.numpy(), record=())
         # A world that has blown up stops where it is. It must not pass for one that stands still.
         batch.qvel[batch.warning[:, :, 1].any(1)] = np.nan
+        self._sensors.numpy()[:] = self._readings
 
+    @whole
     def refresh(self, mask: Tensor) -> None:
-        self._batch.forward(mask.numpy(), mujoco.mjtStage.mjSTAGE_ACC)
+        if mask.any():
+            self._batch.forward(mask.numpy(), mujoco.mjtStage.mjSTAGE_ACC)
+            self._sensors.numpy()[:] = self._readings
 
     def sensors(self) -> Tensor:
-        return torch.from_numpy(self._sensors.astype(np.float32))
+        return self._sensors

@@ -29,6 +29,7 @@ EXTRAS = (
 class QuadrupedWorld(ArticulatedWorld):
     """A start's height is above the ground. One that is too low for the trunk lies on its belly, with the power off."""
 
+    fusable = True
     robot: Quadruped
 
     def __init__(self, robot: Quadruped, count: int, device: torch.device) -> None:

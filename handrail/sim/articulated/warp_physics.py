@@ -1,7 +1,7 @@
 """The back end for a GPU: MuJoCo Warp, in float32. It also runs on the CPU, slowly."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ import warp as wp
 from torch import Tensor
 
 from handrail.sim.articulated.physics import STATE, VARIED, Physics
+from handrail.sim.fusion.tape import whole
 from handrail.sim.warp_launch import start_warp, stream_for
 
 CONTACTS, CONSTRAINTS = 48, 256
@@ -34,19 +35,33 @@ class WarpPhysics(Physics):
         for name, field in self.fields.items():
             self.register_buffer(name, field)
         self._controls, self._sensors = _tensor(self._data.ctrl, device), _tensor(self._data.sensordata, device)
+        self._graphs: dict[str, Any] = {}
 
+    @whole
     def advance(self, controls: Tensor) -> None:
-        with self._scope():
-            for row in controls.unbind(1):
-                self._controls.copy_(row)
-                mujoco_warp.step(self._model, self._data)
+        for row in controls.unbind(1):
+            self._controls.copy_(row)
+            self._run(mujoco_warp.step)
 
+    @whole
     def refresh(self, mask: Tensor) -> None:
         before = self._sensors.clone()
-        with self._scope():
-            mujoco_warp.kinematics(self._model, self._data)
-            mujoco_warp.sensor_pos(self._model, self._data)
+        self._run(_locate)
         self._sensors.copy_(torch.where(mask[:, None], self._sensors, before))
+
+    def _run(self, stage: Callable[[Any, Any], None]) -> None:
+        """On a GPU, its hundreds of kernels are launched once from Python, and from then on as a graph."""
+        name = stage.__name__
+        with self._scope():
+            if name in self._graphs:
+                wp.capture_launch(self._graphs[name])
+                return
+            stage(self._model, self._data)
+        if self._device.type == "cuda":
+            # Torch's default stream cannot be captured.
+            with wp.ScopedStream(wp.Stream(wp.device_from_torch(self._device))), wp.ScopedCapture() as capture:
+                stage(self._model, self._data)
+            self._graphs[name] = capture.graph
 
     def sensors(self) -> Tensor:
         return self._sensors
@@ -57,6 +72,11 @@ class WarpPhysics(Physics):
         stream = stream_for(self._device) if self._device.type == "cuda" else None
         with wp.ScopedDevice(wp.device_from_torch(self._device)), wp.ScopedStream(stream, sync_enter=False):
             yield
+
+
+def _locate(model: Any, data: Any) -> None:
+    mujoco_warp.kinematics(model, data)
+    mujoco_warp.sensor_pos(model, data)
 
 
 def _tensor(array: Any, device: torch.device) -> Tensor:

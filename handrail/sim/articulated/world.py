@@ -29,6 +29,7 @@ LARGEST_COMMAND = 1e4
 class ArticulatedWorld(World, ABC):
     """A kind of robot prepares a scene and calls `build`. It says what its motors are told, and what is sensed."""
 
+    capturable = False  # MuJoCo Warp's solver loops on the device, in a graph of its own.
     warp: ClassVar[bool] = False
     """Whether to use MuJoCo Warp even on the CPU."""
     grip = 1.0

@@ -34,6 +34,7 @@ def substeps(period: float) -> int:
 
 
 class QuadrotorWorld(World):
+    fusable = True
     draws = 8
     """Mass, thrust, rotor lag, rate gain, delay, the sensors' share of the delay, wind speed, wind bearing."""
 

@@ -25,6 +25,7 @@ START = (Signal("track", (1,)), Signal("place_on_track", (1,)), Signal("pose", (
 class RacerWorld(World):
     """Call `load` before the first reset. The truth's `scan` is the measured one: no second scan is cast."""
 
+    fusable = True
     draws = Fleet.draws
 
     def __init__(self, robot: Racer, count: int, device: torch.device) -> None:

@@ -30,6 +30,7 @@ class TrafficWorld(World):
     `start` holds `scene`, a place among those scenes, and `speed`; each is (count, 1). docs/traffic.md lists `truth`.
     """
 
+    fusable = True
     draws = Fleet.draws
     usual_episodes: int | None = None
     most_worlds: int | None = None

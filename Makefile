@@ -46,7 +46,7 @@ mutate: .venv/.dev
 	$(BIN)/python scripts/mutate.py $(ARGS)
 
 benchmarks: .venv/.benchmarks .venv/.ros
-	status=0; for name in hover demo guard faults track ppo_speed soak robot_half \
+	status=0; for name in hover demo guard faults track speed soak robot_half \
 		drive race car_guard roads traffic_speed walk arms arm_guard quadruped_guard imported residual safe adapt vlm_reward vla \
 		sim_to_real ecosystem install; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status

@@ -34,20 +34,15 @@ class Hover:
     def __init__(self, settings, device, fused=False, worlds=None, purpose=Purpose.TRAINING):
         self.num_envs, self.num_actions, self.device, self.cfg = worlds or settings.ppo.worlds, 4, device, None
         generator = seeded_generator(purpose, settings.seed, device=device)
-        self.task, self.smoothness = (
-            DroneHover(load_robot("crazyflie"), self.num_envs, generator),
-            settings.ppo.smoothness,
-        )
-        self.env, self.policy = Env(self.task), Policy(self.task, settings.policy)
+        self.task = DroneHover(load_robot("crazyflie"), self.num_envs, generator)
+        self.env, self.policy, self.ppo = Env(self.task), Policy(self.task, settings.policy), settings.ppo
         self.memory = torch.zeros(self.num_envs, self.policy.memory_size, device=device)
         self.action = torch.zeros(self.num_envs, 4, device=device)
         self.env.reset()
         if purpose is Purpose.TRAINING:
             self.env.stagger()
-        self.features, self.env.captured = (
-            self.policy.observe(self.env.sense(), self.memory),
-            fused or self.env.captured,
-        )
+        self.features = self.policy.observe(self.env.sense(), self.memory)
+        self.env.captured |= fused
         with torch.no_grad():
             self._advance = Fused(self._advance, self.num_envs, generator) if fused else self._advance
 

@@ -27,9 +27,7 @@ class Shaker:
 
     def __init__(self, robot: "Quadruped", like: Array) -> None:
         self._period, self._default = robot.period, constant(robot.per_joint("default"), like)
-        stiffness = (STIFFER * robot.per_joint("stiffness")).clip(None, robot.limits.stiffness)
-        damping = (MORE_DAMPED * robot.per_joint("damping")).clip(None, robot.limits.damping)
-        self._gains = constant([*stiffness, *damping], like)
+        self._gains = constant(robot.firmer_gains(STIFFER, MORE_DAMPED), like)
         self._outwards = constant(np.ravel([(side, 0, 0) for side in (1, -1, 1, -1)]), like)
         # From heave, roll and pitch to the joints that raise each foot so.
         corners = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1]])

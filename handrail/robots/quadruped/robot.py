@@ -111,6 +111,11 @@ class Quadruped(Articulated):
         )
         return CommandRange(*(tuple(np.concatenate(part).tolist()) for part in parts))
 
+    def firmer_gains(self, stiffer: float, more_damped: float) -> Array:
+        """(24,) so many times each joint's stiffness, and then its damping, as far as the limits allow."""
+        stiffness = (stiffer * self.per_joint("stiffness")).clip(None, self.limits.stiffness)
+        return np.append(stiffness, (more_damped * self.per_joint("damping")).clip(None, self.limits.damping))
+
     @property
     def stand_speed(self) -> float:
         """m/s up to which the backup dares to stand in a lost policy's place."""

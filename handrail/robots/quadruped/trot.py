@@ -71,9 +71,7 @@ class Trot:
     def __init__(self, robot: "Quadruped", like: Array) -> None:
         self._frequency, self._period, self._stride = robot.gait.frequency, robot.period, Stride(robot, like)
         self._default, self._longer = constant(robot.per_joint("default"), like), constant(STRIDE, like)
-        stiffness = (STIFFER * robot.per_joint("stiffness")).clip(None, robot.limits.stiffness)
-        damping = (MORE_DAMPED * robot.per_joint("damping")).clip(None, robot.limits.damping)
-        self._gains = constant([*stiffness, *damping], like)
+        self._gains = constant(robot.firmer_gains(STIFFER, MORE_DAMPED), like)
 
     def step(self, signals: Signals, memory: Array) -> tuple[Array, Array]:
         xp, stride, wanted = namespace(memory), self._stride, signals.get("goal_velocity", 0.0 * memory[:, 2:])

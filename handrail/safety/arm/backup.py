@@ -7,12 +7,13 @@ import numpy as np
 from handrail.formats.arrays import NUMPY, Array, constant, namespace
 from handrail.formats.signals import Signals
 from handrail.robots.arm.robot import REST_SPEED, Arm
+from handrail.safety import gauges
 from handrail.safety.arm.placement import Workspace, far_from_default, obstructions
 from handrail.safety.arm.rates import Rates, excess
 from handrail.safety.arm.sweep import Sweep
 from handrail.safety.arm.tracking import Motion, Tracker
 from handrail.safety.backup import Backup, Memory
-from handrail.safety.ladder import NEVER, Fault, Rung
+from handrail.safety.ladder import Fault, Rung
 
 SHARES = (0.15, 0.5)
 """Of the way from the backup's rates to a command that was refused. The largest that leaves a margin is sent."""
@@ -24,13 +25,11 @@ SURE_ANGLE, SURE_SPEED = 0.02, 0.15
 """rad and rad/s that even a hobby servo's encoder would show."""
 START_SPEED, START_RAMP, START_GAIN, ARRIVED = 0.15, 1.0, 3.0, 0.02
 """The way to the default pose: the share of each joint's speed, s to reach it, 1/s, and the rad at which it ends."""
-HOT_TIME = 1.0
-"""s for which the temperature must be over its parking level."""
 
 
 class ArmBackup(Backup[Motion]):
     # `trims` stays off although `correct` trims. It would excuse a policy that keeps a resting arm against a limit.
-    lifetimes = MappingProxyType({"temperature": 3.0})
+    lifetimes = MappingProxyType({"temperature": gauges.LIFETIMES["temperature"]})
     essential = ()
     foresight = ("known",)
     may_saturate = ("gripper_rate",)
@@ -53,11 +52,10 @@ class ArmBackup(Backup[Motion]):
             "joint_positions": Rung.BLIND,
         }
         self.freezable = {name: (name,) for name in ("joint_velocities", "joint_positions")}
-        heat = {"running_hot": Fault(Rung.POLICY, NEVER), "overheated": Fault(Rung.PARK, HOT_TIME, waits=True)}
         self.faults = {
             "not_following": Fault(Rung.HOLD),
             "encoder_jumped": Fault(Rung.BLIND, robot.timeouts.latch, discredits=("joint_positions",)),
-            **(heat if "temperature" in robot.sensors else {}),
+            **(gauges.FAULTS["temperature"] if "temperature" in robot.sensors else {}),
         }
 
     def admit(self, goal: Signals) -> tuple[Signals, Array]:
@@ -67,14 +65,11 @@ class ArmBackup(Backup[Motion]):
         return self._tracker.estimate(memory, state, ages)
 
     def symptoms(self, estimate: Motion, state: Signals, ages: Signals) -> Signals:
-        found = {
+        return {
             "not_following": (abs(estimate.lead) > estimate.tolerance).any(-1)[:, None],
             "encoder_jumped": estimate.jumped,
+            **gauges.symptoms(state.keys() & self.lifetimes.keys(), self._robot.limits, state),
         }
-        if "temperature" in state:
-            levels = self._robot.limits.temperature
-            found["running_hot"], found["overheated"] = (state["temperature"] > level for level in levels)
-        return found
 
     def restlessness(self, estimate: Motion) -> Signals:
         """Only a reading that is at odds with the commands has to change, however long an arm may stand or dither."""

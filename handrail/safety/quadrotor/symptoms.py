@@ -3,7 +3,8 @@
 from handrail.formats.arrays import Array, namespace, norm
 from handrail.formats.signals import Signals
 from handrail.robots.quadrotor.robot import Quadrotor
-from handrail.safety.ladder import NEVER, Fault, Rung
+from handrail.safety import gauges
+from handrail.safety.ladder import Fault, Rung
 from handrail.safety.quadrotor.estimator import Craft, Estimator
 from handrail.safety.quadrotor.stopping import StoppingModel
 
@@ -12,15 +13,14 @@ GROUND_BAND = 0.2
 OVERTURNED, CRASH_TIME = 0.3, 0.1
 """A craft that low, with less than this of its thrust axis pointing up (73°) for this long (s), has crashed."""
 WEAK_SHARE, EXTRA_PUSH, LASTING = 0.93, 1.0, 1.0
-"""The share of the weakest craft's lift, the m/s² beyond the strongest gust, and the s for which they must last.
-The battery and the temperature get as long, since a burst of thrust makes a battery sag."""
+"""The share of the weakest craft's lift, the m/s² beyond the strongest gust, and the s for which they must last."""
 CALM_RATE, CALM_RINGING = 1.0, 0.5
 """rad/s, and a share of the rate limit. Hard turns waste thrust, so only a calmer craft can be called weak."""
 DRIFT = 0.3
 """m by which two sources of position may differ, besides what the craft has moved since the older one."""
 SURE_DISTANCE, SURE_SPEED, SURE_ANGLE = 0.05, 0.1, 0.05
 """m, m/s and rad: changes that any sensor good enough to fly on would show. A smaller speed may be noise."""
-LIFETIMES = {"battery": 3.0, "temperature": 3.0, "second_position": 0.5, "obstacle": 0.25}
+LIFETIMES = {**gauges.LIFETIMES, "second_position": 0.5, "obstacle": 0.25}
 """s after which each optional signal is stale."""
 
 FROZEN_WITH = {
@@ -39,10 +39,9 @@ class Symptoms:
         # Where the robot file says that a signal has no noise, a repeated value proves nothing.
         self.freezable = {name: kin for name, kin in FROZEN_WITH.items() if getattr(robot.noise, name) > 0}
 
-        latch, warning, lasting = robot.timeouts.latch, Fault(Rung.POLICY, NEVER), Fault(Rung.PARK, LASTING, waits=True)
+        latch, lasting = robot.timeouts.latch, Fault(Rung.PARK, LASTING, waits=True)
         by_sensor = {
-            "battery": {"battery_falling": warning, "battery_low": lasting},
-            "temperature": {"running_hot": warning, "overheated": lasting},
+            **gauges.FAULTS,
             "second_position": {"position_drifted": Fault(Rung.BLIND, latch, waits=True, discredits=("position",))},
             "obstacle": {"obstacle_near": Fault(Rung.HOLD, latch)},
         }
@@ -70,11 +69,8 @@ class Symptoms:
             & (craft.memory["unplaced"] < CRASH_TIME)
             & craft.oriented
             & (craft.rotation[:, 2:, 2] < OVERTURNED),
+            **gauges.symptoms(self._sensors, limits, state),
         }
-        if "battery" in self._sensors:
-            found["battery_low"], found["battery_falling"] = (state["battery"] < level for level in limits.battery)
-        if "temperature" in self._sensors:
-            found["running_hot"], found["overheated"] = (state["temperature"] > level for level in limits.temperature)
         if "second_position" in self._sensors:
             age, gap = ages["second_position"], norm(state["second_position"] - craft.position)
             # A source that is lost stays behind as the craft lands, and must not discredit the one that is left.

@@ -32,12 +32,11 @@ THERE = 1e-3
 class Stance:
     def __init__(self, robot: Quadruped, like: Array) -> None:
         limits, default, self._period = robot.limits, robot.per_joint("default"), robot.period
-        stiffness = (limits.stand_stiffness * robot.per_joint("stiffness")).clip(None, limits.stiffness)
-        damping = (limits.stand_damping * robot.per_joint("damping")).clip(None, limits.damping)
-        self._gains, self._off = constant([*stiffness, *damping], like), constant(robot.off_command, like)
+        gains = robot.firmer_gains(limits.stand_stiffness, limits.stand_damping)
+        self._gains, self._off = constant(gains, like), constant(robot.off_command, like)
         self._default, self._crouch = constant(default, like), constant(robot.body.crouch, like)
         self._duck = DUCK * (self._crouch - self._default)
-        self._reach = constant(robot.per_joint("torque") / stiffness, like)
+        self._reach = constant(robot.per_joint("torque") / gains[:JOINTS], like)
         self._slow_step = float(np.abs(robot.body.crouch - default).max()) * robot.period / limits.rise_time
 
     def command(self, legs: Legs, rung: Array) -> Array:

@@ -5,8 +5,9 @@ import math
 from handrail.formats.arrays import Array, constant, namespace, norm
 from handrail.formats.signals import Signals
 from handrail.robots.quadruped.robot import JOINTS, Quadruped
+from handrail.safety import gauges
 from handrail.safety.backup import Memory
-from handrail.safety.ladder import NEVER, Fault, Rung
+from handrail.safety.ladder import Fault, Rung
 from handrail.safety.quadruped.governor import Governor
 from handrail.safety.quadruped.legs import Legs
 
@@ -14,7 +15,7 @@ MEMORY = {"targets": JOINTS, "posture": JOINTS, "place": 2}
 MEMORY |= dict.fromkeys(("stir", "repeated", "borne", "place_age", "placed"), 1)
 """The targets last sent, each joint's mean rad from the default pose, and the last position. The rad/s of the fastest
 target; the periods for which the policy's have not changed; and whether the robot has stood tall under a policy."""
-LIFETIMES = {"battery": 3.0, "temperature": 3.0, "position": 0.25}
+LIFETIMES = {**gauges.LIFETIMES, "position": 0.25}
 """s after which each optional signal is stale."""
 TALL = 0.5
 """A robot whose legs are folded less than this stands tall."""
@@ -22,8 +23,6 @@ POSTURE_TIME = 0.6
 """s over which each joint is averaged. A stride averages out; a robot that sits or does the splits does not."""
 WALKING = 0.2
 """Told this share of its top speed, a policy that works does not repeat its targets bit for bit."""
-LASTING = 1.0
-"""s for which the battery must be low or a motor hot. A burst of torque makes a battery sag."""
 JUMP = 0.3
 """m that a position may move at once, besides what twice the gait's top speed explains."""
 SURE = {"angular_velocity": 0.5, "orientation": 0.5, "joint_velocities": 0.2, "joint_positions": 0.2}
@@ -47,10 +46,8 @@ class Symptoms:
         # Where the robot file says that a signal has no noise, a repeated value proves nothing.
         names = [name for name in SURE if getattr(robot.noise, name) > 0] + ["position"] * governor.fenced
         self.freezable = {name: (name,) for name in names}
-        warning, lasting = Fault(Rung.POLICY, NEVER), Fault(Rung.PARK, LASTING, waits=True)
         by_sensor = {
-            "battery": {"battery_falling": warning, "battery_low": lasting},
-            "temperature": {"running_hot": warning, "overheated": lasting},
+            **gauges.FAULTS,
             "position": {
                 "fence_crossed": Fault(Rung.PARK),
                 "position_jumped": Fault(Rung.PARK, discredits=("position",)),
@@ -72,11 +69,8 @@ class Symptoms:
             "command_repeated": memory["repeated"] >= self._patience,
             "fallen": uprightness(state["orientation"]) < math.cos(limits.tilt),
             "sagging": (memory["borne"] > 0) & (abs(memory["posture"]) > self._sunk).any(-1)[:, None],
+            **gauges.symptoms(self._sensors, limits, state),
         }
-        if "battery" in self._sensors:
-            found["battery_low"], found["battery_falling"] = (state["battery"] < level for level in limits.battery)
-        if "temperature" in self._sensors:
-            found["running_hot"], found["overheated"] = (state["temperature"] > level for level in limits.temperature)
         if self._governor.fenced:
             reach = JUMP + 2 * self._governor.top_speed * (memory["place_age"] + self._period)
             jumped = (memory["placed"] > 0) & (norm(state["position"][:, :2] - memory["place"]) > reach)

@@ -14,7 +14,7 @@ class Vocabulary:
         sensors = [signal for signal in robot.optional_signals if signal.name in robot.sensors]
         given = (*robot.signals, *goals, *(sensors if real else robot.simulated_signals))
         self.sizes = {signal.name: signal.size for signal in given}
-        self.joints = {signal.name: getattr(robot, "joint_names", ()) for signal in given if signal.frame == "joints"}
+        self.joints = {signal.name: robot.joint_names for signal in given if signal.frame == "joints"}
         """For each signal with one number a joint, their names."""
         if real:
             self._absent = {

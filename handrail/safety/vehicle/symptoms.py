@@ -3,17 +3,16 @@
 from handrail.formats.arrays import Array, namespace, norm
 from handrail.formats.signals import Signals
 from handrail.robots.vehicle.robot import STATE, Vehicle
+from handrail.safety import gauges
 from handrail.safety.backup import Memory
-from handrail.safety.ladder import NEVER, Fault, Rung
+from handrail.safety.ladder import Fault, Rung
 from handrail.safety.vehicle.estimator import DEVIATIONS, JITTER, Estimator, Motion
 from handrail.safety.vehicle.grip import Grip
 
-LIFETIMES = {"battery": 3.0, "temperature": 3.0, "second_position": 0.5}
+LIFETIMES = {**gauges.LIFETIMES, "second_position": 0.5}
 """s after which each optional signal is stale."""
 MEMORY = {"shortfall": 1, "slide": 1}
 
-LASTING = 1.0
-"""s for which the battery must be low, or the temperature high. A burst of power makes a battery sag."""
 BLOW = 3.0
 """The speed has been struck if it misses its prediction by more than this many periods of the hardest braking."""
 WEAK_SHARE, SHORTFALL_TIME, WEAK_TIME = 0.3, 0.7, 0.5
@@ -37,10 +36,9 @@ class Symptoms:
         noise = {"position": robot.noise.position, "orientation": robot.noise.heading}
         self.freezable = {name: FROZEN_WITH[name] for name in noise if noise[name] > 0}
 
-        latch, warning, lasting = robot.timeouts.latch, Fault(Rung.POLICY, NEVER), Fault(Rung.PARK, LASTING, waits=True)
+        latch = robot.timeouts.latch
         by_sensor = {
-            "battery": {"battery_falling": warning, "battery_low": lasting},
-            "temperature": {"running_hot": warning, "overheated": lasting},
+            **gauges.FAULTS,
             "second_position": {"position_drifted": Fault(Rung.BLIND, latch, waits=True, discredits=("position",))},
         }
         self.faults = {
@@ -61,11 +59,8 @@ class Symptoms:
             "contact": abs(motion.surprise) > self._blow,
             "position_jumped": motion.jumped,
             "speed_inconsistent": abs(motion.discord) > jump + (JITTER * robot.period + 0.1) * motion.speed,
+            **gauges.symptoms(robot.sensors, limits, state),
         }
-        if "battery" in robot.sensors:
-            found["battery_low"], found["battery_falling"] = (state["battery"] < level for level in limits.battery)
-        if "temperature" in robot.sensors:
-            found["running_hot"], found["overheated"] = (state["temperature"] > level for level in limits.temperature)
         if "second_position" in robot.sensors:
             age, gap = ages["second_position"], norm(state["second_position"][:, :2] - motion.position)
             # A source that is lost stays behind, and must not discredit the one that is left.

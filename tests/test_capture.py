@@ -6,7 +6,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from handrail.policies.assembly import prepare
 from handrail.policies.capture import WARM_UP
+from handrail.policies.checkpoint import Checkpoint
 from handrail.policies.trainer import Trainer
 from handrail.robots.robot_file import load_robot
 from handrail.sim.warp_launch import BoundKernel
@@ -35,17 +37,17 @@ class Tape(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize(
-    ("task", "changes", "robot"),
-    [
-        ("drone-hover", {}, helpers.robot()),
-        ("drone-hover", {"algo": "sac", "guide": "base", "cost": {"limit": 0.1}}, helpers.robot()),
-        ("drone-avoid", {"base": "base", "cost": {"limit": 0.1}}, helpers.robot()),
-        ("drone-track", {"guard": True}, helpers.robot(control="motor_speeds")),
-        ("car-drive", {"guard": True}, load_robot("sedan")),
-        ("car-race", {"guard": True}, load_robot("f1tenth")),
-    ],
-)
+RUNS = [
+    ("drone-hover", {}, helpers.robot()),
+    ("drone-hover", {"algo": "sac", "guide": "base", "cost": {"limit": 0.1}}, helpers.robot()),
+    ("drone-avoid", {"base": "base", "cost": {"limit": 0.1}}, helpers.robot()),
+    ("drone-track", {"guard": True}, helpers.robot(control="motor_speeds")),
+    ("car-drive", {"guard": True}, load_robot("sedan")),
+    ("car-race", {"guard": True}, load_robot("f1tenth")),
+]
+
+
+@pytest.mark.parametrize(("task", "changes", "robot"), RUNS)
 def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, changes, robot, monkeypatch, torch_guard):
     run = helpers.tiny_run(task, robot, ppo={"curriculum_steps": 1000}, **changes)
     eager, taped = (Trainer(run, torch.device("cpu")).learner for _ in range(2))
@@ -69,14 +71,26 @@ def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, changes
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("guard", [False, True])
-def test_on_cuda_the_iteration_is_captured_and_keeps_learning(guard, capsys, tmp_path):
-    trainer = Trainer(helpers.tiny_run(guard=guard), torch.device("cuda:0"))
-    rewards = [trainer.iterate().statistics["reward"] for _ in range(WARM_UP + 5)]
+@pytest.mark.parametrize(("task", "changes", "robot"), [*RUNS, ("arm-reach", {"fuse": True}, load_robot("panda"))])
+def test_on_cuda_captured_iterations_equal_eager_ones_and_the_run_moves_to_the_cpu(
+    task, changes, robot, capsys, tmp_path
+):
+    run = helpers.tiny_run(task, robot, **changes)
+    captured, eager = (Trainer(run, torch.device("cuda:0")) for _ in range(2))
+    prepare(eager.learner.collector)
+    for _ in range(WARM_UP + 3):
+        captured.iterate()
+        eager.learner.iterate()
     assert "No CUDA graph" not in capsys.readouterr().err
-    assert len(set(rewards)) == len(rewards)
-    assert trainer.learner.steps == trainer.steps
-    trainer.export(tmp_path / "policy.onnx", {})
+    assert captured.learner.steps == captured.steps
+    torch.testing.assert_close(captured.policy.state_dict(), eager.policy.state_dict(), atol=5e-3, rtol=0)
+    captured.export(tmp_path / "policy.onnx", {})
+
+    captured.checkpoint().save(tmp_path / "checkpoint")
+    resumed = helpers.trainer(run)
+    resumed.restore(Checkpoint.load(tmp_path / "checkpoint"))
+    resumed.iterate()
+    assert resumed.steps == captured.steps + run.settings.learner.batch
 
 
 @pytest.mark.cuda

@@ -48,7 +48,8 @@ def inspect_model(path: Path) -> Result:
         if lines := [printable(str(finding)) for finding in findings if finding.outcome == outcome]:
             print(f"\n{heading}:", *lines, sep="\n  ")
     if robot:
-        print(f"\nIt can be used as --robot. `handrail init {shlex.quote(str(path))}` writes all of it out, to edit.")
+        init = f"handrail init {shlex.quote(str(path))} --out FILE"
+        print(f"\nIt can be used as --robot. `{init}` writes all of it out, to edit.")
     found = [finding._asdict() for finding in findings]
     return Result(
         {"type": "model", **summary, "usable": bool(robot), "findings": found, "robot": robot}, int(not robot)

@@ -8,7 +8,7 @@ import torch
 
 from handrail.formats.errors import UserError
 
-MISSING = "pretrained models need transformers: pip install 'handrail[vlm]'"
+MISSING = "pretrained models need transformers: in Handrail's folder, pip install '.[vlm]'"
 
 
 def library() -> Any:

@@ -1,4 +1,4 @@
-"""A trained policy for each task. `handrail inspect zoo:TASK` shows the command that made it."""
+"""Trained policies for the tasks. `handrail inspect zoo:TASK` shows the command that made it."""
 
 from pathlib import Path
 

@@ -26,7 +26,7 @@ def drive_in_carla(
     try:
         import_module("carla")
     except ImportError:
-        raise UserError("--sim carla needs CARLA's client: pip install 'handrail[carla]'") from None
+        raise UserError("--sim carla needs CARLA's client: in Handrail's folder, pip install '.[carla]'") from None
     from handrail.sim.carla.pilot import require_car
     from handrail.sim.carla.run import Run
     from handrail.sim.carla.server import Server

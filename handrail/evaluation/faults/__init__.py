@@ -1,4 +1,4 @@
-"""The fault matrix: one suite of scenarios that every robot must pass. docs/safety.md lists its rows."""
+"""The fault matrix: one suite of scenarios that every robot must pass. docs/faults.md lists its rows."""
 
 from dataclasses import replace
 from fnmatch import fnmatchcase

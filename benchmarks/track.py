@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from harness import ROOT, Benchmark, handrail
+from harness import DATA, Benchmark, handrail
 
 from handrail.evaluation.episodes import run_batch
 from handrail.evaluation.subject import Subject
@@ -104,4 +104,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT.parent / "shared" / "data" / "crazyflie")
+    main(Path(sys.argv[1]) if len(sys.argv) > 1 else DATA / "crazyflie")

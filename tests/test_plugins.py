@@ -11,7 +11,7 @@ from handrail.formats import plugins
 
 
 def test_tasks_are_listed_without_torch():
-    program = "import sys; sys.modules['torch'] = None; from handrail.cli import main; main(['tasks', '--json'])"
+    program = "import sys, handrail.cli as cli; cli.main(['tasks', '--json']); assert 'torch' not in sys.modules"
     listed = json.loads(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout)
     loaded = {name: entry.load().summary for name, entry in plugins.registered("tasks").items()}
     assert {task["name"]: task["summary"] for task in listed["tasks"]} == loaded

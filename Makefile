@@ -74,6 +74,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/.benchmarks: .venv/.dev
-	$(INSTALL) --editable '.[sb3]' rsl-rl-lib highway-env imageio
+	$(INSTALL) --editable '.[sb3]' 'rotorpy[batched]' rsl-rl-lib highway-env imageio
 	$(COMPILE)
 	touch $@

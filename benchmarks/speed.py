@@ -119,6 +119,22 @@ def world_rate(simulator, count, steps):
     return statistics.median(rates[1:])
 
 
+def batched_rotorpy_rate(count, steps):
+    """RotorPy's simulator in torch, with its faster integrator. It cannot run in our tasks."""
+    from rotorpy.vehicles.crazyflie_params import quad_params
+    from rotorpy.vehicles.multirotor import BatchedMultirotor, BatchedMultirotorParams
+
+    rows = {"x": [0, 0, 1], "q": [0, 0, 0, 1], "rotor_speeds": [1788] * 4} | dict.fromkeys(("v", "w", "wind"), [0] * 3)
+    state = {name: torch.tensor([row] * count, dtype=torch.float64) for name, row in rows.items()}
+    parameters, everyone = BatchedMultirotorParams([quad_params] * count, count, DEVICE), torch.arange(count)
+    fleet = BatchedMultirotor(parameters, count, state, DEVICE, "cmd_ctbr", integrator="rk4")
+    command = {"cmd_thrust": 9.81 * parameters.mass.double(), "cmd_w": state["w"] + 0.1}
+    started = time.perf_counter()
+    for _ in range(5 * steps):
+        state = fleet.step(state, command, 0.002, everyone)
+    return count * steps / (time.perf_counter() - started)
+
+
 def simulator():
     ours = bench.part("simulator", world_rate, "builtin", either(4096, 1 << 18), 40)
     bench.row("quadrotor simulator: million steps/s", ours / 1e6, least=either(None, 1000))
@@ -126,6 +142,9 @@ def simulator():
         theirs = bench.part("RotorPy", world_rate, "rotorpy", 4, 40)
         bench.row("RotorPy: steps/s", theirs)
         bench.row("ours over RotorPy's, each on one core", ours / theirs, least=5000)
+        batched = bench.part("batched RotorPy", batched_rotorpy_rate, 4096, 20)
+        bench.row("RotorPy, batched: steps/s", batched)
+        bench.row("ours over the batched RotorPy's, each on one core", ours / batched, least=5000)
 
 
 def car():

@@ -87,7 +87,7 @@ class Collector(nn.Module):
         self.view_size = policy.feature_size + hidden
         self._columns = [policy.feature_size, hidden, policy.action_size, policy.action_size, *[1] * 7]
         self._draws = torch.zeros(self.noise.shape, device=task.device)
-        self._step: Callable[[], Tensor] = self._step_eagerly
+        self._next_row: Callable[[], Tensor] = self._step_once
 
     @torch.no_grad()
     def fuse(self) -> None:
@@ -95,7 +95,7 @@ class Collector(nn.Module):
         env, before = self.env, self.env.captured
         env.captured = True
         try:
-            self._step = Fused(self._step_eagerly, env.task.count, env.task.generator)
+            self._next_row = Fused(self._step_once, env.task.count, env.task.generator)
         finally:
             env.captured = before
 
@@ -105,7 +105,7 @@ class Collector(nn.Module):
         with torch.inference_mode():
             for row, draws in zip(rows, self.noise.draws(steps), strict=False):
                 self._draws.copy_(draws)
-                row.copy_(self._step())
+                row.copy_(self._next_row())
             rows[-1, :, : self.view_size] = torch.cat(self._look()[1:], -1)
         features, privileged, *others = rows.split(self._columns, -1)
         actions, noise, *numbers = (column[:-1] for column in others)
@@ -119,7 +119,7 @@ class Collector(nn.Module):
         signals = policy.consult(env.sense(), self.memory)
         return signals, policy.observe(signals, self.memory), env.task.privileged(env.truth(), env.steps).clone()
 
-    def _step_eagerly(self) -> Tensor:
+    def _step_once(self) -> Tensor:
         """(worlds, columns) one step of each part of a `Rollout`, side by side."""
         env, policy, idle, guided = self.env, self.policy, self.ended, self._unguided
         signals, features, privileged = self._look()

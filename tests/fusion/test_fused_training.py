@@ -62,7 +62,7 @@ def test_a_fused_run_resumes_exactly():
     unbroken.iterate()
     resumed.restore(unbroken.checkpoint())
     unbroken.iterate(), resumed.iterate()
-    assert len(resumed.learner.collector._step) < 30
+    assert len(resumed.learner.collector._next_row) < 30
     torch.testing.assert_close(resumed.learner.state_dict(), unbroken.learner.state_dict(), atol=0, rtol=0)
 
 

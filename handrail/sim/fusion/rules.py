@@ -171,7 +171,7 @@ class _Rules:
         return self._compute(POWERS[0.5], self._fold(PLUS, self._compute(POWERS[2], self._rows(input)), dim))
 
     def cumsum(self, input: Tensor, dim: int) -> Array:
-        axis, sums = self._axis(dim, input.dim()), []
+        axis, sums = self._axis(dim, input.dim()), list[Array]()
         for terms in np.moveaxis(self._rows(input)[..., None], axis, 0):
             sums.append(self._compute(PLUS, sums[-1], terms) if sums else terms)
         return np.stack(sums, axis)[..., 0]

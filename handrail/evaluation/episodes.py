@@ -21,6 +21,7 @@ from handrail.formats.spec.tree import Spec
 from handrail.robots.robot import Controller, Robot
 from handrail.safety.ladder import Rung
 from handrail.tasks.env import Env
+from handrail.tasks.instructed import InstructedTask
 from handrail.tasks.rules import require_fit
 from handrail.tasks.task import Metric
 
@@ -58,7 +59,7 @@ class Episodes:
 
 
 class Batch(NamedTuple):
-    """Episodes that are drawn together. It is a job for a `Pool`, and so is each of its portions."""
+    """Episodes that are drawn together. Each of its portions is a job for a `Pool`."""
 
     subject: Subject
     seed: tuple[int, ...]
@@ -108,10 +109,10 @@ def _run_portion(batch: Batch, rows: slice, advance: Advance) -> Episodes | None
         return _run_whole(batch, advance)
     try:
         env = Portion(subject.make_task(batch.worlds, *batch.seed), rows, batch.guard, batch.simulator, subject.plant)
-        if subject.policy in ("random", "reckless"):
-            pilot: Controller = InPlace(subject.make_controller(batch.worlds, *batch.seed), rows, batch.worlds)
-        else:
+        if subject.file or (subject.policy == "base" and isinstance(env.task, InstructedTask)):
             pilot = subject.pilot(env, *batch.seed)
+        else:
+            pilot = InPlace(subject.make_controller(batch.worlds, *batch.seed), rows, batch.worlds)
         episodes = run_batch(env, pilot, part_of(advance, 1 / worlds), subject.spec)
     except (RuntimeError, ValueError, IndexError):  # If sizes were not to blame, the whole batch raises it again.
         return None

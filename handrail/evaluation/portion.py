@@ -1,6 +1,8 @@
 """Some of a batch's worlds on their own, with the very episodes that they have in the whole batch.
 
 A seed fixes a whole batch, so the task draws for all of it. Only then is it cut down to the worlds that are simulated.
+Torch and onnxruntime round a row of a matrix product alike wherever it stands. Numpy does not, so what runs in numpy
+keeps the whole batch's size.
 """
 
 import copy
@@ -15,6 +17,7 @@ from handrail.formats.arrays import Array
 from handrail.formats.signals import Signals
 from handrail.robots.robot import Controller, Robot
 from handrail.tasks.env import Env, _guard_for
+from handrail.tasks.small_fleet import LARGE_FLEET
 from handrail.tasks.task import Score, Task
 
 GRAIN = 32
@@ -22,8 +25,8 @@ GRAIN = 32
 
 
 def portions(count: int, most: int) -> list[slice]:
-    """About equal ones, which begin at multiples of `GRAIN`."""
-    grains = count // GRAIN
+    """About equal ones, which begin at multiples of `GRAIN`. A small batch stays whole: its guard runs in numpy."""
+    grains = count // GRAIN if count >= LARGE_FLEET else 1
     number = max(1, min(most, grains))
     edges = [GRAIN * (grains * index // number) for index in range(number)]
     return [slice(*ends) for ends in pairwise([*edges, count])]
@@ -36,7 +39,7 @@ class Portion(Env):
         stand_in = _cut(task, rows)
         vars(stand_in)["furnish"] = task.furnish  # A task makes more tracks or roads for more worlds.
         super().__init__(stand_in, False, simulator, plant)
-        if guard:  # A small batch would get another, which rounds otherwise.
+        if guard:  # The whole batch's, in torch.
             self.guard = _guard_for(task, self._rest)
             self._admitted = self._guard_memory = self.guard.new_memory(stand_in.count)
         self.task = task
@@ -54,7 +57,7 @@ class Portion(Env):
 
 
 class InPlace:
-    """A controller for a whole batch of `count`, whose styles and draws go by place, in charge of only `rows`."""
+    """A controller for all `count` worlds, whose styles, draws and rounding go by place, in charge of only `rows`."""
 
     memory_size = 0
 

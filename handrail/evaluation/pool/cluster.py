@@ -15,6 +15,8 @@ from handrail.formats.errors import UserError
 
 PATIENCE = 5
 """s for the cluster's head to answer."""
+SETTINGS = b"\x04"
+HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes(3) + SETTINGS + bytes(5)
 MUST_MATCH = ("handrail", "numpy", "torch", "onnxruntime", "warp-lang", "mujoco")
 """With another release of any of these, a worker's results would not be this machine's."""
 
@@ -23,11 +25,11 @@ class Cluster:
     far = True
 
     def __init__(self, address: str) -> None:
-        _require_listener(address)
         try:
             self._ray = ray = import_module("ray")
         except ImportError:
             raise UserError("--ray needs Ray: pip install 'handrail[ray]'") from None
+        _require_head(address)
         if ray.is_initialized():
             raise UserError("--ray: this program has joined a Ray cluster already. Call ray.shutdown() first")
         try:
@@ -101,18 +103,22 @@ def _releases() -> dict[str, str]:
     return {name: version(name).partition("+")[0] for name in MUST_MATCH}
 
 
-def _require_listener(address: str) -> None:
-    """Ray itself would try for many minutes."""
+def _require_head(address: str) -> None:
+    """Ray itself would try for many minutes. Its head speaks gRPC, which answers a greeting with its settings."""
     host, _, port = address.rpartition(":")
     if not host or "/" in host or not port.isdecimal() or not 0 < int(port) < 65_536:
         raise UserError(f"--ray {address}: give the HOST:PORT of the cluster's head, as `ray start --head` prints it")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), PATIENCE).close()
+        with socket.create_connection((host.strip("[]"), int(port)), PATIENCE) as head, head.makefile("rb") as reply:
+            head.sendall(HTTP2_GREETING)
+            is_grpc = os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true") or reply.read(4)[3:] == SETTINGS
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise UserError(f"--ray {address}: nothing answers there ({cause}). Is the cluster running?") from None
+    if not is_grpc:
+        raise UserError(f"--ray {address}: that is not a cluster's head. Its port is usually 6379, not the dashboard's")
 
 
 def _gist(error: BaseException) -> str:
     cause = getattr(error, "cause", None) or error.__cause__ or error
-    return " ".join(str(cause).split())[:300].rstrip(".")
+    return " ".join(str(cause).partition("Traceback")[0].split())[:300].rstrip(".:")

@@ -10,6 +10,7 @@ from keyword import iskeyword
 from pathlib import Path
 
 import pytest
+import tomllib
 import yaml
 
 from handrail.cli import COMMANDS, main
@@ -84,6 +85,13 @@ def test_links_and_paths_lead_somewhere(page):
 def test_the_readme_leads_to_every_page():
     listed = {path for page in ("README.md", "docs/driving.md") for path, _ in links(ROOT / page)}
     assert [page.name for page in PAGES[1:] if page.resolve() not in listed] == []
+
+
+def test_the_architecture_lists_the_layers_of_the_import_contract():
+    contract = tomllib.loads(text_of(ROOT / "pyproject.toml"))["tool"]["importlinter"]["contracts"][0]
+    section = text_of(ROOT / "docs/architecture.md").partition("## Layers")[2].partition("\n## ")[0]
+    listed = [INLINE.findall(cell) for cell in re.findall(r"^\| (`[^|]+)", section, re.MULTILINE)]
+    assert listed == [layer.split(" | ") for layer in reversed(contract["layers"])]
 
 
 @each_page

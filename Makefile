@@ -60,7 +60,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: .venv/.product
-	$(INSTALL) --editable '.[dev,gpu,rotorpy,commonroad,sumo,carla,vlm]'
+	$(INSTALL) --editable '.[dev,gpu,rotorpy,commonroad,sumo,carla,ray,vlm]'
 	$(COMPILE)
 	touch $@
 

@@ -21,7 +21,6 @@ from handrail.formats.spec.tree import Spec
 from handrail.robots.robot import Controller, Robot
 from handrail.safety.ladder import Rung
 from handrail.tasks.env import Env
-from handrail.tasks.instructed import InstructedTask
 from handrail.tasks.rules import require_fit
 from handrail.tasks.task import Metric
 
@@ -83,7 +82,9 @@ def run_episodes(
         require_fit(subject.spec, sample)
     size = max(1, min(BATCH, BATCH_STEPS // sample.episode_steps))
     batches = [Batch(subject, (seed, at), min(size, count - at), guard, simulator) for at in range(0, count, size)]
-    cuts = [portions(batch.worlds, round(pool.size * batch.worlds / count)) for batch in batches]
+    # A policy that sees rounds otherwise in another batch, and is too slow to be run for the whole one by each worker.
+    workers = 1 if sample.cameras else pool.size
+    cuts = [portions(batch.worlds, round(workers * batch.worlds / count)) for batch in batches]
     results = pool.map(
         (partial(_run_portion, batch, rows), part_of(advance, rows.stop - rows.start))
         for batch, cut in zip(batches, cuts, strict=True)
@@ -109,10 +110,7 @@ def _run_portion(batch: Batch, rows: slice, advance: Advance) -> Episodes | None
         return _run_whole(batch, advance)
     try:
         env = Portion(subject.make_task(batch.worlds, *batch.seed), rows, batch.guard, batch.simulator, subject.plant)
-        if subject.file or (subject.policy == "base" and isinstance(env.task, InstructedTask)):
-            pilot = subject.pilot(env, *batch.seed)
-        else:
-            pilot = InPlace(subject.make_controller(batch.worlds, *batch.seed), rows, batch.worlds)
+        pilot = InPlace(subject.make_controller(batch.worlds, *batch.seed), rows, batch.worlds)
         episodes = run_batch(env, pilot, part_of(advance, 1 / worlds), subject.spec)
     except (RuntimeError, ValueError, IndexError):  # If sizes were not to blame, the whole batch raises it again.
         return None

@@ -1,8 +1,8 @@
 """Some of a batch's worlds on their own, with the very episodes that they have in the whole batch.
 
 A seed fixes a whole batch, so the task draws for all of it. Only then is it cut down to the worlds that are simulated.
-Torch and onnxruntime round a row of a matrix product alike wherever it stands. Numpy does not, so what runs in numpy
-keeps the whole batch's size.
+Torch rounds a row of a matrix product alike wherever it stands. Numpy and onnxruntime may not, so the pilot keeps the
+whole batch's size.
 """
 
 import copy

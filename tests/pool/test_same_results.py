@@ -53,8 +53,7 @@ def test_portions_cover_a_batch():
         *(("zoo:drone-track", None), ("zoo:quadruped-walk", None), ("base", "drone-track")),
         *(("reckless", "drone-hover"), helpers.long("base", "quadruped-walk"), helpers.long("base", "arm-pick")),
         *(helpers.long(f"zoo:{task}", None) for task in ("drone-avoid", "car-race", "arm-pick", "arm-insert")),
-        *(helpers.long("random", "arm-reach"), helpers.long("base", "arm-instruct")),
-        helpers.long(str(Path(__file__).parents[1] / "stored/vla-1/clone/policy.onnx"), None),
+        helpers.long("random", "arm-reach"),
     ],
 )
 def test_a_batch_in_portions_is_the_same_batch(policy, task, short, monkeypatch):
@@ -71,6 +70,13 @@ def test_a_task_that_cannot_be_cut_is_run_whole(stray, short, monkeypatch):
     subject = Subject.find("zoo:drone-hover")
     whole, cut = (episodes.run_episodes(subject, 100, 0, guard=False, pool=Pool(size)) for size in (1, 2))
     assert numbers(cut) == numbers(whole)
+
+
+def test_so_is_one_with_cameras(monkeypatch):
+    monkeypatch.setattr(Task, "episode_steps", 1)
+    monkeypatch.delattr(episodes, "Portion")
+    subject = Subject.find("base", "arm-instruct")
+    assert len(episodes.run_episodes(subject, 100, 0, guard=False, pool=Pool(2)).success) == 100
 
 
 class Mirror:

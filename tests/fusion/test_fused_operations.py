@@ -58,6 +58,8 @@ def within_a_world(a, b, cube, table, one, flag, number, precise):
         *(pad(cube, (1, 0, 0, 2), value=4.0), torch.full_like(a, torch.nan), torch.ones_like(flag), changed),
         *(a.gather(1, number % 3), table[number], table[number[:, 0], number[:, 1]], table[:, 1][number]),
         table.index_select(0, number[:, 0] % 3),
+        *(number * 2**62 > 0, number * 2**61 * 6 // 2, (number.int() * 2**30).long(), number.maximum(-number)),
+        torch.full_like(a, -0.0).atan2(-1 - a.abs()),
     ]
 
 
@@ -67,6 +69,11 @@ def across_worlds(a, b, cube, table, one, flag, number, precise):
     results = [fresh[order] * 2, fresh - fresh[0], fresh - fresh.sum(0), fresh.roll(1, 0) + a, fresh.T * 2 + 1]
     results += [(fresh * 3 + 1).gather(1, number % 3), fresh.flatten()[1:8] + a[:, 0], fresh.cumsum(0)]
     results += [torch.cat([fresh, a]) * 2 + 1, b[order] + b[0] + 1, fresh.nan_to_num(0, 0, 0).sort(1).values]
+    place = order[0] % 3
+    results += [table[0].gather(0, place), one.index_select(0, place * 0), one.repeat(()), pad(a, ())]
+    results.append(b.unsafe_split(1, 1)[0] * 2)
+    with torch.inference_mode():
+        results += [cube.type_as(a) * 2, a.T.reshape(-1)]
     b.mul_(2).add_(1).sub_(a)
     one.add_(1).mul_(2).sub_(3)
     cube[:, 0] = cube[:, 1] * one
@@ -108,10 +115,17 @@ def test_recording_leaves_no_trace_and_a_replay_draws_and_calls_as_python_would(
 
 class Careless:
     def __init__(self):
-        self.state, self.calls = torch.ones(WORLDS), 0
+        self.state, self.square, self.calls = torch.ones(WORLDS), torch.ones(WORLDS, WORLDS), 0
 
     def branches(self):
         return self.state + 1 if self.state.add_(1).sum() > 0 else self.state
+
+    @torch.inference_mode()
+    def branches_unseen(self):
+        return self.state + 1 if self.state[0] > 0 else self.state
+
+    def splits(self):
+        return self.state.tensor_split(self.state[:1].long())[0] * 2
 
     def masks(self):
         return self.state[self.state > 0]
@@ -126,8 +140,12 @@ class Careless:
     def rebinds(self):
         self.state = self.state * 1
 
+    def turns(self):
+        self.square = self.square.T
+        return self.square * 2
 
-@pytest.mark.parametrize("habit", ["branches", "masks", "uses_numpy", "counts", "rebinds"])
+
+@pytest.mark.parametrize("habit", [name for name in vars(Careless) if not name.startswith("_")])
 def test_work_that_a_replay_would_get_wrong_is_refused(habit):
     careless = Careless()
     with pytest.raises(Unrepeatable):

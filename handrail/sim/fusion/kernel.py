@@ -22,6 +22,7 @@ C_TYPES = {
     torch.int64: "long long",
     torch.bool: "bool",
 }
+UNSIGNED = {torch.int32: "(unsigned)", torch.int64: "(unsigned long long)"}
 WIDEST = 300
 """Numbers for each world in one operation. Past this, torch's vectorised loops are faster, and compiling is slow."""
 NAME = re.compile(r"\b[pv]\d+\b")
@@ -69,13 +70,17 @@ class Kernel:
     # Arithmetic.
 
     def compute(self, dtype: torch.dtype, template: str, *operands: Array) -> Array:
-        """Fill in `template` for each number. `{f}` ends the names of C's functions for floats."""
+        """Fill in `template` for each number. `{f}` ends the names of C's functions for floats.
+
+        `{u}` before an operand makes integers wrap round, as torch's do. C assumes that signed ones never overflow.
+        """
         if np.broadcast(*operands).size > WIDEST:
             raise Unfit
-        kind, names, suffix = C_TYPES[dtype], self._names, "f" * (dtype != torch.float64)
+        kind, names = C_TYPES[dtype], self._names
+        marks = {"f": "f" * (dtype != torch.float64), "u": UNSIGNED.get(dtype, "")}
 
         def name(*terms: str) -> str:
-            return names.setdefault((kind, template.format(*terms, f=suffix)), f"v{len(names)}")
+            return names.setdefault((kind, template.format(*terms, **marks)), f"v{len(names)}")
 
         return np.asarray(np.frompyfunc(name, len(operands), 1)(*operands), object)
 
@@ -83,7 +88,7 @@ class Kernel:
         return terms if dtype == wanted else self.compute(wanted, "{0}", terms)
 
     def literal(self, value: float, dtype: torch.dtype) -> Array:
-        text = repr(value + 0) if math.isfinite(value) else {math.inf: "INFINITY", -math.inf: "-INFINITY"}.get(value)
+        text = repr(value * 1) if math.isfinite(value) else {math.inf: "INFINITY", -math.inf: "-INFINITY"}.get(value)
         return np.asarray(f"(({C_TYPES[dtype]}){text or 'NAN'})", object)
 
     # Memory.

@@ -18,13 +18,15 @@ from handrail.formats.arrays import Array
 from handrail.sim.fusion.kernel import C_TYPES, Kernel, Unfit
 from handrail.sim.fusion.tape import Call
 
-LARGER, SMALLER = "{0} > {1} || {0} != {0} ? {0} : {1}", "{0} < {1} || {0} != {0} ? {0} : {1}"
-PLUS, TIMES = "{0} + {1}", "{0} * {1}"
+IS_NAN = "{0} != +{0}"
+"""Without the sign, the compiler prints a warning for each integer."""
+LARGER, SMALLER = "{0} > {1} || " + IS_NAN + " ? {0} : {1}", "{0} < {1} || " + IS_NAN + " ? {0} : {1}"
+PLUS, TIMES = "{u}{0} + {1}", "{u}{0} * {1}"
 FUNCTIONS = ("sin", "cos", "tan", "acos", "atan", "tanh", "exp", "log", "sqrt", "floor", "ceil")
 FOR_ANY = {
     **dict.fromkeys(("clone", "_to_copy"), "{0}"),
     "mul": TIMES,
-    "neg": "-{0}",
+    "neg": "-{u}{0}",
     "abs": "{0} < 0 ? -{0} : {0}",
     "sign": "({0} > 0) - ({0} < 0)",
     "relu": "{0} < 0 ? 0 : {0}",
@@ -105,13 +107,13 @@ class _Rules:
         )
 
     def sub(self, input: Any, other: Any) -> Array:
-        return self._compute("{0} - {1}", self._each(input), self._each(other))
+        return self._compute("{u}{0} - {1}", self._each(input), self._each(other))
 
     def rsub(self, input: Tensor, other: Any) -> Array:
         return self.sub(other, input)
 
     def addcmul(self, input: Tensor, tensor1: Tensor, tensor2: Tensor) -> Array:
-        return self._compute("{0} + {1} * {2}", *map(self._each, (input, tensor1, tensor2)))
+        return self._compute("{0} + {u}{1} * {2}", *map(self._each, (input, tensor1, tensor2)))
 
     def pow(self, input: Any, exponent: Any) -> Array:
         if isinstance(exponent, Tensor) or not self._out.is_floating_point():
@@ -145,7 +147,7 @@ class _Rules:
         return self._compute(template, *map(self._each, (input, nan, posinf, neginf)))
 
     def isnan(self, input: Tensor) -> Array:
-        return self._compute("{0} != {0}", self._each(input, input.dtype))
+        return self._compute(IS_NAN, self._each(input, input.dtype))
 
     def copy(self, input: Tensor, src: Any) -> Array:
         return self._each(src)
@@ -204,23 +206,25 @@ class _Rules:
         return np.roll(self._rows(input), shifts, self._axes(dims, input.dim()))
 
     def repeat(self, input: Tensor, repeats: Sequence[int]) -> Array:
-        if len(repeats) > input.dim() or len(input) != len(self._out):
+        if len(repeats) > input.dim() or input.shape[:1] != self._out.shape[:1]:
             return self._each(input) if input.shape == self._out.shape[1:] and input.dim() < len(repeats) else _unfit()
         return np.tile(self._rows(input), repeats)
 
     def constant_pad_nd(self, input: Tensor, pad: Sequence[int], value: float = 0) -> Array:
         widths = [(0, 0)] * (input.dim() - len(pad) // 2) + list(zip(pad[-2::-2], pad[::-2], strict=True))
-        if min(pad) < 0 or any(widths[0]):
+        if not pad or min(pad) < 0 or any(widths[0]):
             raise Unfit
         return np.pad(self._rows(input), widths, constant_values=self._each(value))
 
     def gather(self, input: Tensor, dim: int, index: Tensor) -> Array:
+        if not input.dim() or not index.dim():
+            raise Unfit
         strides = list(input.stride())
         strides[dim] = 0
         return self._look_up(input, strides, {dim: index})
 
     def index_select(self, input: Tensor, dim: int, index: Tensor) -> Array:
-        return self.index(input, [None] * (dim % input.dim()) + [index.reshape(-1)])
+        return self.index(input, [None] * (dim % input.dim()) + [index.reshape(-1)]) if input.dim() else _unfit()
 
     def index(self, input: Tensor, indices: Sequence[Tensor | None]) -> Array:
         chosen = {axis: index for axis, index in enumerate(indices) if index is not None}

@@ -17,7 +17,8 @@ Arguments = ParamSpec("Arguments")
 
 WAYS_OUT = {"numpy", "tolist", "__array__", "__dlpack__", "data_ptr"}
 """By these, numbers leave torch unseen."""
-NO_WORK = {aten._unsafe_view, aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty}
+NO_WORK = {aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty}
+UNMARKED_VIEWS = {aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes}
 
 
 class Unrepeatable(Exception):
@@ -90,7 +91,7 @@ class Tape(TorchDispatchMode):
         numbers = {address: number for number, address in enumerate(self.made)}
 
         def place(tensor: Tensor) -> Any:
-            return numbers.get(home(tensor), home(tensor)), tensor.storage_offset(), tuple(tensor.shape)
+            return numbers.get(home(tensor), home(tensor)), tensor.storage_offset(), *tensor.shape, *tensor.stride()
 
         calls = [call._replace(kwargs={**call.kwargs, "generator": None}) for call in self.calls]
         leaves = tree_leaves(tree_map_only(Tensor, place, (calls, self.result)))
@@ -102,6 +103,9 @@ class Tape(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, packet = kwargs or {}, operation.overloadpacket
+        if operation._can_decompose():  # Under `inference_mode` these arrive whole, and may hide a read or a view.
+            with self:
+                return operation.decompose(*args, **kwargs)
         if _reads_values(operation, args):
             raise Unrepeatable(f"{packet.__name__} depends on a tensor's values")
         if packet is aten._foreach_copy_:
@@ -110,7 +114,7 @@ class Tape(TorchDispatchMode):
             return None
         if packet is aten.lift_fresh and not args[0].dim():
             return self.__torch_dispatch__(aten.scalar_tensor.default, types, (args[0].item(),), _kind(args[0]))
-        if operation.is_view or torch.Tag.inplace_view in operation.tags:
+        if operation.is_view or packet in UNMARKED_VIEWS or torch.Tag.inplace_view in operation.tags:
             return operation(*args, **kwargs)
 
         given = dict(zip((each.name for each in operation._schema.arguments), args, strict=False)) | kwargs
@@ -118,7 +122,7 @@ class Tape(TorchDispatchMode):
         changed = tensors_in([given.get(each.name) for each in aliased if each.alias_info.is_write])
         self._originals += [(state.detach(), state.clone()) for state in changed if home(state) not in self.made]
         result = operation(*args, **kwargs)
-        if not changed and packet is not aten._unsafe_view:
+        if not changed:
             self.made |= {home(tensor): tensor for tensor in tensors_in(result)}
         writes = changed or tensors_in(result)
         if packet not in NO_WORK and any(tensor.numel() for tensor in writes):
@@ -133,7 +137,7 @@ def _kind(tensor: Tensor) -> dict[str, Any]:
 
 def _reads_values(operation: Any, args: Any) -> bool:
     if operation is aten.index.Tensor:
-        return any(index.dtype == torch.bool for index in tensors_in(args[1]))
+        return any(index.dtype in (torch.bool, torch.uint8) for index in tensors_in(args[1]))
     return bool({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operation.tags))
 
 
@@ -141,4 +145,9 @@ class _Doorman(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if (name := getattr(function, "__name__", "")) in WAYS_OUT:
             raise Unrepeatable(f"{name} takes numbers out of torch")
+        if name == "tensor_split" and any(places.dim() for places in tensors_in((args[1:], kwargs))):
+            raise Unrepeatable(f"{name} depends on a tensor's values")
+        if name == "__setitem__" and isinstance(args[2], int | float) and not tensors_in(args[1]):
+            # Torch would keep the number on the host, where a GPU's kernel cannot read it.
+            args = (*args[:2], torch.scalar_tensor(args[2], **_kind(args[0])))
         return function(*args, **(kwargs or {}))

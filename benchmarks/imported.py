@@ -4,13 +4,11 @@
 policies/go2/{robot_lab,himloco}, each with rl_sar's config.yaml and an ONNX file, and robots/go2/go2.xml.
 """
 
-import json
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import DATA, Benchmark, import_go2
+from harness import DATA, Benchmark, handrail, import_go2
 
 MODEL = DATA / "robots" / "go2" / "go2.xml"
 TOLD, SECONDS, SEEDS, TOLERANCE = 0.7, 12, range(3), 0.15
@@ -22,14 +20,9 @@ def walk(name, seed):
     with TemporaryDirectory() as folder:
         policy, log = import_go2(name, folder), Path(folder, "walk.mcap")
         words = ["launch", policy, "--driver", "sim", "--robot", MODEL, "--velocity", TOLD, 0, 0, "--duration", SECONDS]
-        words += ["--seed", seed, "--log", log, "--json"]
-        # A fall gives the status 1, and is a result.
-        done = subprocess.run(
-            [sys.executable, "-m", "handrail", *map(str, words)], capture_output=True, text=True, check=False
-        )
-    result = json.loads(done.stdout or "{}")
+        result = handrail(*words, "--seed", seed, "--log", log)
     if "walk" not in result:
-        sys.exit(f"{name} never walked:\n{done.stderr}")
+        sys.exit(f"{name} never walked: {result.get('problem')}")
     return {key: result[key] for key in ("walk", "violation", "problem", "parked")}
 
 

@@ -21,13 +21,12 @@ import yaml
 import zstandard
 from harness import Benchmark, megabytes
 from mcap import records
-from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
 
 from handrail.real.events import SECOND
 from handrail.real.logs import codec, layout, pipe, ros_types, scan
-from handrail.real.logs.container import MESSAGE
+from handrail.real.logs.container import MESSAGE, serialised
 from handrail.real.logs.views import Legend
 from handrail.real.logs.writer import Writer
 from handrail.real.recordings.loading import read_recording
@@ -92,12 +91,12 @@ def write_log(short, path, seconds):
         templates.append((bytes(template), firsts, np.array([strides.get(key, nanoseconds) for key, _ in found])))
     repeats = round(seconds / (steps * PERIOD))
     with path.open("wb") as file:
-        file.write(MCAP0_MAGIC + _bytes(header, head))
+        file.write(MCAP0_MAGIC + serialised(header, head))
         for repeat in range(repeats):
             for template, firsts, stride in templates:
                 file.write(_chunk(template % tuple((firsts + repeat * stride).tolist())))
         tail = records.Metadata(layout.TAIL, {"records": str(repeats * count), "ending": "closed"})
-        file.write(_bytes(tail, records.DataEnd(0), records.Footer(0, 0, 0)) + MCAP0_MAGIC)
+        file.write(serialised(tail, records.DataEnd(0), records.Footer(0, 0, 0)) + MCAP0_MAGIC)
 
 
 def write_csv(short, path, seconds):
@@ -158,7 +157,7 @@ def write_bag(short, path, seconds):
         heads["opcode"], heads["length"], heads["channel"] = Opcode.MESSAGE, MESSAGE.size - 9 + data.shape[1], number
         columns.append((heads, data, hasattr(first, "header")))
     with path.open("wb") as file:
-        file.write(MCAP0_MAGIC + _bytes(records.Header("ros2", "long_logs"), *described))
+        file.write(MCAP0_MAGIC + serialised(records.Header("ros2", "long_logs"), *described))
         for first in range(0, round(seconds / PERIOD), steps):
             times = EPOCH + round(PERIOD * SECOND) * np.arange(first, first + steps)
             for heads, data, has_header in columns:
@@ -167,7 +166,7 @@ def write_bag(short, path, seconds):
                     data[:, 4:12] = np.column_stack(np.divmod(times, SECOND)).astype("<u4").view(np.uint8)
             blocks = [block for heads, data, _ in columns for block in (heads.view(np.uint8).reshape(steps, -1), data)]
             file.write(_chunk(np.hstack(blocks).tobytes()))
-        file.write(_bytes(records.DataEnd(0), records.Footer(0, 0, 0)) + MCAP0_MAGIC)
+        file.write(serialised(records.DataEnd(0), records.Footer(0, 0, 0)) + MCAP0_MAGIC)
     places = {
         "joint_positions": ("/joint_states", "position"),
         "joint_velocities": ("/joint_states", "velocity"),
@@ -205,15 +204,8 @@ def _parts(short):
     return signals, {first.name: stretch.commands[:, : first.size].astype(float)}
 
 
-def _bytes(*items):
-    builder = RecordBuilder()
-    for item in items:
-        item.write(builder)
-    return builder.end()
-
-
 def _chunk(data):
-    return _bytes(records.Chunk("zstd", zstandard.compress(data, 1), EPOCH, EPOCH, zlib.crc32(data), len(data)))
+    return serialised(records.Chunk("zstd", zstandard.compress(data, 1), EPOCH, EPOCH, zlib.crc32(data), len(data)))
 
 
 def _read(path, robot, plan=None):

@@ -1,5 +1,6 @@
-"""Starting one of our modules as a process of its own."""
+"""Starting one of our modules as a process of its own, and how many cores there are for it."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -13,3 +14,7 @@ def module_command(module: str) -> list[str]:
     path = f"import sys; sys.path = [*filter(None, sys.path), {home!a}]"
     run = "import runpy; runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
     return [sys.executable, "-c", f"{path}; {run}", module]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -18,6 +18,11 @@ _TITLE = re.compile(r"\s*(\w+)\b[^:=\n]*\n")
 _SEMICOLON_LIST = re.compile(r"\[[-+\d,.eE ]+(;[-+\d,.eE ]+)+\]")
 
 
+def as_key(name: str) -> str:
+    """The one spelling that keys are brought into."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
 class _Loader(yaml.BaseLoader):
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         mapping = {}
@@ -25,7 +30,7 @@ class _Loader(yaml.BaseLoader):
             line = key_node.start_mark.line + 1
             if not isinstance(key_node, yaml.ScalarNode):
                 raise UserError(f"line {line}: a key must be a name")
-            key = re.sub(r"[\s-]+", "_", key_node.value.strip().lower())
+            key = as_key(key_node.value)
             if key in mapping:
                 raise UserError(f"line {line}: {key!r} is given twice")
             mapping[key] = self.construct_object(value_node, deep=True)

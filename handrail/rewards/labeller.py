@@ -13,7 +13,7 @@ import numpy as np
 
 from handrail.formats.arrays import Array
 from handrail.formats.errors import RunError, UserError
-from handrail.formats.processes import module_command
+from handrail.formats.processes import module_command, usable_cores
 from handrail.formats.reward_file import RewardSettings
 from handrail.sim.cameras.shot import Shot
 
@@ -96,7 +96,7 @@ def label_all(
     labeller: Labelling, shots: Sequence[Shot], batch: int, advance: Callable[[float], None] = lambda share: None
 ) -> Array:
     """It waits, so the model may use every core."""
-    parts, cores = [], len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    parts, cores = [], usable_cores()
     for first in range(0, len(shots), batch):
         parts.append(labeller.submit(shots[first : first + batch], cores).result())
         advance(len(parts[-1]) / len(shots))

@@ -1,10 +1,9 @@
 """What happened in one drive, in any simulator. Every driving score is computed from this alone."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from handrail.formats.arrays import Array
-from handrail.roads.scene import Scene
+from handrail.roads.scene import Kind, Scene
 
 BLOCKED_SPEED, BLOCKED_TIME, LARGEST_DEVIATION = 0.1, 180.0, 30.0
 """As in CARLA's leaderboard, a drive ends after this long (s) under this speed (m/s), or this far (m) off its route."""
@@ -24,7 +23,7 @@ class Drive:
     """(rows, actors, 5) whether it exists, then x, y, heading and speed."""
     actor_sizes: Array
     """(actors, 2) length and width."""
-    actor_kinds: tuple[Literal["vehicle", "cyclist", "pedestrian", "object"], ...]
+    actor_kinds: tuple[Kind, ...]
     rules: Array | None = None
     """(rows, the route's stop lines) each one's `Rule`, where the simulator runs lights of its own."""
     rungs: Array | None = None

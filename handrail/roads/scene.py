@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from handrail.formats.arrays import Array
 from handrail.roads.road_map import RoadMap, StopLine
 
+Kind = Literal["vehicle", "cyclist", "pedestrian", "object"]
 ROUTE_SPACING = 1.0
 """m between a route's points."""
 WIDEST_EDGE = 10.0
@@ -114,7 +115,7 @@ class Driver:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Actor:
     name: str
-    kind: Literal["vehicle", "cyclist", "pedestrian", "object"] = "vehicle"
+    kind: Kind = "vehicle"
     length: float = 4.5
     width: float = 1.8
     motion: Track | Driver

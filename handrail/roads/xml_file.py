@@ -1,13 +1,12 @@
 """Reading XML from anybody: bounded in size and depth, with no entities, and with errors that name the element."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.files import MEGABYTE, read_text
 from handrail.formats.numbers import parse_number
 
@@ -73,13 +72,9 @@ def named_in_errors(element: Element) -> str:
     return f"<{element.tag[:40]}>" if identity is None else f'<{element.tag[:40]} id="{repr(identity[:40])[1:-1]}">'
 
 
-@contextmanager
-def inside(place: Element | Path | str) -> Iterator[None]:
+def inside(place: Element | Path | str) -> AbstractContextManager[None]:
     """Puts the file or element before the message of any `UserError` from the block."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{named_in_errors(place) if isinstance(place, Element) else place}: {error}") from None
+    return naming(named_in_errors(place) if isinstance(place, Element) else str(place))
 
 
 def child(element: Element, tag: str) -> Element:

@@ -1,7 +1,6 @@
 """What Stable-Baselines3 saves: a model's actor, and the statistics of its VecNormalize. Neither file is unpickled."""
 
 import hashlib
-import io
 import json
 import re
 import zipfile
@@ -13,10 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from handrail.formats.errors import UserError, unknown
-from handrail.formats.files import MEGABYTE, read_bytes
+from handrail.formats.files import read_bytes
 from handrail.policies.imported import inert
 from handrail.policies.imported.origin import Origin
-from handrail.policies.imported.source import SIZE_LIMIT
+from handrail.policies.imported.source import SIZE_LIMIT, open_archive
 
 WEIGHTS = "policy.pth"
 ON_POLICY, SAC = "stable_baselines3.common.policies", "stable_baselines3.sac.policies"
@@ -56,10 +55,10 @@ def recognises(path: Path) -> bool:
 def read_model(path: Path) -> Model:
     content = read_bytes(path, SIZE_LIMIT)
     try:
-        archive = _opened(content)
+        archive = open_archive(content)
         data = json.loads(archive.read("data"))
         origin, family = Origin.of(data["observation_space"]), _family(data)
-        actor, sizes = _actor(inert.tensors(_opened(archive.read(WEIGHTS))), family, data)
+        actor, sizes = _actor(inert.tensors(open_archive(archive.read(WEIGHTS))), family, data)
         steps, originals = int(data["num_timesteps"]), data["_last_original_obs"] is not None
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
@@ -85,13 +84,6 @@ def read_normaliser(path: Path, width: int) -> nn.Module:
     if not (mean.isfinite().all() and (spread > 0).all() and clip > 0):
         raise UserError(f"{path}: its statistics are not finite")
     return Normaliser(mean.float(), spread.float(), clip)
-
-
-def _opened(content: bytes) -> zipfile.ZipFile:
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    if sum(member.file_size for member in archive.infolist()) > SIZE_LIMIT:
-        raise UserError(f"unpacked, it is larger than the limit of {SIZE_LIMIT // MEGABYTE} MB")
-    return archive
 
 
 def _family(data: dict[str, Any]) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from handrail.formats.errors import unknown
 from handrail.formats.numbers import parse_number
 from handrail.formats.settings import LARGEST
+from handrail.formats.yaml_file import as_key
 from handrail.policies.imported.recipe import MOST_TERMS, Bounds, Numbers
 
 NOTHING = ("", "null", "~", "none")
@@ -81,7 +82,7 @@ class Section:
 
     def choice(self, key: str, choices: tuple[str, ...]) -> str:
         raw = self.data.get(key)
-        word = re.sub(r"[\s-]+", "_", raw.strip().lower()) if isinstance(raw, str) else ""
+        word = as_key(raw) if isinstance(raw, str) else ""
         if word not in choices:
             self.complain(key, unknown("choice", word, choices) if word else f"missing. Valid: {', '.join(choices)}")
             return choices[0]

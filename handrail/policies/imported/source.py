@@ -41,6 +41,13 @@ def load_source(path: Path) -> tuple[Source, str]:
         return _source(content, path.parent), hashlib.sha256(content).hexdigest()
 
 
+def open_archive(content: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(member.file_size for member in archive.infolist()) > SIZE_LIMIT:
+        raise UserError(f"unpacked, it is larger than the limit of {SIZE_LIMIT // MEGABYTE} MB")
+    return archive
+
+
 def _source(content: bytes, folder: Path) -> Source:
     if content.startswith(b"\x80"):
         raise UserError(CHECKPOINT)
@@ -49,11 +56,9 @@ def _source(content: bytes, folder: Path) -> Source:
     if not content.startswith(b"PK"):
         return OnnxSource(content, folder, SIZE_LIMIT)
     try:
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        members = open_archive(content).infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         raise UserError("cut off or damaged: it begins as TorchScript does, but is no whole archive") from None
-    if sum(member.file_size for member in members) > SIZE_LIMIT:
-        raise UserError(f"unpacked, it is larger than the limit of {SIZE_LIMIT // MEGABYTE} MB")
     if not any(member.filename.endswith("/constants.pkl") for member in members):
         raise UserError(CHECKPOINT)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.training import STATE_ALGOS, TrainSettings
 from handrail.formats.vla import VLA_ALGOS
 from handrail.policies.checkpoint import Checkpoint
@@ -18,7 +18,7 @@ HEADS = {"ppo": "tokens", "grpo": "tokens", "dsrl": "flow"}
 
 def initial(path: str, task: str) -> Checkpoint:
     """`path` is a checkpoint, or a run's folder."""
-    try:
+    with naming("--init"):
         if path.lower().endswith(".onnx"):
             raise UserError(f"{path} is a policy file. Give the run's folder, or its {CHECKPOINT}")
         checkpoint = Checkpoint.load(Path(path, CHECKPOINT) if Path(path).is_dir() else Path(path))
@@ -26,8 +26,6 @@ def initial(path: str, task: str) -> Checkpoint:
             raise UserError(f"{path} is of the task {checkpoint.run.task}, not {task}")
         if (algo := checkpoint.run.settings.algo) in ("dsrl", "residual"):
             raise UserError(f"{path} is of {algo}, which can only be resumed. Give the clone that it began from")
-    except UserError as error:
-        raise UserError(f"--init: {error}") from None
     return checkpoint
 
 

@@ -43,13 +43,13 @@ class Container:
         self._compressor = zstandard.ZstdCompressor(level=3)
 
         # What every later chunk depends on stays here until it has reached the disk.
-        self._owed = bytearray(MCAP0_MAGIC + _bytes(records.Header("ros2", library)))
-        self._head_index = records.MetadataIndex(len(self._owed), len(_bytes(head)), head.name)
-        self._owed += _bytes(head)
+        self._owed = bytearray(MCAP0_MAGIC + serialised(records.Header("ros2", library)))
+        self._head_index = records.MetadataIndex(len(self._owed), len(serialised(head)), head.name)
+        self._owed += serialised(head)
         self._attachments = []
         for item in attachments:
             offset = len(self._owed)
-            self._owed += _bytes(item)
+            self._owed += serialised(item)
             facts = (item.log_time, item.create_time, len(item.data), item.name, item.media_type)
             self._attachments.append(records.AttachmentIndex(offset, len(self._owed) - offset, *facts))
 
@@ -74,7 +74,7 @@ class Container:
         messages, entries = bytes(self._chunk), self._entries
         self._chunk, self._entries = bytearray(), defaultdict(list)
         data, index = self._pack(messages, entries) if messages else (b"", None)
-        index_data = _bytes(index) if index else b""
+        index_data = serialised(index) if index else b""
         self._append([self._owed, data, _provisional_end(tail)], tail, index_data)
         self._size, self._scratch_size = self._size + len(self._owed) + len(data), self._scratch_size + len(index_data)
         self._owed = bytearray()
@@ -95,15 +95,15 @@ class Container:
         if kind not in self._schemas:
             name, definition = ros_types.schema(kind)
             self._schemas[kind] = records.Schema(len(self._schemas) + 1, definition, "ros2msg", name)
-            self._owed += _bytes(self._schemas[kind])
+            self._owed += serialised(self._schemas[kind])
         self._channels[topic] = records.Channel(len(self._channels) + 1, topic, "cdr", QOS, self._schemas[kind].id)
-        self._owed += _bytes(self._channels[topic])
+        self._owed += serialised(self._channels[topic])
         return self._channels[topic]
 
     def _pack(self, messages: bytes, entries: dict[int, list[int]]) -> tuple[bytes, records.ChunkIndex]:
         start, end = min(pairs[0] for pairs in entries.values()), max(pairs[-2] for pairs in entries.values())
         packed, offset = self._compressor.compress(messages), self._size + len(self._owed)
-        data = _bytes(records.Chunk("zstd", packed, end, start, zlib.crc32(messages), len(messages)))
+        data = serialised(records.Chunk("zstd", packed, end, start, zlib.crc32(messages), len(messages)))
         length, offsets = len(data), {}
         for channel, pairs in entries.items():
             offsets[channel], size = offset + len(data), 8 * len(pairs)
@@ -123,7 +123,7 @@ class Container:
             raise
 
     def _summary(self, tail: records.Metadata) -> Iterator[bytes]:
-        yield (ending := _bytes(tail, records.DataEnd(0)))
+        yield (ending := serialised(tail, records.DataEnd(0)))
         statistics = records.Statistics(
             attachment_count=len(self._attachments),
             channel_count=len(self._channels),
@@ -135,17 +135,17 @@ class Container:
             metadata_count=2,
             schema_count=len(self._schemas),
         )
-        tail_index = records.MetadataIndex(self._size, len(_bytes(tail)), tail.name)
+        tail_index = records.MetadataIndex(self._size, len(serialised(tail)), tail.name)
         groups: dict[int, Iterable[bytes]] = {
-            Opcode.SCHEMA: [_bytes(*self._schemas.values())],
-            Opcode.CHANNEL: [_bytes(*self._channels.values())],
-            Opcode.STATISTICS: [_bytes(statistics)],
+            Opcode.SCHEMA: [serialised(*self._schemas.values())],
+            Opcode.CHANNEL: [serialised(*self._channels.values())],
+            Opcode.STATISTICS: [serialised(statistics)],
             Opcode.CHUNK_INDEX: (
                 os.pread(self._scratch, min(MEGABYTE, self._scratch_size - at), at)
                 for at in range(0, self._scratch_size, MEGABYTE)
             ),
-            Opcode.ATTACHMENT_INDEX: [_bytes(*self._attachments)],
-            Opcode.METADATA_INDEX: [_bytes(self._head_index, tail_index)],
+            Opcode.ATTACHMENT_INDEX: [serialised(*self._attachments)],
+            Opcode.METADATA_INDEX: [serialised(self._head_index, tail_index)],
         }
         start = position = self._size + len(ending)
         offsets = []
@@ -156,14 +156,14 @@ class Container:
                 yield part
             if position > group_start:
                 offsets.append(records.SummaryOffset(opcode, group_start, position - group_start))
-        yield _bytes(*offsets, records.Footer(start, position, 0)) + MCAP0_MAGIC
+        yield serialised(*offsets, records.Footer(start, position, 0)) + MCAP0_MAGIC
 
 
 def _provisional_end(tail: records.Metadata) -> bytes:
-    return _bytes(tail, records.DataEnd(0), records.Footer(0, 0, 0)) + MCAP0_MAGIC
+    return serialised(tail, records.DataEnd(0), records.Footer(0, 0, 0)) + MCAP0_MAGIC
 
 
-def _bytes(*items: records.McapRecord) -> bytes:
+def serialised(*items: records.McapRecord) -> bytes:
     builder = RecordBuilder()
     for item in items:
         item.write(builder)

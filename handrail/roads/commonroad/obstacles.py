@@ -1,7 +1,6 @@
 """Obstacles as actors, on the file's own clock."""
 
 from dataclasses import replace
-from typing import Literal
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -12,12 +11,12 @@ from handrail.roads.commonroad.elements import Notes, box_round, middle, positio
 from handrail.roads.geometry import direction
 from handrail.roads.road_map import RoadMap
 from handrail.roads.routing import locate
-from handrail.roads.scene import Actor, Driver, Track
+from handrail.roads.scene import Actor, Driver, Kind, Track
 from handrail.roads.xml_file import child, inside
 
 TAGS = ("obstacle", "staticObstacle", "dynamicObstacle")
 VEHICLES = ("car", "truck", "bus", "motorcycle", "taxi", "priorityVehicle", "parkedVehicle", "train")
-KINDS: dict[str, Literal["vehicle", "cyclist", "pedestrian", "object"]] = {
+KINDS: dict[str, Kind] = {
     **dict.fromkeys(VEHICLES, "vehicle"),
     "bicycle": "cyclist",
     "pedestrian": "pedestrian",

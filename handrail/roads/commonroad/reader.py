@@ -76,10 +76,6 @@ def read_commonroad(path: Path) -> CommonRoadFile:
     )
 
 
-def read_commonroad_map(path: Path) -> RoadMap:
-    return read_commonroad(path).road_map
-
-
 def _header(root: Element) -> tuple[str, float]:
     if root.tag != "commonRoad":
         raise UserError(f"the root element is <{root.tag[:40]}>, not <commonRoad>")

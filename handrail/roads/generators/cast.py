@@ -3,7 +3,7 @@
 import cmath
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from handrail.roads.generators.site import Site, Way
 from handrail.roads.generators.walks import track_through
 from handrail.roads.road_map import Rule
 from handrail.roads.routing import start_on
-from handrail.roads.scene import ROUTE_SPACING, Actor, Cue, Driver, Scene, Track
+from handrail.roads.scene import ROUTE_SPACING, Actor, Cue, Driver, Kind, Scene, Track
 
 MOST_ACTORS = 24
 RUN_OUT = 60.0
@@ -24,7 +24,7 @@ SIDEWAYS, SLOWING, SPEEDING_UP = 2.5, 2.5, 1.5
 
 
 class Figure(NamedTuple):
-    kind: Literal["vehicle", "cyclist", "pedestrian", "object"]
+    kind: Kind
     length: float
     width: float
 

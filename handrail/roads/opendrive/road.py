@@ -70,9 +70,13 @@ class Road(NamedTuple):
     element: Element
 
 
+def keeps_left(road: Element) -> bool:
+    return road.get("rule", "").strip().upper() == "LHT"
+
+
 def read_road(element: Element, notes: Notes) -> Road:
     length = length_of(element)
-    plan_view, left_hand = PlanView(element, length), element.get("rule", "").strip().upper() == "LHT"
+    plan_view, left_hand = PlanView(element, length), keeps_left(element)
     offset = Cubics(element.findall("lanes/laneOffset"))
     elevation = Cubics(element.findall("elevationProfile/elevation"))
     found = sorted(element.findall("lanes/laneSection"), key=lambda section: number(section, "s"))

@@ -1,6 +1,5 @@
 """A scene that its file describes in full: the ego's route, and each actor."""
 
-import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from itertools import pairwise
@@ -10,6 +9,7 @@ import numpy as np
 
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.settings import parse
+from handrail.formats.yaml_file import as_key
 from handrail.roads.generators.cast import EGO, RUN_OUT
 from handrail.roads.generators.site import Site, Way
 from handrail.roads.generators.walks import track_through
@@ -73,8 +73,7 @@ def _actor(name: str, names: list[str], data: Any, site: Site, route: Route) -> 
             raise UserError("missing route: the lanes that it drives on. Or give it waypoints")
         else:
             motion, pose = _driver(entry, way), way.pose(entry.start)
-        # Names are keys, and so have been brought into one spelling.
-        cover, others = re.sub(r"[\s-]+", "_", entry.hidden_behind.lower()), set(names) - {name}
+        cover, others = as_key(entry.hidden_behind), set(names) - {name}
         if cover and cover not in others:
             raise unknown("actor to be hidden behind", entry.hidden_behind, others)
     length, width = sections.SIZES[entry.kind]

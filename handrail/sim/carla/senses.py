@@ -1,7 +1,7 @@
 """What is true in one of CARLA's frames: the ego, the road users round it, and the lights on its route."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import carla
 import numpy as np
@@ -9,10 +9,8 @@ import numpy as np
 from handrail.formats.arrays import Array
 from handrail.formats.errors import RunError
 from handrail.roads.road_map import RoadMap, Rule
-from handrail.roads.scene import Route
+from handrail.roads.scene import Kind, Route
 from handrail.sim.carla.frames import Motion, motion_of
-
-Kind = Literal["vehicle", "cyclist", "pedestrian", "object"]
 
 FARTHEST = 200.0
 """m beyond which an actor is left out."""

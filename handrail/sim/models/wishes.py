@@ -1,19 +1,14 @@
 """What a short robot file says beside its `model`. It steers what is derived, and then overrides it."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.numbers import parse_number
+from handrail.formats.yaml_file import as_key
 
 EVERY_JOINT = "all"
-
-
-def _as_key(name: str) -> str:
-    """As the YAML reader spells keys."""
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
 class Wishes:
@@ -27,13 +22,13 @@ class Wishes:
         joints = self._given.pop("joints", {})
         if isinstance(joints, list) and all(isinstance(each, dict) and "name" in each for each in joints):
             if twice := [
-                name for name, count in Counter(_as_key(str(each["name"])) for each in joints).items() if count > 1
+                name for name, count in Counter(as_key(str(each["name"])) for each in joints).items() if count > 1
             ]:
                 raise UserError(f"joints: {twice[0]} is named twice")
             joints = {str(each["name"]): each for each in joints}
         if not isinstance(joints, dict) or not all(isinstance(each, dict) for each in joints.values()):
             raise UserError("joints: expected lines such as `elbow: {speed: 1.0}`")
-        self._joints = {_as_key(name): keys for name, keys in joints.items()}
+        self._joints = {as_key(name): keys for name, keys in joints.items()}
 
     def section(self, name: str) -> dict[str, Any]:
         if not isinstance(section := self._given.get(name, {}), dict):
@@ -41,7 +36,7 @@ class Wishes:
         return section
 
     def joint(self, name: str) -> dict[str, Any]:
-        return self._joints.get(EVERY_JOINT, {}) | self._joints.get(_as_key(name), {})
+        return self._joints.get(EVERY_JOINT, {}) | self._joints.get(as_key(name), {})
 
     def number(self, joint: str, key: str, otherwise: float) -> float:
         try:
@@ -50,7 +45,7 @@ class Wishes:
             raise UserError(f"joints.{joint}.{key}: {error}") from None
 
     def require_joints(self, names: Sequence[str]) -> None:
-        if strangers := [key for key in self._joints if key not in (EVERY_JOINT, *map(_as_key, names))]:
+        if strangers := [key for key in self._joints if key not in (EVERY_JOINT, *map(as_key, names))]:
             raise UserError(f"joints: {unknown('joint', strangers[0], (*names, EVERY_JOINT))}")
 
     def over(self, derived: dict[str, Any]) -> dict[str, Any]:

@@ -18,11 +18,12 @@ import numpy as np
 
 from handrail.formats.errors import UserError
 from handrail.roads.opendrive import OpenDriveMap
+from handrail.roads.opendrive.road import keeps_left
 from handrail.roads.road_map import Rule, StopLine
 from handrail.sim.sumo.matching import NOWHERE
 from handrail.sim.sumo.net import Net
 from handrail.sim.sumo.package import package
-from handrail.sim.sumo.plain_roads import is_left_handed, keeps_left, plain_roads
+from handrail.sim.sumo.plain_roads import is_left_handed, plain_roads
 
 NO_LIMIT = 70.0
 """m/s on every lane, so that netconvert writes a lower speed only for a turn. `limits.py` has the real ones."""

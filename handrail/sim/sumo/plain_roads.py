@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 from handrail.roads.opendrive.elements import whole
-from handrail.roads.opendrive.road import USES
+from handrail.roads.opendrive.road import USES, keeps_left
 from handrail.roads.xml_file import read_xml
 
 DROPPED = {
@@ -33,10 +33,6 @@ def plain_roads(path: Path) -> Element:
 
 def is_left_handed(root: Element) -> bool:
     return all(map(keeps_left, root.iterfind("road")))
-
-
-def keeps_left(road: Element) -> bool:
-    return road.get("rule", "").strip().upper() == "LHT"
 
 
 def _swap_sides(root: Element) -> None:

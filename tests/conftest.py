@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -14,10 +15,18 @@ from handrail.formats.errors import UserError
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["OMP_NUM_THREADS"] = "1"  # For torch, which the robot half's tests must be able to run without.
+gc.set_threshold(50_000)  # At the usual 700, collecting takes a tenth of the time of an import or an export.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
 
 DATA = Path(os.environ.get("HANDRAIL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`-m ros` need not import the many files that cannot hold such a test."""
+    if config.option.markexpr == "ros" and collection_path.match("test_*.py"):
+        return None if re.search(rb"\bros\b", collection_path.read_bytes()) else True
+    return None
 
 
 def pytest_collection_finish():

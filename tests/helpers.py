@@ -41,6 +41,17 @@ def env(body=None, count=1, guard=False, task="drone-hover", seed=0, simulator="
     return made
 
 
+def at_corners(env):
+    """Every parameter at one end of its range."""
+    import torch
+
+    reset = env.world.reset
+    env.world.reset = lambda mask, start, draws, seeds: reset(
+        mask, start, torch.cat([draws[:, :7].round(), draws[:, 7:]], 1), seeds
+    )
+    return env
+
+
 def tiny_run(task="drone-hover", body=None, iterations=4, files=None, **changes):
     from handrail.policies.checkpoint import Run
 

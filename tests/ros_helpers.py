@@ -56,6 +56,17 @@ class Console:
         """Ask until it is granted."""
         self.wait(lambda: self.call(service).success, lambda: self.spin(0.2))
 
+    def arm(self):
+        """A stalled machine can make the guard refuse, or give up before it moves. An operator would ask again."""
+
+        def ask():
+            if self.status["phase"] in ("DISARMED", "YIELDED") and not self.status["preflight"]:
+                self.call("reset")
+                self.call("arm")
+            self.spin(0.1)
+
+        self.reach(ask, phase="ACTIVE")
+
     def publish(self, topic, **signals):
         if topic not in self._publishers:
             self._publishers[topic] = self.node.create_publisher(Float64MultiArray, topic, messages.NEWEST)

@@ -6,6 +6,7 @@ import helpers
 import numpy as np
 import pytest
 import torch
+from helpers import at_corners
 from scipy.spatial.transform import Rotation
 
 from handrail.evaluation.episodes import run_batch
@@ -22,14 +23,6 @@ EXTREMES = Rotation.from_euler("ZYX", [[0, 0, 180], [0, 0, 90], [0, 0, -90], [0,
 
 def craft(name="crazyflie", **changes):
     return helpers.robot(name, control="attitude", **changes)
-
-
-def at_corners(env):
-    reset = env.world.reset
-    env.world.reset = lambda mask, start, draws, seeds: reset(
-        mask, start, torch.cat([draws[:, :7].round(), draws[:, 7:]], 1), seeds
-    )
-    return env
 
 
 def test_roll_and_pitch_match_scipy_at_any_attitude_and_resolve_small_angles():

@@ -6,6 +6,7 @@ import helpers
 import numpy as np
 import pytest
 import torch
+from helpers import at_corners
 
 from handrail.evaluation.episodes import run_batch
 from handrail.formats.arrays import NUMPY
@@ -52,15 +53,6 @@ def test_a_small_fleet_is_guarded_as_a_large_one_and_as_silently(monkeypatch):
         torch.testing.assert_close((small.sent, *ours[:2]), (large.sent, *theirs[:2]), atol=1e-3, rtol=1e-3)
         rungs |= set(ours.rung.tolist())
     assert rungs >= {Rung.FILTER, Rung.HOLD, Rung.BLIND}
-
-
-def at_corners(env):
-    """Every parameter at one end of its range."""
-    reset = env.world.reset
-    env.world.reset = lambda mask, start, draws, seeds: reset(
-        mask, start, torch.cat([draws[:, :7].round(), draws[:, 7:]], 1), seeds
-    )
-    return env
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,13 @@
 """The guard and policy nodes with a driver, beside a stand-in autopilot, each in a process of its own."""
 
-import json
 import math
 import os
-import subprocess
-import sys
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
+from handle import Handle, standing_in
 from stand_ins.craft import lift
 
 from handrail.robots.robot_file import load_robot, robot_as_data
@@ -26,37 +24,14 @@ def thrust_map(full_scale):
     return [[round(1.03 * lift(share), 2), share * full_scale] for share in (0.25, 0.45, 0.65, 0.9)]
 
 
-class Airfield:
-    def __init__(self, console, prefix):
-        from std_msgs.msg import String
-
-        self.console, self.truth = console, {}
-        console.node.create_subscription(
-            String, f"{prefix}/truth", lambda message: self.truth.update(json.loads(message.data)), 1
-        )
-        self._orders = console.node.create_publisher(String, f"{prefix}/order", 10)
-        console.wait(lambda: self.truth and console.status and self._orders.get_subscription_count())
-
-    def order(self, name):
-        """Call a method of the stand-in's firmware."""
-        self._orders.publish(self._orders.msg_type(data=name))
-
+class Airfield(Handle):
     def let_pass(self, seconds):
         """Of the stand-in's own time."""
         until = self.truth["steps"] + 100 * seconds
         self.console.wait(lambda: self.truth["steps"] > until)
 
     def take_off(self):
-        """A stalled machine can make the guard refuse, or give up before it moves. An operator would ask again."""
-
-        def ask():
-            status = self.console.status
-            if status["phase"] in ("DISARMED", "YIELDED") and not status["preflight"]:
-                self.console.call("reset")
-                self.console.call("arm")
-            self.console.spin(0.1)
-
-        self.console.reach(ask, phase="ACTIVE")
+        self.console.arm()
         assert self.truth["height"] > 0.5
 
     def fly_to(self, goal, as_the_autopilot_has_it):
@@ -106,11 +81,6 @@ def airfield(folder, driver, section, *options, stand_in=None, **robot_changes):
     files = {"robot": str(folder / "robot.yaml"), "log": str(folder / "flight.mcap")}
     launch = Launch(POLICIES[robot["control"]], driver, namespace=namespace, **files)
 
-    command = [sys.executable, "-m", f"stand_ins.{stand_in or driver}", prefix, *options]
-    process = subprocess.Popen(command, cwd=HERE, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
-    try:
-        with console(launch) as operator:
-            yield Airfield(operator, prefix)
-    finally:
-        process.kill()
-        process.wait()
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    with standing_in(stand_in or driver, prefix, *options, cwd=HERE, env=environment), console(launch) as operator:
+        yield Airfield(operator, prefix)

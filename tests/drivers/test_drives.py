@@ -1,15 +1,13 @@
 """Each vehicle's driver in closed loop over DDS, on a ring road, and the simulator node with each kind of vehicle."""
 
-import json
 import os
-import subprocess
-import sys
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import yaml
+from handle import standing_in, truth_of
 
 from handrail.robots.robot_file import load_robot, robot_as_data
 
@@ -45,39 +43,25 @@ def report(handrail):
 def ring_road(tmp_path):
     """Gives the console, and the stand-in's truth, once the policy drives."""
     from ros_helpers import console
-    from std_msgs.msg import String
 
     from handrail.ros_nodes.graph import Launch
 
     @contextmanager
     def drive(robot, driver, interface, section, *options):
-        namespace, truth = f"test_{uuid.uuid4().hex[:8]}", {}
+        namespace = f"test_{uuid.uuid4().hex[:8]}"
         prefix = f"/{namespace}/vehicle"
         file = robot_file(tmp_path, robot, drivers={driver: {"prefix": prefix, **section}})
         launch = Launch(POLICIES[robot], driver, file, namespace, log=str(tmp_path / "drive.mcap"))
-        process = subprocess.Popen([sys.executable, "-m", "stand_ins.vehicle", prefix, interface, robot, *options])
-
-        def ask():
-            """A stalled machine can make the guard refuse, or give up before it moves."""
-            if operator.status["phase"] in ("DISARMED", "YIELDED") and not operator.status["preflight"]:
-                operator.call("reset")
-                operator.call("arm")
-            operator.spin(0.1)
-
-        try:
-            with console(launch, policy="stand_ins.base_policy") as operator:
-                operator.node.create_subscription(
-                    String, f"{prefix}/truth", lambda m: truth.update(json.loads(m.data)), 1
-                )
-                operator.wait(lambda: truth)
-                operator.reach(phase="DISARMED", preflight="")
-                assert truth["commands"] == 0
-                operator.reach(ask, phase="ACTIVE")
-                yield operator, truth
-                assert truth["slowest_wanted"] == 0 and truth["widest"] < 0.8
-        finally:
-            process.kill()
-            process.wait()
+        with (
+            standing_in("vehicle", prefix, interface, robot, *options),
+            console(launch, policy="stand_ins.base_policy") as operator,
+        ):
+            truth = truth_of(operator, prefix)
+            operator.reach(phase="DISARMED", preflight="")
+            assert truth["commands"] == 0
+            operator.arm()
+            yield operator, truth
+            assert truth["slowest_wanted"] == 0 and truth["widest"] < 0.8
 
     return drive
 

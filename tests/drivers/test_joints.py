@@ -1,10 +1,7 @@
 """The arm's and the Go2's drivers in closed loop over DDS, and the simulator node with each."""
 
-import json
 import math
 import os
-import subprocess
-import sys
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +10,7 @@ import helpers
 import numpy as np
 import pytest
 import yaml
+from handle import Handle, standing_in
 from stand_ins.blank_policy import write_blank_policy
 
 from handrail.real.recordings.loading import read_recording
@@ -39,30 +37,10 @@ def namespace():
     return f"test_{uuid.uuid4().hex[:8]}"
 
 
-class Lab:
-    def __init__(self, console, prefix):
-        from std_msgs.msg import String
-
-        self.console, self.truth = console, {}
-        console.node.create_subscription(String, f"{prefix}/truth", lambda m: self.truth.update(json.loads(m.data)), 1)
-        self._orders = console.node.create_publisher(String, f"{prefix}/order", 10)
-        console.wait(lambda: self.truth and console.status and self._orders.get_subscription_count())
-
-    def order(self, name):
-        self._orders.publish(self._orders.msg_type(data=name))
-
+class Lab(Handle):
     def arm(self):
-        """A stalled machine can make the guard refuse, or give up before it moves. An operator would ask again."""
-
-        def ask():
-            status = self.console.status
-            if status["phase"] in ("DISARMED", "YIELDED") and not status["preflight"]:
-                self.console.call("reset")
-                self.console.call("arm")
-            self.console.spin(0.1)
-
         assert self.truth["commands"] == 0
-        self.console.reach(ask, phase="ACTIVE")
+        self.console.arm()
 
 
 @pytest.fixture
@@ -80,13 +58,8 @@ def lab(tmp_path, monkeypatch):
         modules = {} if policy else {"policy": "stand_ins.base_policy"}
         policy = policy or write_blank_policy(tmp_path / "blank.onnx", load_robot(robot), *TASKS[robot])
         launch = Launch(policy, driver, file, space, shadow, log=str(tmp_path / "run.mcap"))
-        process = subprocess.Popen([sys.executable, "-m", "stand_ins.joints", robot, prefix])
-        try:
-            with console(launch, **modules) as operator:
-                yield Lab(operator, prefix)
-        finally:
-            process.kill()
-            process.wait()
+        with standing_in("joints", robot, prefix), console(launch, **modules) as operator:
+            yield Lab(operator, prefix)
 
     return open_lab
 

@@ -1,5 +1,6 @@
 """Handrail's PPO and SAC, for environments that are not Handrail's. docs/ecosystem.md describes it."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import nn
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.settings import parse
 from handrail.formats.training import STATE_ALGOS, PolicySettings, PPOSettings, SACSettings, TrainSettings
+from handrail.learners.actor import MANY_WORLDS
 from handrail.learners.collector import ForeignCollector
 from handrail.learners.worlds import worlds_of
 from handrail.policies.ppo import PPO
@@ -16,7 +18,6 @@ from handrail.policies.sac import SAC
 
 __all__ = ["Learner"]
 
-_MANY_WORLDS = 256
 _SURVEY = 1000
 """Steps, at least, that only show the sizes of observations and rewards."""
 _FOR_OUR_TASKS = ("worlds", "history", "smoothness", "guard_penalty", "curriculum_steps")
@@ -34,6 +35,7 @@ class Learner:
         chosen, off_policy = _settings(algo, seed, worlds.count, settings or {}), algo == "sac"
         self._collector = collector = ForeignCollector(worlds, chosen.policy, off_policy, chosen.seed)
         self._learner = SAC(collector, chosen.sac, chosen.cost) if off_policy else PPO(collector, chosen.ppo)
+        self._warned: set[str] = set()
 
     @property
     def actor(self) -> nn.Module:
@@ -56,7 +58,11 @@ class Learner:
         if not self.steps:
             self._collector.collect(max(32, _SURVEY // self._worlds.count))
         while self.steps < end:
-            self._learner.iterate()
+            for term, worlds in self._learner.iterate().faults.items():
+                if term not in self._warned and worlds.any():
+                    self._warned.add(term)
+                    fault = f"the {term} of world {worlds.nonzero()[0, 0]} is not finite, or absurdly large"
+                    warnings.warn(f"{fault}. Nothing is learned from such steps", RuntimeWarning, stacklevel=2)
 
     @torch.no_grad()
     def act(self, observation: Any) -> Any:
@@ -70,7 +76,7 @@ def _settings(algo: str, seed: int, worlds: int, given: Mapping[str, Mapping[str
             raise unknown("section", section, ("policy", algo))
         if isinstance(keys, Mapping) and (idle := [key for key in keys if key in _FOR_OUR_TASKS]):
             raise UserError(f"{section}.{idle[0]} applies only to Handrail's own tasks")
-    many = worlds >= _MANY_WORLDS
+    many = worlds >= MANY_WORLDS
     defaults = TrainSettings(
         policy=PolicySettings(hidden=(128, 128) if many or algo == "sac" else (64, 64), initial_std=0.6),
         ppo=PPOSettings(

@@ -11,6 +11,10 @@ from handrail.policies.policy import FEATURE_LIMIT
 from handrail.safety.screen import ABSURD
 from handrail.tasks.networks import mlp
 
+MANY_WORLDS = 256
+WIDEST = 1e9
+"""Bounds that lie further apart only stand for infinity, and say nothing of an action's usual size."""
+
 
 class Scaler(nn.Module):
     """Centres and scales each number by all the rows that it has been shown.
@@ -48,20 +52,26 @@ class Actor(nn.Module):
         self, worlds: Worlds, features: int, settings: PolicySettings, off_policy: bool, generator: torch.Generator
     ) -> None:
         super().__init__()
-        self.feature_size, self.action_size = features, worlds.action_size
-        self._squashed, self._clipped = off_policy, worlds.bounds is not None
+        self.feature_size, self.action_size, self._squashed = features, worlds.action_size, off_policy
         self.scaler = Scaler(features, worlds.device, frozen=off_policy)
         self.network = mlp([features, *settings.hidden, self.action_size], 0.01, generator)
+        if worlds.count < MANY_WORLDS and not off_policy:
+            # Once a few worlds have long episodes, a rollout holds hardly any start. With ReLU, a pendulum then
+            # keeps falling from one start in ten. Tanh levels off at such rare states.
+            self.network = nn.Sequential(*(nn.Tanh() if isinstance(each, nn.ReLU) else each for each in self.network))
         ones = torch.ones(self.action_size, device=worlds.device)
         self.log_std = nn.Parameter((settings.initial_std * ones).log())
-        low, high = worlds.bounds or (-ones, ones)
-        self.middle, self.reach = nn.Buffer((high + low) / 2), nn.Buffer((high - low) / 2)
+        low, high = worlds.bounds or (-math.inf * ones, math.inf * ones)
+        self.low, self.high = nn.Buffer(low, persistent=False), nn.Buffer(high, persistent=False)
+        bounded = high - low < WIDEST
+        self.middle = nn.Buffer(torch.where(bounded, (high + low) / 2, (0 * ones).clamp(low + 1, high - 1)))
+        self.reach = nn.Buffer(torch.where(bounded, (high - low) / 2, ones))
 
     def limit(self, action: Tensor) -> Tensor:
-        return action.tanh() if self._squashed else action.clamp(-1, 1) if self._clipped else action
+        return action.tanh() if self._squashed else action
 
     def scale(self, action: Tensor) -> Tensor:
-        return self.middle + self.reach * self.limit(action)
+        return (self.middle + self.reach * self.limit(action)).clamp(self.low, self.high)
 
     def forward(self, observations: Tensor) -> Tensor:
         return self.scale(self.network(self.scaler(observations)))

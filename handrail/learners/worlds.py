@@ -33,7 +33,7 @@ class Worlds(Protocol):
     device: torch.device
     action_size: int
     bounds: tuple[Tensor, Tensor] | None
-    """Of the actions, if they have any."""
+    """Of the actions, if they have any. Some may be infinite."""
     shows_last: bool
     """Whether an episode's last step gives its true last observation, and the reset takes a step of its own."""
 
@@ -65,7 +65,7 @@ class GymWorlds:
             raise UserError("the vector environment must reset its worlds itself, and its autoreset_mode is DISABLED")
         self.count, self.device, self.shows_last = vector.num_envs, torch.device("cpu"), mode == AutoresetMode.NEXT_STEP
         self._seen, self._done, self.action_size = seen, done, done.low.size
-        self.bounds = (_floats(done.low).flatten(), _floats(done.high).flatten()) if done.is_bounded() else None
+        self.bounds: tuple[Tensor, Tensor] | None = _floats(done.low).flatten(), _floats(done.high).flatten()
 
     def reset(self, seed: int) -> Sight:
         return self._sight(self._env.reset(seed=seed)[0])
@@ -75,8 +75,13 @@ class GymWorlds:
         return Outcome(self._sight(observation), _floats(reward), _floats(terminated) > 0, _floats(truncated) > 0)
 
     def seen(self, observation: Any) -> Tensor:
-        values = _floats(observation)
-        return values.reshape(*values.shape[: values.ndim - len(self._seen.shape)], -1)
+        if isinstance(observation, tuple) and observation and isinstance(observation[-1], dict):
+            raise UserError("give the observation alone, which is the first of what `reset` and `step` return")
+        values, shape = _floats(observation), self._seen.shape
+        batch = values.shape[: values.ndim - len(shape)]
+        if values.shape != (*batch, *shape):
+            raise UserError(f"an observation has the shape {shape}, and this has {tuple(values.shape)}")
+        return values.reshape(*batch, -1)
 
     def taken(self, actions: Tensor) -> Any:
         space = self._done

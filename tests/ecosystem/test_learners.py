@@ -53,6 +53,24 @@ def test_a_seed_gives_the_same_actor_twice():
     assert weights(1).equal(weights(1)) and not weights(1).equal(weights(2))
 
 
+def test_in_few_worlds_ppos_network_levels_off_far_from_what_it_has_seen():
+    near, far, farther = Learner(Echo()).actor.network(torch.tensor([[0.1], [1e5], [1e6]])).flatten().tolist()
+    assert near != pytest.approx(far) and far == pytest.approx(farther)
+
+
+MOST = np.finfo(np.float32).max
+
+
+@pytest.mark.parametrize(("algo", "farthest"), [("ppo", [200, 86, -4, 80, -80]), ("sac", [200, 7, -4, 1, -1])])
+def test_each_action_is_scaled_by_the_bounds_that_it_has(algo, farthest):
+    env = Echo()
+    env.action_space = Box(np.float32([100, 5, -np.inf, -np.inf, -MOST]), np.float32([200, np.inf, -3, np.inf, MOST]))
+    learner = Learner(env, algo, settings={"sac": {"capacity": 100}} if algo == "sac" else None)
+    assert learner.actor.scale(torch.zeros(5)).tolist() == [150, 6, -4, 0, 0]
+    assert learner.actor.scale(torch.tensor([80, 80, 0, 80, -80.0])).tolist() == farthest
+    assert learner.actor.scale(torch.full((5,), -80.0))[:2].tolist() == [100, 5]
+
+
 class Counter(gymnasium.Env):
     """It shows the steps of its episode. The first episode times out after three, the second fails after two."""
 
@@ -132,7 +150,12 @@ def test_it_trains_behind_rsl_rls_interface_and_survives_a_world_that_is_not_fin
         return groups, reward.index_fill(0, torch.tensor(1), torch.inf), done, extras
 
     env.step, learner = poisoned, Learner(env, algo, settings={"ppo": {"epochs": 1}} if algo == "ppo" else None)
-    learner.learn(3000)
+    with pytest.warns(RuntimeWarning) as said:
+        learner.learn(3000)
+    assert [str(each.message).partition(" is not")[0] for each in said] == [
+        "the observation of world 0",
+        "the reward of world 1",
+    ]
     actions = learner.act(env.get_observations())
     assert actions.shape == (64, 4) and actions.isfinite().all()
 
@@ -151,6 +174,8 @@ def test_the_scaler_pools_what_it_is_shown():
         (lambda: Learner(gymnasium.make("CartPole-v1")), "must be a Box.*Discrete"),
         (lambda: Learner("Pendulum-v1"), "a str is no environment"),
         (lambda: Learner(SyncVectorEnv([Echo], autoreset_mode=AutoresetMode.DISABLED)), "DISABLED"),
+        (lambda: Learner(Echo()).act(Echo().reset()), "the observation alone"),
+        (lambda: Learner(gymnasium.make("Pendulum-v1")).act([0.0]), r"shape \(3,\), and this has \(1,\)"),
         (lambda: Learner(Echo(), "td3"), "Valid: ppo, sac"),
         (lambda: Learner(Echo(), settings={"sac": {}}), "unknown section 'sac'"),
         (lambda: Learner(Echo(), settings={"ppo": {"gama": 0.9}}), "Did you mean 'gamma'"),

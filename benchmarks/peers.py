@@ -85,8 +85,11 @@ class Sb3Hover(VecEnv):
         self.actions = torch.from_numpy(actions)
 
     def step_wait(self):
-        reward, ended, _ = self.hover.advance(self.actions)
-        return self.reset(), reward.numpy().copy(), ended.numpy().copy(), self.infos
+        before, infos = self.reset(), self.infos.copy()
+        reward, ended, timed_out = self.hover.advance(self.actions)
+        for world in timed_out.numpy().nonzero()[0]:  # It bootstraps from the state before, as rsl_rl does.
+            infos[world] = {"TimeLimit.truncated": True, "terminal_observation": before[world]}
+        return self.reset(), reward.numpy().copy(), ended.numpy().copy(), infos
 
     def get_attr(self, *_):
         return [None] * self.hover.num_envs
@@ -109,12 +112,13 @@ class Ours:
 
 
 class RslRl:
-    def __init__(self, settings, device, fused=False):
+    def __init__(self, settings, device, fused=False, compiled=False):
         self.ppo, self.steps, model = settings.ppo, 0, {"class_name": "MLPModel", "activation": "relu"}
         noise = {"class_name": "GaussianDistribution", "init_std": settings.policy.initial_std}
         configuration = {
             "num_steps_per_env": self.ppo.horizon,
             "check_for_nan": False,
+            "torch_compile_mode": "default" if compiled else None,
             "obs_groups": {"actor": ["features"], "critic": ["features", "hidden"]},
             "actor": {**model, "hidden_dims": list(settings.policy.hidden), "distribution_cfg": noise},
             "critic": {**model, "hidden_dims": list(self.ppo.critic_hidden)},
@@ -124,6 +128,10 @@ class RslRl:
                 "num_mini_batches": self.ppo.minibatches,
                 "learning_rate": self.ppo.learning_rate,
                 "entropy_coef": self.ppo.entropy,
+                "gamma": self.ppo.gamma,
+                "lam": self.ppo.gae_lambda,
+                "clip_param": self.ppo.clip,
+                "max_grad_norm": self.ppo.max_gradient,
                 "schedule": "fixed",
                 "use_clipped_value_loss": False,
             },
@@ -154,6 +162,11 @@ class Sb3:
             n_steps=ppo.horizon,
             batch_size=ppo.batch // ppo.minibatches,
             n_epochs=ppo.epochs,
+            gamma=ppo.gamma,
+            gae_lambda=ppo.gae_lambda,
+            clip_range=ppo.clip,
+            ent_coef=ppo.entropy,
+            max_grad_norm=ppo.max_gradient,
             policy_kwargs={"net_arch": layers, "activation_fn": torch.nn.ReLU, "log_std_init": spread},
             device=device,
         )

@@ -36,7 +36,8 @@ def hover_settings(seed=0):
 
 def rivals():
     """Stable-Baselines3 keeps its rollouts on the host, so it is no rival on a GPU."""
-    return {"rsl_rl": peers.RslRl} | either({"Stable-Baselines3": peers.Sb3}, {})
+    compiled = partial(peers.RslRl, compiled=True)
+    return {"rsl_rl": peers.RslRl, "rsl_rl, compiled": compiled} | either({"Stable-Baselines3": peers.Sb3}, {})
 
 
 def rates_in_turn(learners, iterations, batch, threads=(1,)):
@@ -77,12 +78,13 @@ def learners():
 
     rates = bench.part("learners", measure)
     for name, (rate, threads) in rates.items():
-        bench.row(f"{name}: steps/s, best with {threads} of torch's threads", rate)
+        bench.row(f"{name}: steps/s, best at --threads {threads}", rate)
     ours = rates["Handrail"][0]
     bench.row("Handrail over the faster peer", ours / max(rates[name][0] for name in rivals()), least=either(2, 10))
     bench.row("Handrail over the faster peer with our fused step", ours / max(rates[name][0] for name in helped))
+    slower_rsl_rl = min("rsl_rl", "rsl_rl, compiled", key=lambda name: rates[name][0])
     for name, make in makers.items():
-        for seed in SEEDS:
+        for seed in SEEDS if name != slower_rsl_rl else ():
             seconds = bench.part(f"{name} {seed}", seconds_to_success, make, seed, rates[name][1])
             bench.row(f"{name}, seed {seed}: s to a success rate of {WANTED_SUCCESS}", seconds)
 
@@ -129,10 +131,13 @@ def batched_rotorpy_rate(count, steps):
     parameters, everyone = BatchedMultirotorParams([quad_params] * count, count, DEVICE), torch.arange(count)
     fleet = BatchedMultirotor(parameters, count, state, DEVICE, "cmd_ctbr", integrator="rk4")
     command = {"cmd_thrust": 9.81 * parameters.mass.double(), "cmd_w": state["w"] + 0.1}
-    started = time.perf_counter()
-    for _ in range(5 * steps):
-        state = fleet.step(state, command, 0.002, everyone)
-    return count * steps / (time.perf_counter() - started)
+    rates = []
+    for _ in range(1 + ROUNDS):
+        started = time.perf_counter()
+        for _ in range(5 * steps):
+            state = fleet.step(state, command, 0.002, everyone)
+        rates.append(count * steps / (time.perf_counter() - started))
+    return statistics.median(rates[1:])
 
 
 def simulator():
@@ -142,7 +147,7 @@ def simulator():
         theirs = bench.part("RotorPy", world_rate, "rotorpy", 4, 40)
         bench.row("RotorPy: steps/s", theirs)
         bench.row("ours over RotorPy's, each on one core", ours / theirs, least=5000)
-        batched = bench.part("batched RotorPy", batched_rotorpy_rate, 4096, 20)
+        batched = bench.part("batched RotorPy", batched_rotorpy_rate, 4096, 5)
         bench.row("RotorPy, batched: steps/s", batched)
         bench.row("ours over the batched RotorPy's, each on one core", ours / batched, least=5000)
 
@@ -173,7 +178,13 @@ def guard_rates(name, iterations):
 
 
 def guard():
-    for name, iterations in {"drone-hover": 10, "car-drive": 3, "quadruped-walk": 3}.items():
+    for name, iterations in {
+        "drone-hover": 10,
+        "car-drive": 3,
+        "car-race": 3,
+        "arm-reach": 3,
+        "quadruped-walk": 3,
+    }.items():
         free, guarded = bench.part(f"guard {name}", guard_rates, name, iterations)
         bench.row(f"{name}: share of its speed that is kept behind the guard", guarded / free, least=0.5)
 

@@ -1,4 +1,10 @@
-"""A task from outside the package: fly at a commanded velocity. docs/adding-a-task.md explains it."""
+"""A task from outside the package: fly at a commanded velocity. Your pyproject.toml registers it:
+
+    [project.entry-points."handrail.tasks"]
+    drone-cruise = "drone_cruise:DroneCruise"
+
+docs/adding-a-task.md explains it.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +18,7 @@ from handrail.tasks.task import Metric, Score
 
 class DroneCruise(DroneTask):
     summary = "Fly level at a commanded velocity of up to 0.5 m/s along x and y"
+    fusable = True
     train_settings = TrainSettings(steps=1_500_000)
     inputs = ("orientation", "linear_velocity", "angular_velocity", "goal_velocity")
     goals = (Signal("goal_velocity", (3,), "m/s", "world"),)

@@ -71,7 +71,7 @@ def test_a_recorded_iteration_replays_like_the_python_that_made_it(task, changes
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize(("task", "changes", "robot"), [*RUNS, ("arm-reach", {"fuse": True}, load_robot("panda"))])
+@pytest.mark.parametrize(("task", "changes", "robot"), [*RUNS, ("arm-reach", {}, load_robot("panda"))])
 def test_on_cuda_captured_iterations_equal_eager_ones_and_the_run_moves_to_the_cpu(
     task, changes, robot, capsys, tmp_path
 ):
@@ -95,7 +95,7 @@ def test_on_cuda_captured_iterations_equal_eager_ones_and_the_run_moves_to_the_c
 
 @pytest.mark.cuda
 def test_on_cuda_an_iteration_that_reads_back_says_so_and_runs_eagerly(capsys):
-    trainer = Trainer(helpers.tiny_run(), torch.device("cuda:0"))
+    trainer = Trainer(helpers.tiny_run(fuse=False), torch.device("cuda:0"))
     task = trainer.learner.collector.env.task
     reward = task.reward
     task.reward = lambda truth, breached: reward(truth, breached) + 0 * breached.sum().item()

@@ -118,7 +118,7 @@ class TrainSettings(Settings):
     seed: int = setting(0, "on the CPU, equal seeds give equal policies", least=0, most=MAX_SEED)
     steps: int = setting(2_000_000, "summed over all worlds, rounded up to whole iterations", least=1)
     guard: bool = setting(False, "train behind the guard")
-    fuse: bool = setting(False, "compile the task's step into a few kernels, which takes some seconds once")
+    fuse: bool = setting(True, "compile the step into a few kernels, if the task allows; it takes some seconds once")
     reward: str = setting("task", "task for its dense reward, success for that alone, or a reward file")
     base: str = setting("", "learn a residual on this: base, zoo:TASK or a policy file")
     guide: str = setting("", "let this drive the start of each episode: base, zoo:TASK or a policy file")

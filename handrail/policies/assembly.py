@@ -55,7 +55,7 @@ def make_learner(run: Run, task: Task, policy: Policy, shown_steps: int | None =
     constrained = settings.cost.limit is not None
     objective = Objective(settings.reward, constrained, SpecCost(spec, task) if spec else None, _learned(run, env))
     collector = Collector(env, policy, objective, guide, smooth=settings.algo == "sac")
-    if _worth_fusing(run, task):
+    if _worth_fusing(run, env):
         try:
             collector.fuse()
         except Unrepeatable as reason:
@@ -65,9 +65,10 @@ def make_learner(run: Run, task: Task, policy: Policy, shown_steps: int | None =
     return ConstrainedPPO(collector, settings.ppo, settings.cost) if constrained else PPO(collector, settings.ppo)
 
 
-def _worth_fusing(run: Run, task: Task) -> bool:
+def _worth_fusing(run: Run, env: Env) -> bool:
     """A policy file, a rule's monitor and a learned reward each work outside torch."""
-    return run.settings.fuse and not run.files and (task.device.type == "cuda" or task.count >= LARGE_FLEET)
+    task, allowed = env.task, run.settings.fuse and env.task.fusable and env.world.fusable and not run.files
+    return allowed and (task.device.type == "cuda" or task.count >= LARGE_FLEET)
 
 
 def _learned(run: Run, env: Env) -> LearnedReward | None:

@@ -1,8 +1,10 @@
 """Running a rollout, or an update, as one CUDA graph, which spares the launch of thousands of small kernels."""
 
+import gc
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -43,7 +45,7 @@ class Captured(Generic[Result]):
         return result
 
     def _watch(self, arguments: tuple[Any, ...]) -> Result:
-        """A capture fails if the host waits for the device, and torch does not recover from that. So look first."""
+        """A capture fails if the host waits for the device, and torch may not recover from that. So look first."""
         before = torch.cuda.get_sync_debug_mode()
         with warnings.catch_warnings(record=True) as raised:
             warnings.simplefilter("always")
@@ -53,22 +55,42 @@ class Captured(Generic[Result]):
             finally:
                 torch.cuda.set_sync_debug_mode(before)
         if waits := [each for each in raised if "called a synchronizing" in str(each.message)]:
-            self._waits, place = True, f"{waits[0].filename}:{waits[0].lineno}"
-            print(f"No CUDA graph, so training runs eagerly and slower: {place} waits for the GPU", file=sys.stderr)
+            self._waits = True
+            _say_eager(f"{waits[0].filename}:{waits[0].lineno} waits for the GPU")
         return result
 
     def _capture(self, arguments: tuple[Any, ...]) -> None:
-        self._graph, self._arguments = torch.cuda.CUDAGraph(), tree_map(torch.clone, arguments)
-        self._graph.register_generator_state(self._generator)
-        # Not `torch.cuda.graph`, which first collects garbage for a tenth of a second.
-        self._graph.capture_begin(capture_error_mode="thread_local")
+        graph, self._arguments = torch.cuda.CUDAGraph(), tree_map(torch.clone, arguments)
+        graph.register_generator_state(self._generator)
         try:
-            self._result: Result = self._work(*self._arguments)
-        finally:
-            self._graph.capture_end()
+            with _no_garbage_collection():
+                graph.capture_begin(capture_error_mode="thread_local")
+                try:
+                    self._result: Result = self._work(*self._arguments)
+                finally:
+                    graph.capture_end()
+            self._graph = graph
+        except RuntimeError as error:
+            _say_eager(str(error).splitlines()[0])
 
     def _replay(self, graph: torch.cuda.CUDAGraph, arguments: tuple[Any, ...]) -> Result:
         for held, given in zip(tree_leaves(self._arguments), tree_leaves(arguments), strict=True):
             held.copy_(given)
         graph.replay()
         return self._result
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Freeing an earlier graph would spoil a capture. `torch.cuda.graph` collects first, for a tenth of a second."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _say_eager(reason: str) -> None:
+    print(f"No CUDA graph, so training runs eagerly and slower: {reason}", file=sys.stderr)

@@ -19,7 +19,7 @@ from handrail.robots.robot import Robot
 from handrail.robots.robot_file import robot_as_data, robot_from_data
 
 FORMAT = 2
-"""It adds the states of further ranks. One process still writes format 1, which earlier releases read."""
+"""It adds the states of further ranks. One process writes format 1."""
 KEY, FILE, RANK = "handrail", "file.", "rank.{}."
 
 

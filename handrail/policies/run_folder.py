@@ -106,7 +106,7 @@ def _iterations(trainer: Training, folder: Path, interrupts: list[int]) -> Itera
             _save(trainer, folder)
             saved = time.monotonic()
         progress = trainer.iterate()
-        if not all(torch.isfinite(weight).all() for weight in trainer.learner.parameters()):
+        if not torch.stack([weight.isfinite().all() for weight in trainer.learner.parameters()]).all():
             raise RunError(f"training diverged at step {trainer.steps}; the last checkpoint is unharmed")
         yield progress
 

@@ -16,7 +16,7 @@ FEWEST_SAMPLES = 512
 class SideBySide:
     """The results are those of doing one job after the other. Neither may draw random numbers.
 
-    Torch's own threads spin while they wait for each other, so on a busy machine they slow a run eightfold. This one
+    Torch's own threads spin while they wait for each other, so on a busy machine they slow a run severalfold. This one
     sleeps.
     """
 

@@ -27,13 +27,14 @@ class World(nn.Module, ABC):
     """The same signals exactly, and what no sensor gives. `hidden` holds what a critic should know, scaled to ±1."""
     fusable = False
     """Whether `reset` and `step` do nothing but torch's operations and calls marked `whole`, so that they can be fused
-    with the task. If not, they are called as they are. A subclass must say so anew."""
+    with the task. A subclass must promise this anew."""
     capturable = True
     """Whether a CUDA graph can hold its steps."""
     shown_model: Any = None
     """The `MjModel` that shows it in videos, if it has one."""
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
         cls.fusable = vars(cls).get("fusable", False)
 
     def snapshot(self) -> Signals:

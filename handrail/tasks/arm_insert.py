@@ -28,9 +28,9 @@ NEAR, DEFLECTION = 0.004, 0.0015
 
 class ArmInsert(TableTask):
     summary = "Put a 16 mm peg into a 17 mm hole, whose place is known to ±8 mm"
+    fusable = True
     train_settings = TrainSettings(
         steps=1_000_000,
-        fuse=True,
         policy=PolicySettings(initial_std=0.5),
         ppo=PPOSettings(
             worlds=128,

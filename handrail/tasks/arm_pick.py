@@ -32,9 +32,9 @@ CARRY = 0.05
 
 class ArmPick(TableTask):
     summary = "Pick up a cube, at any yaw in 20 × 20 cm, and put it down at a goal"
+    fusable = True
     train_settings = TrainSettings(
         steps=1_600_000,
-        fuse=True,
         policy=PolicySettings(hidden=(96, 96), initial_std=0.5),
         ppo=PPOSettings(
             worlds=128,

@@ -22,8 +22,9 @@ SUCCESS_RADIUS, SETTLED = 0.02, 0.5
 
 class ArmReach(ArmTask):
     summary = "Bring the tool within 2 cm of a point"
+    fusable = True
     train_settings = TrainSettings(
-        steps=300_000, fuse=True, ppo=PPOSettings(worlds=256, horizon=16, epochs=4, gamma=0.95, decay_steps=100_000)
+        steps=300_000, ppo=PPOSettings(worlds=256, horizon=16, epochs=4, gamma=0.95, decay_steps=100_000)
     )
     inputs = (*ENCODERS, TARGET.name)
     goals = (TARGET,)

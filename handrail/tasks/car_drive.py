@@ -47,9 +47,9 @@ WARY = 3.0
 class CarDrive(Task):
     summary = "Follow a route through traffic, lights and sudden hazards"
     default_robot = "sedan"
+    fusable = True
     train_settings = TrainSettings(
         steps=16_000_000,
-        fuse=True,
         policy=PolicySettings(hidden=(96, 64), initial_std=0.4),
         ppo=PPOSettings(
             worlds=512,

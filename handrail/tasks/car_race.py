@@ -40,9 +40,9 @@ BERTH, CROWDING = 0.3, 0.03
 class CarRace(Task):
     summary = "Lap an unseen track with a 1:10 car and a lidar"
     default_robot = "f1tenth"
+    fusable = True
     train_settings = TrainSettings(
         steps=8_000_000,
-        fuse=True,
         policy=PolicySettings(initial_std=0.5),
         ppo=PPOSettings(worlds=512, minibatches=8, gamma=0.98, learning_rate=2e-3, decay_steps=1_500_000),
     )

@@ -21,7 +21,8 @@ SUCCESS_RADIUS = 0.15
 
 class DroneHover(DroneTask):
     summary = "Hold a point, from up to 1 m away and 30° of tilt"
-    train_settings = TrainSettings(steps=2_000_000, fuse=True, sac=OFF_POLICY)
+    fusable = True
+    train_settings = TrainSettings(steps=2_000_000, sac=OFF_POLICY)
     inputs = ("position", "orientation", "linear_velocity", "angular_velocity", "goal_position")
     goals = GOAL[:1]
     seconds = 5.0

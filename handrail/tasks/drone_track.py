@@ -29,9 +29,9 @@ PREVIEW = (0.0, 0.3, 0.6, 1.0)
 
 class DroneTrack(DroneTask):
     summary = "Follow a path with curves, corners and jumps"
+    fusable = True
     train_settings = TrainSettings(
         steps=60_000_000,
-        fuse=True,
         policy=PolicySettings(history=1),
         # Exploration noise is itself rough, so a strong smoothness penalty would put an early end to it.
         ppo=PPOSettings(worlds=512, decay_steps=2_000_000, gae_lambda=0.92, smoothness=0.0006, entropy=0.004),

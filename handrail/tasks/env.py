@@ -1,6 +1,5 @@
 """A task in its world, with or without the guard. One period is `sense`, the policy, then `step`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
@@ -13,7 +12,6 @@ from handrail.formats.signals import Signals, echoes, split
 from handrail.robots.robot import Robot
 from handrail.safety.guard import Guard, Report
 from handrail.safety.ladder import Rung
-from handrail.sim.fusion.tape import whole
 from handrail.sim.world import make_world
 from handrail.tasks.small_fleet import LARGE_FLEET, SmallFleetGuard
 from handrail.tasks.task import Task
@@ -94,7 +92,7 @@ class Env(nn.Module):
         return task.reset(mask, self.difficulty), draws, seeds
 
     def begin(self, mask: Tensor, start: Signals, draws: Tensor, seeds: Tensor) -> None:
-        self._of_world(self.world.reset)(mask, start, draws, seeds)
+        self.world.reset(mask, start, draws, seeds)
         self.steps.masked_fill_(mask, 0)
         self.last_step.masked_fill_(mask, self.task.episode_steps)
         self.sent.copy_(torch.where(mask[:, None], self._rest, self.sent))
@@ -130,8 +128,5 @@ class Env(nn.Module):
     def move(self, command: Tensor) -> None:
         """The world's part of a step alone, for a caller that guards and judges the robot itself."""
         self.sent.copy_(command)
-        self._of_world(self.world.step)(command)
+        self.world.step(command)
         self.steps.add_(1)
-
-    def _of_world(self, method: Callable[..., None]) -> Callable[..., None]:
-        return method if self.world.fusable else whole(method)

@@ -38,9 +38,9 @@ TOUCHING = 0.01
 class QuadrupedWalk(Task):
     summary = "Walk at a commanded velocity, from an IMU and encoders"
     default_robot = "go2"
+    fusable = True
     train_settings = TrainSettings(
         steps=3_600_000,
-        fuse=True,
         policy=PolicySettings(hidden=(128, 128), history=1, initial_std=0.3),
         ppo=PPOSettings(
             worlds=256,

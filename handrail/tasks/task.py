@@ -66,6 +66,8 @@ class Task(nn.Module, ABC):
     """What `handrail train` uses unless told otherwise."""
     gpu_settings: ClassVar[dict[str, Any]] = {}
     """What plain PPO changes of them on a GPU, which needs thousands of worlds. A subclass does not inherit them."""
+    fusable: ClassVar[bool] = False
+    """That a step is the same operations every time, with all state in buffers. A subclass must promise this anew."""
     inputs: ClassVar[tuple[str, ...]]
     """The signals and goals that the actor reads; they become the inputs of the policy file."""
     goals: ClassVar[tuple[Signal, ...]] = ()
@@ -76,6 +78,10 @@ class Task(nn.Module, ABC):
     """m from a safety limit at which the `risk` begins."""
     seconds: float
     """The length of an episode."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.fusable, cls.gpu_settings = vars(cls).get("fusable", False), vars(cls).get("gpu_settings", {})
 
     def __init__(self, robot: Robot, count: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -105,7 +111,7 @@ class Task(nn.Module, ABC):
     @classmethod
     def suited_to(cls, device: torch.device, defaults: TrainSettings) -> TrainSettings:
         """Plain PPO's `defaults`, with the `gpu_settings` if they apply."""
-        return parse(TrainSettings, vars(cls).get("gpu_settings", {}) if device.type == "cuda" else {}, defaults)
+        return parse(TrainSettings, cls.gpu_settings if device.type == "cuda" else {}, defaults)
 
     @property
     def episode_steps(self) -> int:

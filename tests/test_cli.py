@@ -1,6 +1,7 @@
 """The commands, as a user types them."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from handrail import zoo
 from handrail.cli import COMMANDS
 from handrail.robots.robot_file import robot_file_text
+from handrail.zoo import locate
 
 ROOT = Path(__file__).parents[1]
 
@@ -202,3 +204,8 @@ def test_init_writes_a_drivers_section_that_inspect_checks(handrail, driver, con
     assert "Did you mean 'px4'" in handrail.refusal("launch", "zoo:drone-hover", "--driver", "px4", "--robot", path)
     path.write_text(robot_file_text(helpers.robot(drivers={driver: {"prefix": "a b"}})), "utf-8")
     assert "is no ROS name" in handrail.refusal("inspect", path)
+
+
+def test_inspect_of_a_run_s_folder_shows_its_policy(handrail, tmp_path):
+    shutil.copy(locate("zoo:drone-hover"), tmp_path / "policy.onnx")
+    assert handrail.json("inspect", tmp_path) == handrail.json("inspect", "zoo:drone-hover")

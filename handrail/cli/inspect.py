@@ -31,7 +31,7 @@ class Options(CommonOptions):
     path: tyro.conf.Positional[str]
     """A policy file, zoo:TASK, a robot file (.yaml), a built-in robot, a model (URDF or MJCF), a log (.mcap), a
     scenario (CommonRoad .xml, or .yaml), a map (OpenDRIVE .xodr), a CARLA route file (.xml), a folder of scenarios, a
-    race track (.csv), a spec (.rules), or the folder of a LeRobot data set."""
+    race track (.csv), a spec (.rules), or the folder of a training run or a LeRobot data set."""
     maps: Path | None = None
     """The folder with the maps that a route file or a scenario names."""
 
@@ -45,6 +45,8 @@ def run(options: Options) -> Result:
         from handrail.cli.inspect_data import inspect_data
 
         return inspect_data(path)
+    if os.path.isfile(path / "policy.onnx"):  # noqa: PTH113
+        return _inspect_policy(str(path / "policy.onnx"))
     if suffix == spec_reader.SUFFIX:
         return inspect_spec(path)
     if is_model(path):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import tyro
 
-from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
+from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between, require_ending
 from handrail.cli.eval_against import show_comparison
 from handrail.cli.workers import MOST_JOBS, open_pool
 from handrail.formats.errors import UserError
@@ -125,13 +125,9 @@ def _refuse_slips(options: Options) -> None:
     require_between("--seed", options.seed, 0, MAX_SEED)
     require_between("--port", options.port, 1, 65_535)
     require_between("--jobs", options.jobs, 1, MOST_JOBS)
-    for name, path, endings in (
-        ("report", options.report, (".html", ".htm")),
-        ("video", options.video, (".mp4",)),
-        ("results", options.results, (".json",)),
-    ):
-        if path and (path.suffix.lower() not in endings or path.is_dir()):
-            raise UserError(f"--{name} {path}: give the name of a file that ends in {endings[0]}")
+    require_ending("--report", options.report, ".html", ".htm")
+    require_ending("--video", options.video, ".mp4")
+    require_ending("--results", options.results, ".json")
     if options.plant and options.sim == "carla":
         raise UserError("--plant does not apply to --sim carla, which has its own car")
     if options.sim == "carla" and (options.ray is not None or (options.jobs or 1) > 1):

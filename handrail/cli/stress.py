@@ -1,6 +1,5 @@
 """`handrail stress`"""
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -12,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import tyro
 
 from handrail import zoo
-from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between
+from handrail.cli.common import CommonOptions, Result, print_table, progress_bar, require_between, require_ending
 from handrail.cli.workers import MOST_JOBS, open_pool
 from handrail.formats.errors import UserError, unknown
 from handrail.formats.files import write_atomically
 from handrail.formats.margins import beside, read_margins
+from handrail.formats.processes import usable_cores
 from handrail.formats.training import MAX_SEED
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def run(options: Options) -> Result:
         raise UserError("--margins: --only leaves no margin to measure")
 
     studied, work = None, HARDSHIP_WORK * len(kind.each)
-    usual = min(USUAL_JOBS, _cores(), 1 + (len(scenarios) + work) // WORTH_A_PROCESS)
+    usual = min(USUAL_JOBS, usable_cores(), 1 + (len(scenarios) + work) // WORTH_A_PROCESS)
     with open_pool(options.jobs, options.ray, usual) as pool, progress_bar() as progress:
         advance = partial(progress.advance, progress.add_task("Stressing", total=len(scenarios) + work))
         jobs = (partial(outcome_of, subject, each.name, options.seed) for each in scenarios)
@@ -133,8 +133,7 @@ def _check(options: Options) -> None:
         ("--report", options.report, (".html", ".htm")),
         ("--margins", options.margins, (".json",)),
     ):
-        if path and (path.suffix.lower() not in suffixes or path.is_dir()):
-            raise UserError(f"{option} {path}: name a file that ends in {suffixes[0]}")
+        require_ending(option, path, *suffixes)
         try:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -146,10 +145,6 @@ def _check(options: Options) -> None:
             read_margins(options.margins)
         except UserError:
             raise UserError(f"--margins {options.margins}: holds something else. Remove it, or name another") from None
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _wanted(scenarios: list[str], hardships: list[str], patterns: tuple[str, ...]) -> set[str]:

@@ -51,7 +51,7 @@ class StepStages:
 
 
 class ChunkStages:
-    """For a task with instructions. Memory is the commands that the last chunk has promised, less the one for rest."""
+    """For a task with instructions."""
 
     def __init__(self, env: Env, task: InstructedTask) -> None:
         from handrail.sim.cameras.renderer import PICTURE_SIZE  # These import MuJoCo and scipy, which are slow.
@@ -83,8 +83,8 @@ class ChunkStages:
     def command(self, action: Tensor, signals: Signals, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         chunking, under_way = self._task.chunking, self._under_way(memory)
         planned = self._task.plan(action.clamp(-1, 1).unflatten(1, (chunking.actions, -1)), signals, under_way)
-        now, later = torch.cat([under_way, planned], 1).split([chunking.stride, chunking.delay], 1)
-        return now.transpose(0, 1).contiguous(), (later - self._rest).flatten(1).nan_to_num(0.0, 0.0, 0.0)
+        chunk = torch.cat([under_way, planned], 1)
+        return chunk[:, : chunking.stride].transpose(0, 1).contiguous(), chunking.memory_for(chunk, self._rest)
 
     def close(self) -> None:
         self._studio.close()
@@ -93,7 +93,7 @@ class ChunkStages:
         return self._task.observe(signals, self._under_way(memory)).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
 
     def _under_way(self, memory: Tensor) -> Tensor:
-        return memory.unflatten(1, (self._task.chunking.delay, -1)) + self._rest
+        return self._task.chunking.under_way(memory, self._rest)
 
 
 def stages_for(env: Env) -> Stages:

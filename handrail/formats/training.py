@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from handrail.formats.errors import UserError, unknown
+from handrail.formats.errors import UserError, naming, unknown
 from handrail.formats.files import require_format
 from handrail.formats.settings import Settings, as_yaml, parse, setting
 from handrail.formats.vla import CLONING_STEPS, TUNING_STEPS, VLA_ALGOS, CloningSettings, TuningSettings, VlaSettings
@@ -171,11 +171,9 @@ ADAPTING = TrainSettings(
 
 def read_train_settings(path: Path, base: TrainSettings) -> TrainSettings:
     data = read_yaml(path, ["format", *(spec.name for spec in fields(TrainSettings))])
-    try:
+    with naming(path):
         require_format(data.pop("format", FORMAT), FORMAT)
         return parse(TrainSettings, data, base)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
 
 def train_settings_text(settings: TrainSettings) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from handrail.formats.errors import UserError
+from handrail.formats.errors import UserError, naming
 from handrail.formats.reward_file import decode_reward
 from handrail.formats.spec.reader import decode_spec
 from handrail.formats.spec.tree import Spec
@@ -75,12 +75,10 @@ def _learned(run: Run, env: Env) -> LearnedReward | None:
     if not run.settings.learns_reward:
         return None
     settings = decode_reward(run.files["reward"], Path(run.settings.reward))
-    try:
+    with naming(run.settings.reward):
         if not settings.failures_end and run.settings.cost.limit is not None:
             raise UserError("--cost-limit charges for failures, so it needs `failures_end: true`")
         return LearnedReward(env, settings)
-    except UserError as error:
-        raise UserError(f"{run.settings.reward}: {error}") from None
 
 
 def _demonstrations(run: Run, task: Task, policy: Policy, shown_steps: int | None) -> Steps | None:

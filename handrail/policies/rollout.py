@@ -19,6 +19,9 @@ from handrail.safety.screen import ABSURD
 from handrail.sim.fusion.fused import Fused
 from handrail.tasks.env import Env
 
+EPISODE_STATE = ("collector.env.", "collector.memory", "collector.ended")
+"""What a learner's `state_dict` holds of the running episodes."""
+
 
 class Rollout(NamedTuple):
     """Each is (steps, worlds, ...). `features` and `privileged` have one more step: the state at the end."""

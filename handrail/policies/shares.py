@@ -9,13 +9,17 @@ from torch import Tensor
 
 from handrail.formats.training import TrainSettings
 from handrail.policies import ranks
+from handrail.policies.rollout import EPISODE_STATE
 from handrail.policies.training import Progress
 
 COUNTS = ("episodes", "violations")
 """The statistics that are summed over ranks. The others are averaged."""
 OF_WORLDS = (
-    *("collector.env.", "collector.memory", "collector.ended", "collector.objective.", "collector.noise."),
-    *("collector.guide.memory", "collector.guide.hand_over"),
+    *EPISODE_STATE,
+    "collector.objective.",
+    "collector.noise.",
+    "collector.guide.memory",
+    "collector.guide.hand_over",
 )
 """The state that belongs to a rank's own worlds."""
 

@@ -14,6 +14,7 @@ from handrail.policies.capture import Captured
 from handrail.policies.checkpoint import Checkpoint, Run
 from handrail.policies.policy import Policy
 from handrail.policies.ppo import PPO
+from handrail.policies.rollout import EPISODE_STATE
 from handrail.policies.sac import SAC
 from handrail.policies.training import Progress, Training, record_of
 from handrail.tasks.env import Purpose, seeded_generator
@@ -21,8 +22,6 @@ from handrail.tasks.task import find_task
 
 if TYPE_CHECKING:
     from handrail.rewards.tutor import Tutor
-
-EPISODE_STATE = ("collector.env.", "collector.memory", "collector.ended")
 
 
 class Trainer(Training):

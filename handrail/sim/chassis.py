@@ -7,6 +7,8 @@ Forces are per unit of mass. tests/driving/chassis_reference.py is the slow floa
 
 import warp as wp
 
+from handrail.sim.ranges import within
+
 wp.set_module_options({"enable_backward": False})
 
 UNDERSTEER = wp.constant(0.95)
@@ -81,11 +83,6 @@ class Buffers:
     past_motion: wp.array2d(dtype=Motion)  # Rings with one slot a period.
     past_commands: wp.array2d(dtype=wp.vec2)
     clock: wp.array(dtype=wp.vec2i)  # The episode's seed, and periods since its start.
-
-
-@wp.func
-def within(bounds: wp.vec2, share: float) -> float:
-    return wp.lerp(bounds[0], bounds[1], share)
 
 
 @wp.func

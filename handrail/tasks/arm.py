@@ -25,6 +25,11 @@ POOL = 20_000
 """Poses that are tried for starts and goals. Each purpose and seed has its own."""
 
 
+def require_gripper(robot: Arm) -> None:
+    if isinstance(robot, Arm) and not robot.gripper.joint:
+        raise UserError(f"this task needs a gripper, and {robot.name!r} has none. Name it as `gripper.joint`")
+
+
 class ArmTask(Task):
     default_robot, berth = "panda", 0.03
     props: ClassVar[type[Props]] = Props

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
 from handrail.robots.arm.goals import CUBE, GRASP_HEIGHT
 from handrail.robots.arm.kinematics import Pose
@@ -14,7 +13,7 @@ from handrail.robots.arm.robot import Arm
 from handrail.robots.robot import Controller
 from handrail.sim.articulated.props import Clutter
 from handrail.sim.world import World
-from handrail.tasks.arm import TableTask
+from handrail.tasks.arm import TableTask, require_gripper
 from handrail.tasks.arm_demonstrator import ArmDemonstrator
 from handrail.tasks.instructed import Chunking, InstructedTask, Wish, Wordings
 
@@ -75,8 +74,7 @@ class ArmInstruct(InstructedTask, TableTask):
     robot: Arm
 
     def __init__(self, robot: Arm, count: int, generator: torch.Generator) -> None:
-        if isinstance(robot, Arm) and not robot.gripper.joint:
-            raise UserError(f"this task needs a gripper, and {robot.name!r} has none. Name it as `gripper.joint`")
+        require_gripper(robot)
         super().__init__(robot, count, generator)
         x, y = self.home.position[0, :2] / np.linalg.norm(self.home.position[0, :2])
         self.axes = self.tensor([[x, y, 0], [-y, x, 0], [0, 0, 1]])

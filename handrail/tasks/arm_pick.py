@@ -7,14 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from handrail.formats.arrays import Array, shorten
-from handrail.formats.errors import UserError
 from handrail.formats.signals import Signals
 from handrail.formats.training import PolicySettings, PPOSettings, TrainSettings
 from handrail.robots.arm.goals import CUBE, GRASP_HEIGHT, OBJECT, TARGET
 from handrail.robots.arm.robot import Arm
 from handrail.robots.arm.scripts import misalignment
 from handrail.sim.articulated.props import Cube
-from handrail.tasks.arm import ENCODERS, TableTask
+from handrail.tasks.arm import ENCODERS, TableTask, require_gripper
 from handrail.tasks.task import Metric, Score
 
 AREA, GOAL_AREA = 0.2, 0.3
@@ -53,8 +52,7 @@ class ArmPick(TableTask):
     seconds = 7.0
 
     def __init__(self, robot: Arm, count: int, generator: torch.Generator) -> None:
-        if isinstance(robot, Arm) and not robot.gripper.joint:
-            raise UserError(f"this task needs a gripper, and {robot.name!r} has none. Name it as `gripper.joint`")
+        require_gripper(robot)
         super().__init__(robot, count, generator)
         self._resting = self.middle + CUBE / 2 * self.up
         self.target, self.bias = nn.Buffer(self._resting.repeat(count, 1)), nn.Buffer(0 * self.uniform(4))

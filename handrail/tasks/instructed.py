@@ -43,6 +43,14 @@ class Chunking(NamedTuple):
     def horizon(self) -> int:
         return self.delay + self.stride
 
+    def under_way(self, memory: Tensor, rest: Tensor) -> Tensor:
+        """(batch, delay, size) the promised commands. The memory holds them less the command for `rest`."""
+        return memory.unflatten(1, (self.delay, -1)) + rest
+
+    def memory_for(self, commands: Tensor, rest: Tensor) -> Tensor:
+        """The memory that promises the last `delay` of `commands` (batch, steps, size)."""
+        return (commands[:, commands.shape[1] - self.delay :] - rest).flatten(1).nan_to_num(0.0, 0.0, 0.0)
+
 
 class Wish(NamedTuple):
     """What an instruction means, however it is worded."""

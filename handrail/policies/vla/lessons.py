@@ -108,5 +108,5 @@ def _taught(episode: Episode, frames: Array, task: InstructedTask, policy: VlaPo
     if frames[0] < task.chunking.delay:
         first = task.tensor(episode.commands[np.arange(task.chunking.stride).clip(None, len(episode) - 1)])
         under_way[0], own[0] = policy.rest, first
-    state = policy.state(signals, policy.memory_for(under_way))
+    state = policy.state(signals, policy.chunking.memory_for(under_way, policy.rest))
     return [state, task.actions_of(own, signals, under_way).flatten(1), task.tensor(frames / len(episode))]

@@ -89,7 +89,8 @@ class VlaPolicy(nn.Module):
         return seen if exact else seen.half(), self.blobs(torch.stack(pixels, 1))
 
     def state(self, signals: Signals, memory: Tensor) -> Tensor:
-        return self._observe(self._declared(signals), self.under_way(memory)).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
+        under_way = self.chunking.under_way(memory, self.rest)
+        return self._observe(self._declared(signals), under_way).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
 
     def tokens(self, features: Features) -> tuple[Tensor, Tensor]:
         """The backbone's patches and sentence, in training."""
@@ -101,21 +102,16 @@ class VlaPolicy(nn.Module):
 
     def command(self, actions: Tensor, signals: Signals, memory: Tensor) -> tuple[Tensor, Tensor]:
         """The chunk (batch, horizon, size), and the next memory."""
-        under_way, actions = self.under_way(memory), actions.unflatten(1, (self.chunking.actions, -1))
+        under_way = self.chunking.under_way(memory, self.rest)
+        actions = actions.unflatten(1, (self.chunking.actions, -1))
         chunk = torch.cat([under_way, self._plan(actions, self._declared(signals), under_way)], 1)
-        return chunk, self.memory_for(chunk[:, self.chunking.stride :]).nan_to_num(0.0, 0.0, 0.0)
+        return chunk, self.chunking.memory_for(chunk, self.rest)
 
     def forward(self, signals: Signals, memory: Tensor) -> tuple[Tensor, Tensor]:
         """One chunk as the robot plans it, in float32."""
         seen, blobs = self.look({camera: signals[IMAGE + camera] for camera in self.cameras}, exact=True)
         tokens = self.backbone(seen, self.backbone.read(signals[INSTRUCTION]))
         return self.command(self.head(self.reader(*tokens, blobs, self.state(signals, memory))), signals, memory)
-
-    def under_way(self, memory: Tensor) -> Tensor:
-        return memory.unflatten(1, (self.chunking.delay, -1)) + self.rest
-
-    def memory_for(self, under_way: Tensor) -> Tensor:
-        return (under_way - self.rest).flatten(1)
 
     def _declared(self, signals: Signals) -> Signals:
         return {signal.name: signals[signal.name] for signal in self.inputs}

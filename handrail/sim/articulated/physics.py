@@ -1,6 +1,5 @@
 """Many copies of one MuJoCo model behind torch tensors: the interface, and its back end for CPU threads."""
 
-import os
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from mujoco.batch import Batch
 from torch import Tensor, nn
 
+from handrail.formats.processes import usable_cores
 from handrail.sim.fusion.tape import whole
 
 VARIED = (
@@ -46,8 +46,7 @@ class ThreadedPhysics(Physics):
 
     def __init__(self, model: Any, count: int, device: torch.device) -> None:
         super().__init__()
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._batch = batch = Batch(model, count, max(1, min(cores, count // WORLDS_A_THREAD)))
+        self._batch = batch = Batch(model, count, max(1, min(usable_cores(), count // WORLDS_A_THREAD)))
         arrays = {name: batch.bind(name) for name in STATE} | {name: batch.expand(name) for name in VARIED}
         self.fields = {name: torch.from_numpy(array) for name, array in arrays.items()}
         for name, field in self.fields.items():

@@ -7,6 +7,8 @@ delays are resolved. tests/quadrotor_reference.py is the slow float64 model that
 
 import warp as wp
 
+from handrail.sim.ranges import within
+
 wp.set_module_options({"enable_backward": False})
 
 GUST_TIME = wp.constant(1.0)
@@ -75,11 +77,6 @@ class Buffers:
     past_motion: wp.array2d(dtype=Motion)  # Rings with one slot a period.
     past_commands: wp.array2d(dtype=wp.vec4)
     clock: wp.array(dtype=wp.vec2i)  # The episode's seed, and periods since its start.
-
-
-@wp.func
-def within(bounds: wp.vec2, share: float) -> float:
-    return wp.lerp(bounds[0], bounds[1], share)
 
 
 @wp.func

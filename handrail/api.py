@@ -4,6 +4,7 @@ Each takes its command's options as keywords and returns what `--json` prints. T
 `Options`, so the two cannot drift apart, and type checkers see every keyword.
 """
 
+import json
 import os
 import sys
 import typing
@@ -47,7 +48,7 @@ _INTERRUPTED = 130
 _ACCEPTED: dict[type, Any] = {str: str | os.PathLike, Path: str | os.PathLike, int: Integral, float: Real, bool: bool}
 
 
-def _command(options: Callable[_Options, Any]) -> Callable[_Options, dict[str, Any]]:
+def _command(called: str, options: Callable[_Options, Any]) -> Callable[_Options, dict[str, Any]]:
     run, takes = import_module(options.__module__).run, signature(options)
 
     def command(*first: _Options.args, **named: _Options.kwargs) -> dict[str, Any]:
@@ -65,9 +66,10 @@ def _command(options: Callable[_Options, Any]) -> Callable[_Options, dict[str, A
                 torch.set_num_threads(threads)
         if status == _INTERRUPTED:
             raise KeyboardInterrupt
-        return data
+        return dict(json.loads(json.dumps(data)))  # So that it holds no tuple and none of numpy's numbers.
 
     command.__doc__, typing.cast(Any, command).__signature__ = options.__doc__, takes
+    command.__name__ = command.__qualname__ = called
     return command
 
 
@@ -87,13 +89,13 @@ def _checked(name: str, value: Any, wanted: Any) -> Any:
     return wanted(value)
 
 
-tasks = _command(_tasks.Options)
-init = _command(_init.Options)
-train = _command(_train.Options)
-import_policy = _command(_import.Options)
-evaluate = _command(_eval.Options)
-stress = _command(_stress.Options)
-inspect = _command(_inspect.Options)
-replay = _command(_replay.Options)
-identify = _command(_identify.Options)
-record = _command(_record.Options)
+tasks = _command("tasks", _tasks.Options)
+init = _command("init", _init.Options)
+train = _command("train", _train.Options)
+import_policy = _command("import_policy", _import.Options)
+evaluate = _command("evaluate", _eval.Options)
+stress = _command("stress", _stress.Options)
+inspect = _command("inspect", _inspect.Options)
+replay = _command("replay", _replay.Options)
+identify = _command("identify", _identify.Options)
+record = _command("record", _record.Options)

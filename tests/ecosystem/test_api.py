@@ -1,5 +1,8 @@
 """The commands as Python functions."""
 
+import json
+import pickle
+import pydoc
 import signal
 import subprocess
 import sys
@@ -12,6 +15,15 @@ import torch
 from handrail import api
 from handrail.cli import OUTSIDE_ROBOT_HALF
 from handrail.policies.trainer import Trainer
+from handrail.real.policy_file import PolicyFile
+
+LOG = Path(__file__).parents[1] / "stored" / "log-1" / "flight.mcap"
+
+
+def plain(result):
+    """It must hold only what JSON does: no tuple, no path, no array."""
+    assert repr(json.loads(json.dumps(result, allow_nan=False))) == repr(result)
+    return result
 
 
 def test_a_function_returns_what_its_command_prints_as_json(handrail):
@@ -24,6 +36,31 @@ def test_a_function_returns_what_its_command_prints_as_json(handrail):
     assert "2 episodes" in handrail.capfd.readouterr().out
     lines = ("tasks", "inspect iris.yaml", "eval base --task drone-hover --robot iris.yaml --episodes 2 --guard off")
     assert found == [handrail.json(*line.split()) for line in lines]
+
+
+def test_a_log_is_replayed_an_episode_recorded_and_a_fault_injected(handrail):
+    replayed = plain(api.replay(LOG, report="flight.html"))
+    assert replayed["verdict"] == "agrees" and Path(replayed["report"]).exists()
+    recorded = plain(api.record(policy="zoo:drone-hover", out="data", episodes=1))
+    assert recorded["successes"] == 1 and recorded["frames"] == api.inspect("data")["frames"]
+    stressed = plain(api.stress("zoo:drone-hover", only="policy_nan", jobs=1))
+    assert [(fault["name"], fault["passed"]) for fault in stressed["faults"]] == [("policy_nan", True)]
+
+
+@pytest.mark.long
+def test_a_robot_is_identified_and_a_policy_trained_for_it(handrail):
+    handrail.json("excite", "--robot", "crazyflie", "--rehearse", "run.mcap", "--duration", 10)
+    fitted = plain(api.identify(["run.mcap"], out="fitted.yaml"))
+    trained = plain(api.train("drone-hover", out="run", robot=fitted["robot_file"], steps=1, device="cpu"))
+    delays = PolicyFile(trained["policy"]).trained_robot().randomisation.delay
+    assert list(delays) == pytest.approx(fitted["parameters"]["delay"]["range"], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in api.__all__ if name.islower()])
+def test_a_function_has_its_own_name_in_help_and_can_be_sent_to_a_pool_of_processes(name):
+    function = getattr(api, name)
+    assert f"\n{name}(" in pydoc.plain(pydoc.render_doc(function))
+    assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_an_interrupted_training_is_saved_and_raises_and_leaves_torchs_threads_alone(tmp_path, monkeypatch):

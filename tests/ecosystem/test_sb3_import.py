@@ -10,8 +10,9 @@ import pytest
 import torch
 from stable_baselines3 import PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
 
+from handrail import api
 from handrail.envs.sb3 import Sb3VecEnv
 from handrail.formats.errors import UserError
 from handrail.policies.imported.sb3_files import read_model, read_normaliser
@@ -50,6 +51,18 @@ def test_a_model_that_has_learned_nothing_breaks_no_limit_behind_the_guard(handr
     handrail.json("import", "model.zip", "--vec-normalize", "none", "--robot", "crazyflie", "--out", "p.onnx")
     rates = [handrail.json("eval", "p.onnx", "--episodes", 8, "--guard", on)["violation_rate"] for on in ("on", "off")]
     assert rates == [0, 1]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("task", ["car-drive", "car-race", "arm-reach", "quadruped-walk"])
+def test_a_model_for_another_kind_of_robot_imports_from_python(task, handrail):
+    model = saved(PPO, env := VecMonitor(Sb3VecEnv(task, 2)))
+    policy = PolicyFile(api.import_policy("model.zip", out="p.onnx")["policy"])
+    observations, world, memory = env.reset(), env.venv._fleet.env, np.zeros((2, policy.memory_size), np.float32)
+    for _ in range(3):
+        command, memory = policy.step({name: value.numpy() for name, value in world.sense().items()}, memory)
+        observations = env.step(model.predict(observations, deterministic=True)[0])[0]
+        np.testing.assert_allclose(command, world.sent, atol=5e-3)
 
 
 @pytest.mark.parametrize(

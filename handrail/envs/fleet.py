@@ -1,6 +1,7 @@
 """What every library's environment is made of: a task's worlds, with features out and actions in."""
 
 import secrets
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,12 +39,12 @@ class Fleet:
     def __init__(
         self, task: str, count: int, robot: str | Path | None, guard: bool, device: str, seed: int | None = None
     ) -> None:
-        if not isinstance(count, int) or count < 1:
+        if not isinstance(count, Integral) or count < 1:
             raise UserError(f"num_envs must be a whole number of at least 1, not {count!r}")
         if not isinstance(guard, bool):
             raise UserError(f"guard must be True or False, not {guard!r}")
         self._task_type, self._guard = find_task(task), guard
-        self.count, self.device = count, choose_device(device, "device")
+        self.count, self.device = int(count), choose_device(device, "device")
         self.origin = Origin(task, load_robot(robot or self._task_type.default_robot))
         self._build(secrets.randbits(32) if seed is None else seed)
 

@@ -105,7 +105,7 @@ def test_a_drone_that_cuts_its_thrust_crashes_unless_it_is_guarded(guard):
 
 
 def test_a_world_that_is_no_longer_finite_ends_and_gives_finite_values(monkeypatch):
-    env = Sb3VecEnv("drone-hover", 2)
+    env = Sb3VecEnv("drone-hover", np.int64(2))
     monkeypatch.setattr(DroneHover, "reward", lambda self, truth, failed: torch.tensor([torch.nan, 0.5]))
     observations, rewards, dones, infos = env.step(np.array([[np.nan] * 4, STILL]))
     assert (rewards.tolist(), dones.tolist()) == ([-1, 0.5], [True, False])

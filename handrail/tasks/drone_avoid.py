@@ -31,9 +31,9 @@ CRUISE = 1.5
 
 class DroneAvoid(DroneTask):
     summary = "Reach a goal through six random cylinders"
+    fusable = True
     train_settings = TrainSettings(
         steps=20_000_000,
-        fuse=True,
         ppo=PPOSettings(worlds=512, decay_steps=3_000_000, gamma=0.993, entropy=0.002),
         sac=OFF_POLICY,
     )
@@ -103,7 +103,9 @@ class DroneAvoid(DroneTask):
         away = (distance / 0.5).tanh()
         # A touch alone comes too late to learn from. Passing by a hair is free: that is what the cost is for.
         headlong = (-self._around(truth, FORESIGHT[0] * truth["linear_velocity"])[1].amin(-1) / RADII[0]).clamp(0, 1)
-        return 0.035 * away * pace + 0.06 * (1 - away) - 0.05 * headlong - 0.001 * spin - 0.02 * haste - 2.0 * breached
+        # Nothing else keeps it from turning about its axis for ever, which the guard takes for a lost rotor.
+        restless = 0.001 * spin + 0.004 * truth["angular_velocity"][:, 2].abs()
+        return 0.035 * away * pace + 0.06 * (1 - away) - 0.05 * headlong - restless - 0.02 * haste - 2.0 * breached
 
     def succeeding(self, truth: Signals) -> Tensor:
         return super().measure(truth) < SUCCESS_RADIUS

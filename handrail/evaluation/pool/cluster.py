@@ -5,7 +5,7 @@ import os
 import platform
 import socket
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import distributions
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -100,7 +100,9 @@ def _do(packed: bytes) -> bytes:
 
 def _releases() -> dict[str, str]:
     """Without a build's label, as in 2.13.0+cpu."""
-    return {name: version(name).partition("+")[0] for name in MUST_MATCH}
+    return {
+        name: next((each.version.partition("+")[0] for each in distributions(name=name)), "none") for name in MUST_MATCH
+    }
 
 
 def _require_head(address: str) -> None:

@@ -4,6 +4,9 @@ import os
 import signal
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+KEPT = []
 
 
 def wait_for(condition, seconds=120):
@@ -26,6 +29,12 @@ def fails_away_from(home, how, mark, advance):
     if how == "dies":
         os.kill(os.getpid(), signal.SIGKILL)
     raise MemoryError("too little")
+
+
+def keeps_a_folder(advance):
+    """Until its process ends, as SUMO's converted maps do."""
+    KEPT.append(TemporaryDirectory())
+    return Path(KEPT[-1].name)
 
 
 def lingers(mark, advance):

@@ -76,6 +76,12 @@ def test_so_is_what_no_worker_starts_for_or_cannot_be_sent(monkeypatch, capsys):
     assert "status 1" in told and "cannot be sent" in told
 
 
+def test_a_worker_leaves_no_temporary_files():
+    with Pool(1, Elsewhere()) as pool:
+        assert (folder := pool.result(pool.submit(chores.keeps_a_folder, ignore))).exists()
+    assert not folder.exists()
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_busy_worker_does_not_outlive_its_pool(ending, tmp_path):
     program = """if True:

@@ -54,6 +54,10 @@ def test_a_cluster_gives_the_results_of_one_process_and_may_lose_a_worker(addres
         assert worker != os.getpid() and rest == ["done", os.getpid()]
     assert "a worker of the cluster was lost" in capfd.readouterr().err
 
+    with open_pool(None, address) as pool:
+        assert (folder := pool.result(pool.submit(chores.keeps_a_folder, print))).exists()
+    chores.wait_for(lambda: not folder.exists(), seconds=20)
+
     releases = cluster._releases() | {"numpy": "1.0"}
     monkeypatch.setattr(cluster, "_releases", lambda: releases)
     with pytest.raises(UserError, match=r"has numpy .* Install 1\.0"), open_pool(None, address) as pool:

@@ -14,7 +14,7 @@ from handrail.evaluation.pool.worker import answer, result_in
 from handrail.formats.errors import UserError
 
 PATIENCE = 5
-"""s for the cluster's head to answer."""
+"""s for the cluster's head to answer, and for a worker to end."""
 SETTINGS = b"\x04"
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes(3) + SETTINGS + bytes(5)
 MUST_MATCH = ("handrail", "numpy", "torch", "onnxruntime", "warp-lang", "mujoco")
@@ -51,7 +51,7 @@ class Cluster:
 
 class Actor:
     def __init__(self, ray: Any, handle: Any) -> None:
-        self._ray, self._handle = ray, handle
+        self._ray, self._handle, self._idle = ray, handle, False
 
     def prepare(self, module: str) -> None:
         node, theirs = self._get(self._handle.call.remote(__name__, "_prepare", module))
@@ -63,15 +63,20 @@ class Actor:
         return result_in(self._get(self._handle.call.remote(__name__, "_do", packed)))
 
     def dismiss(self) -> None:
+        if self._idle:  # Asked to end, it removes its temporary files.
+            self._ray.wait([self._handle.__ray_terminate__.remote()], timeout=PATIENCE)
         self._ray.kill(self._handle)
 
     def _get(self, promise: Any) -> Any:
+        self._idle = False
         try:
-            return self._ray.get(promise)
+            answered = self._ray.get(promise)
         except ImportError as error:
             raise UserError(f"--ray: a worker says: {_gist(error)}. Install Handrail on every node") from None
         except self._ray.exceptions.RayError as error:
             raise WorkerLostError(f"a worker of the cluster was lost ({type(error).__name__})") from None
+        self._idle = True
+        return answered
 
 
 def _actor_class() -> type:

@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from queue import SimpleQueue
+from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import IO, Any
 
@@ -28,12 +29,15 @@ class Processes:
 
 class Process:
     def __init__(self) -> None:
+        self._scratch = TemporaryDirectory(prefix="handrail-", ignore_cleanup_errors=True)
+        """Its temporary files, which it cannot remove itself once it is killed."""
         # In a session of its own, Ctrl-C does not reach it.
         self._process = subprocess.Popen(
             module_command(__name__),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            env=os.environ | {"TMPDIR": self._scratch.name},
             start_new_session=True,
         )
 
@@ -47,6 +51,7 @@ class Process:
         self._process.kill()
         with suppress(OSError), self._process:  # This closes its pipes, and waits for it.
             pass
+        self._scratch.cleanup()
 
     def _ask(self, message: bytes) -> bytes:
         assert self._process.stdin and self._process.stdout

@@ -78,7 +78,8 @@ def test_so_is_what_no_worker_starts_for_or_cannot_be_sent(monkeypatch, capsys):
 
 def test_a_worker_leaves_no_temporary_files():
     with Pool(1, Elsewhere()) as pool:
-        assert (folder := pool.result(pool.submit(chores.keeps_a_folder, ignore))).exists()
+        folder = pool.result(pool.submit(chores.keeps_a_folder, ignore))
+        assert folder.exists()
     assert not folder.exists()
 
 

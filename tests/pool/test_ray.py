@@ -55,7 +55,8 @@ def test_a_cluster_gives_the_results_of_one_process_and_may_lose_a_worker(addres
     assert "a worker of the cluster was lost" in capfd.readouterr().err
 
     with open_pool(None, address) as pool:
-        assert (folder := pool.result(pool.submit(chores.keeps_a_folder, print))).exists()
+        folder = pool.result(pool.submit(chores.keeps_a_folder, print))
+        assert folder.exists()
     chores.wait_for(lambda: not folder.exists(), seconds=20)
 
     releases = cluster._releases() | {"numpy": "1.0"}

@@ -15,7 +15,8 @@ from handrail.evaluation.pool.processes import Processes
 
 
 @pytest.fixture(autouse=True)
-def _chores_for_workers(monkeypatch):
+def _chores_for_workers(monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
 
 

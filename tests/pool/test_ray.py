@@ -35,6 +35,7 @@ def address(monkeypatch):
         pytest.skip("Ray is started only where there is no network but the loopback: use scripts/on-loopback")
     monkeypatch.setenv("PYTHONPATH", str(HERE), prepend=os.pathsep)
     with TemporaryDirectory(dir="/tmp") as folder:  # The path of a socket must be short.
+        monkeypatch.setenv("TMPDIR", folder)
         command = [sys.executable, HERE / "local_ray.py", folder]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
             yield head.stdout.readline().strip()

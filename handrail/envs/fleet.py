@@ -1,10 +1,10 @@
 """What every library's environment is made of: a task's worlds, with features out and actions in."""
 
 import secrets
-from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from gymnasium.spaces import Box, Dict
 from torch import Tensor
@@ -39,7 +39,7 @@ class Fleet:
     def __init__(
         self, task: str, count: int, robot: str | Path | None, guard: bool, device: str, seed: int | None = None
     ) -> None:
-        if not isinstance(count, Integral) or count < 1:
+        if not isinstance(count, int | np.integer) or count < 1:
             raise UserError(f"num_envs must be a whole number of at least 1, not {count!r}")
         if not isinstance(guard, bool):
             raise UserError(f"guard must be True or False, not {guard!r}")

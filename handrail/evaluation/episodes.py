@@ -13,7 +13,7 @@ import torch
 from handrail.evaluation.comparison import Outcomes
 from handrail.evaluation.flight import Flight
 from handrail.evaluation.pool import Advance, Pool, part_of
-from handrail.evaluation.portion import InPlace, Portion, portions
+from handrail.evaluation.portion import InPlace, Portion, has_a_row_a_world, portions
 from handrail.evaluation.scorecard import Scorecard, metric
 from handrail.evaluation.subject import Subject
 from handrail.formats.arrays import Array
@@ -83,7 +83,8 @@ def run_episodes(
     size = max(1, min(BATCH, BATCH_STEPS // sample.episode_steps))
     batches = [Batch(subject, (seed, at), min(size, count - at), guard, simulator) for at in range(0, count, size)]
     # A policy that sees rounds otherwise in another batch, and is too slow to be run for the whole one by each worker.
-    workers = 1 if sample.cameras else pool.size
+    # Only a `fusable` task promises that all its state is in buffers, which are what is cut.
+    workers = pool.size if sample.fusable and not sample.cameras else 1
     cuts = [portions(batch.worlds, round(workers * batch.worlds / count)) for batch in batches]
     results = pool.map(
         (partial(_run_portion, batch, rows), part_of(advance, rows.stop - rows.start))
@@ -104,15 +105,18 @@ def _run_whole(batch: Batch, advance: Advance) -> Episodes:
 
 
 def _run_portion(batch: Batch, rows: slice, advance: Advance) -> Episodes | None:
-    """None if the task cannot be cut: it draws during an episode, or keeps a world's state outside its buffers."""
+    """None if the task cannot be cut: it draws during an episode, or a world's state is not a row of its buffers."""
     subject, worlds = batch.subject, rows.stop - rows.start
     if worlds == batch.worlds:
         return _run_whole(batch, advance)
+    task = subject.make_task(batch.worlds, *batch.seed)
+    if not has_a_row_a_world(task, subject.make_task(1, *batch.seed)):
+        return None
     try:
-        env = Portion(subject.make_task(batch.worlds, *batch.seed), rows, batch.guard, batch.simulator, subject.plant)
+        env = Portion(task, rows, batch.guard, batch.simulator, subject.plant)
         pilot = InPlace(subject.make_controller(batch.worlds, *batch.seed), rows, batch.worlds)
         episodes = run_batch(env, pilot, part_of(advance, 1 / worlds), subject.spec)
-    except (RuntimeError, ValueError, IndexError):  # If sizes were not to blame, the whole batch raises it again.
+    except Exception:  # If sizes were not to blame, the whole batch raises it again.
         return None
     if not env.faithful:
         return None

@@ -32,6 +32,16 @@ def portions(count: int, most: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise([*edges, count])]
 
 
+def has_a_row_a_world(task: Task, single: Task) -> bool:
+    """Whether `Portion` would cut just the buffers that hold the worlds' state. `single` is the task for one world."""
+    shapes = {name: state.shape for name, state in single.named_buffers()}
+    for name, state in task.named_buffers():
+        is_cut = state.shape[:1] == (task.count,) and "." not in name
+        if shapes.get(name) != ((1, *state.shape[1:]) if is_cut else state.shape):
+            return False
+    return True
+
+
 class Portion(Env):
     """The worlds `rows` of `Env(task, ...)`, for the episode that its first `reset` begins."""
 
@@ -46,14 +56,16 @@ class Portion(Env):
         start, draws, seeds = super().draw(torch.ones(task.count, dtype=torch.bool))
         self._drawn = {name: values[rows] for name, values in start.items()}, draws[rows], seeds[rows]
         self.task, self._generator_state = _cut(task, rows), task.generator.get_state()
+        self._views = dict(self.task._buffers)
 
     def draw(self, mask: Tensor) -> tuple[Signals, Tensor, Tensor]:
         return self._drawn
 
     @property
     def faithful(self) -> bool:
-        """False once the task has drawn during the episode, since the whole batch would have drawn other numbers."""
-        return torch.equal(self.task.generator.get_state(), self._generator_state)
+        """False once the task has replaced a buffer, which `score` would miss, or has drawn during the episode."""
+        in_place = all(state is self._views.get(name) for name, state in self.task._buffers.items())
+        return in_place and torch.equal(self.task.generator.get_state(), self._generator_state)
 
 
 class InPlace:

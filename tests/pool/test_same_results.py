@@ -10,6 +10,8 @@ from pathlib import Path
 import helpers
 import numpy as np
 import pytest
+import torch
+from torch import nn
 
 from handrail.evaluation import episodes
 from handrail.evaluation.driving import runner
@@ -72,9 +74,49 @@ def test_a_task_that_cannot_be_cut_is_run_whole(stray, short, monkeypatch):
     assert numbers(cut) == numbers(whole)
 
 
+class OutsideItsBuffers(DroneHover):
+    def reset(self, mask, difficulty):
+        self.detours = self.uniform(2, 3)
+        return super().reset(mask, difficulty)
+
+    def goal(self, step):
+        return {"goal_position": self.target + 0.3 * self.detours[torch.arange(self.count), step % 2]}
+
+
+class WithATableAsLongAsTheBatch(DroneHover):
+    fusable = True
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.way = nn.Buffer(torch.linspace(0, 1, 100)[:, None])
+
+    def goal(self, step):
+        return {"goal_position": self.target + self.way[step]}
+
+
+class ReplacingABuffer(DroneHover):
+    fusable = True
+
+    def measure(self, truth):
+        self.target = self.target + 0.01
+        return super().measure(truth)
+
+    def score(self, measures):
+        return super().score(measures)._replace(success=self.target[:, 0].numpy() > 0)
+
+
+@pytest.mark.parametrize("task", [OutsideItsBuffers, WithATableAsLongAsTheBatch, ReplacingABuffer])
+def test_so_is_one_whose_shares_would_raise_no_error(task, short, monkeypatch):
+    subject = Subject.find("zoo:drone-hover")
+    monkeypatch.setattr("handrail.evaluation.subject.find_task", lambda name: task)
+    whole, cut = (episodes.run_episodes(subject, 100, 0, guard=False, pool=Pool(size)) for size in (1, 2))
+    assert numbers(cut) == numbers(whole)
+
+
 def test_so_is_one_with_cameras(monkeypatch):
     monkeypatch.setattr(Task, "episode_steps", 1)
-    monkeypatch.delattr(episodes, "Portion")
+    monkeypatch.setattr("handrail.tasks.arm_instruct.ArmInstruct.fusable", True)
+    monkeypatch.delattr(episodes, "has_a_row_a_world")
     subject = Subject.find("base", "arm-instruct")
     assert len(episodes.run_episodes(subject, 100, 0, guard=False, pool=Pool(2)).success) == 100
 

@@ -35,3 +35,13 @@ def test_a_module_is_imported_only_if_its_source_leaves_doubt(source, imported, 
     monkeypatch.syspath_prepend(tmp_path)
     found = plugins.constant(EntryPoint("mine", "outside:Mine", "handrail.tasks"), "summary")
     assert (found, bool(sys.modules.pop("outside", None))) == ("right", imported)
+
+
+@pytest.mark.parametrize(("source", "told"), [("class Mine: pass", "no attribute 'summary'"), ("(", "SyntaxError")])
+def test_a_broken_task_is_listed_with_its_error(source, told, handrail, tmp_path, monkeypatch):
+    (tmp_path / "outside.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(plugins.registered("tasks"), "mine", EntryPoint("mine", "outside:Mine", "handrail.tasks"))
+    summaries = {task["name"]: task["summary"] for task in handrail.json("tasks")["tasks"]}
+    sys.modules.pop("outside", None)
+    assert told in summaries["mine"] and "drone-hover" in summaries

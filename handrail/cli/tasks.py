@@ -1,6 +1,7 @@
 """`handrail tasks`"""
 
 from dataclasses import dataclass
+from importlib.metadata import EntryPoint
 
 from handrail import zoo
 from handrail.cli.common import CommonOptions, Result, print_table
@@ -17,7 +18,7 @@ def run(options: Options) -> Result:
     rows = [
         {
             "name": name,
-            "summary": plugins.constant(entry, "summary"),
+            "summary": _summary(entry),
             "zoo": zoo.PREFIX + name if zoo.PREFIX + name in trained else None,
         }
         for name, entry in tasks.items()
@@ -27,3 +28,10 @@ def run(options: Options) -> Result:
     )
     print(f"Built-in robots: {', '.join(robots)}")
     return Result({"tasks": rows, "zoo": list(trained), "robots": robots})
+
+
+def _summary(entry: EntryPoint) -> str:
+    try:
+        return str(plugins.constant(entry, "summary"))
+    except Exception as error:  # One broken package must not hide the other tasks.
+        return f"Broken: {entry.value} gives {type(error).__name__}: {error}"

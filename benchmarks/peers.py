@@ -137,6 +137,7 @@ class RslRl:
             },
         }
         torch.manual_seed(settings.seed)
+        torch.compiler.config.recompile_limit = 1000  # All runners in this process count towards it.
         with contextlib.redirect_stdout(io.StringIO()):
             self.runner = OnPolicyRunner(Hover(settings, device, fused), configuration, device=str(device))
 

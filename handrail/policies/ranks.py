@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.distributed import PrefixStore  # type: ignore[attr-defined, unused-ignore]
+from torch.distributed.rendezvous import rendezvous
 
 from handrail.formats.errors import RunError, UserError
 from handrail.tasks.devices import choose_device
@@ -169,10 +171,10 @@ def joined(device_name: str) -> Iterator[torch.device]:
 
 def _connect() -> None:
     try:
-        store, rank, size = next(dist.rendezvous("env://"))
+        store, rank, size = next(rendezvous("env://"))
         # The store is torchrun's, and still holds the addresses from before a restart.
         meeting = f"handrail/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{next(_meetings)}"
-        dist.init_process_group("gloo", store=dist.PrefixStore(meeting, store), rank=rank, world_size=size)
+        dist.init_process_group("gloo", store=PrefixStore(meeting, store), rank=rank, world_size=size)
     except (RuntimeError, ValueError) as error:
         raise RunError(f"the ranks cannot reach each other: {str(error).splitlines()[0]}") from None
 

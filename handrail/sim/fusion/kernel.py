@@ -23,7 +23,7 @@ C_TYPES = {
     torch.bool: "bool",
 }
 UNSIGNED = {torch.int32: "(unsigned)", torch.int64: "(unsigned long long)"}
-WIDEST = 300
+WIDEST = 1000
 """Numbers for each world in one operation. Past this, torch's vectorised loops are faster, and compiling is slow."""
 NAME = re.compile(r"\b[pv]\d+\b")
 

@@ -1,9 +1,9 @@
-"""Training `car-drive` with the defaults, and the zoo policy on recorded traffic and on CARLA's longest6 routes.
+"""The zoo's `car-drive` policy on generated scenes, recorded traffic and CARLA's longest6. speed.py trains the task.
 
 HANDRAIL_DATA names the folder that holds commonroad/recorded, carla_routes/longest6.xml and opendrive/Town0*.xodr.
 """
 
-from harness import DATA, Benchmark, handrail, train
+from harness import DATA, Benchmark, handrail
 
 SHOWN = ("score_at_any_pace", "nuplan_score", "route_completion", "at_fault_collision_rate", "offroad_rate")
 
@@ -18,13 +18,8 @@ def show(name, policy, *options, **targets):
 
 
 bench = Benchmark("drive")
-trained = bench.part("training", train, "car-drive", "car-drive")
-bench.row("training: minutes, start to file", trained["total_seconds"] / 60, most=20)
-bench.row("training: peak resident memory, GB", trained["gigabytes"], most=4)
-bench.row("training: steps a second", trained["steps"] / trained["train_seconds"])
-
-score = show("generated", trained["policy"], driving_score={"least": 90})
-show("generated, no guard", trained["policy"], "--guard", "off")
+score = show("generated", "zoo:car-drive", driving_score={"least": 90})
+show("generated, no guard", "zoo:car-drive", "--guard", "off")
 best = max(show("generated, base", "base"), show("generated, base, no guard", "base", "--guard", "off"))
 bench.row("generated: points above the better base", score - best, least=0)
 

@@ -26,10 +26,10 @@ def handrail(*words):
     return json.loads(done.stdout)
 
 
-def train(task, name, *options):
-    """Trains on the CPU into runs/benchmarks/NAME. The memory is the most that any command so far has taken."""
+def train(task, name, *options, device="cpu"):
+    """Trains into runs/benchmarks/NAME. The memory is the most that any command so far has taken."""
     shutil.rmtree(folder := ROOT / "runs" / "benchmarks" / name, ignore_errors=True)
-    trained = handrail("train", task, "--out", folder, "--device", "cpu", *options)
+    trained = handrail("train", task, "--out", folder, "--device", device, *options)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return trained | {"gigabytes": peak / 1e9}
 

@@ -45,7 +45,6 @@ def guard():
         )
         bench.row(f"seed {seed}: violations in training without the guard", off["violations"], least=100)
         bench.row(f"seed {seed}: violations with it", on["violations"], most=0.01 * off["violations"])
-        bench.row(f"seed {seed}: share of the speed that it keeps", off["train_seconds"] / on["train_seconds"])
         result = bench.part(f"guarded {seed}", handrail, "eval", on["policy"])
         bench.row(f"seed {seed}: success_rate after training behind it", result["success_rate"])
 

@@ -1,7 +1,6 @@
 """How fast Handrail trains, beside its peers. `speed.py [--device cuda] [PART ...]`, on an idle machine."""
 
 import argparse
-import shutil
 import statistics
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import peers
 import torch
-from harness import ROOT, Benchmark, handrail
+from harness import Benchmark, handrail, train
 
 from handrail.robots.robot_file import load_robot
 from handrail.tasks.devices import choose_device
@@ -90,8 +89,7 @@ def learners():
 
 
 def trained(task, *options):
-    shutil.rmtree(folder := ROOT / "runs" / "benchmarks" / "-".join(map(str, ["speed", task, *options])), True)
-    return handrail("train", task, "--out", folder, "--device", DEVICE, *options)
+    return train(task, "-".join(map(str, ["speed", task, *options])), *options, device=DEVICE)
 
 
 def hover():
@@ -155,7 +153,8 @@ def simulator():
 def car():
     result = bench.part("car", trained, "car-drive")
     bench.row("car-drive: steps/s", result["steps"] / result["train_seconds"], least=either(30e3, 2e6))
-    bench.row("car-drive: total_seconds", result["total_seconds"])
+    bench.row("car-drive: total_seconds", result["total_seconds"], most=1200)
+    bench.row("car-drive: peak resident memory, GB", result["gigabytes"], most=either(4, None))
     score = bench.part("car scored", handrail, "eval", result["policy"])
     bench.row("car-drive: driving_score", score["metrics"]["driving_score"])
 
@@ -164,6 +163,7 @@ def walk():
     result = bench.part("walk", trained, "quadruped-walk")
     bench.row("quadruped-walk: train_seconds", result["train_seconds"], most=either(480, 60))
     bench.row("quadruped-walk: total_seconds", result["total_seconds"])
+    bench.row("quadruped-walk: peak resident memory, GB", result["gigabytes"], most=either(4, None))
     score = bench.part("walk scored", handrail, "eval", result["policy"], "--episodes", 500)
     bench.row("quadruped-walk: velocity_error", score["metrics"]["velocity_error"], most=0.15)
     bench.row("quadruped-walk: violation_rate", score["violation_rate"], most=0.01)
@@ -219,7 +219,7 @@ def busy():
         bench.row(f"{task}: share that the slower of two runs at once keeps", min(together) / alone, least=0.4)
 
 
-PARTS = {part.__name__: part for part in (learners, hover, simulator, car, walk, guard, commands, busy)}
+PARTS = {part.__name__: part for part in (learners, hover, simulator, walk, car, guard, commands, busy)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; by default all that apply")
 parser.add_argument("--device", default="cpu")

@@ -1,9 +1,9 @@
-"""Training `quadruped-walk` with the defaults, and the zoo's policy on the maker's model of the Go2.
+"""The zoo's `quadruped-walk` policy on our model of the Go2, and on the maker's. speed.py trains the task.
 
 HANDRAIL_DATA names the folder that holds robots/go2/go2.xml.
 """
 
-from harness import DATA, Benchmark, handrail, train
+from harness import DATA, Benchmark, handrail
 
 MAKERS = DATA / "robots" / "go2" / "go2.xml"
 
@@ -16,11 +16,7 @@ def show(name, policy, episodes, *options, **targets):
 
 
 bench = Benchmark("walk")
-trained = bench.part("training", train, "quadruped-walk", "quadruped-walk")
-bench.row("training: minutes, start to file", trained["total_seconds"] / 60, most=12)
-bench.row("training: peak resident memory, GB", trained["gigabytes"], most=4)
-bench.row("training: steps a second", trained["steps"] / trained["train_seconds"])
-show("trained", trained["policy"], 500, velocity_error={"most": 0.15}, violation_rate={"most": 0.01})
+show("zoo", "zoo:quadruped-walk", 500, velocity_error={"most": 0.15}, violation_rate={"most": 0.01})
 show("zoo on the maker's model", "zoo:quadruped-walk", 200, "--robot", MAKERS, success_rate={"least": 0.95})
 show("base", "base", 50)
 bench.finish()

@@ -8,19 +8,20 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import peers
 import torch
 from harness import Benchmark, handrail, train
 
+from handrail.formats.training import train_settings_text
 from handrail.robots.robot_file import load_robot
 from handrail.tasks.devices import choose_device
 from handrail.tasks.drone_hover import DroneHover
 from handrail.tasks.env import Env, Purpose, seeded_generator
 from handrail.tasks.task import find_task
 
-SEEDS, ROUNDS = range(3), 5
+SEEDS, ROUNDS, GPU_WORLDS = range(3), 5, 4096
 WANTED_SUCCESS, MOST_ITERATIONS, BETWEEN_TRIALS = 0.95, 400, 10
 
 
@@ -28,9 +29,16 @@ def either(on_cpu, on_gpu):
     return on_gpu if GPU else on_cpu
 
 
+def settings_for(task):
+    """The defaults. On a GPU, more worlds, and as many iterations."""
+    settings = find_task(task).train_settings
+    ppo, times = settings.ppo, either(1, GPU_WORLDS // settings.ppo.worlds)
+    ppo = replace(ppo, worlds=times * ppo.worlds, decay_steps=times * ppo.decay_steps)
+    return replace(settings, steps=times * settings.steps, ppo=ppo)
+
+
 def hover_settings(seed=0):
-    settings = DroneHover.suited_to(DEVICE, DroneHover.train_settings)
-    return replace(settings, seed=seed, ppo=replace(settings.ppo, worlds=either(settings.ppo.worlds, 4096)))
+    return replace(settings_for("drone-hover"), seed=seed)
 
 
 def rivals():
@@ -89,7 +97,11 @@ def learners():
 
 
 def trained(task, *options):
-    return train(task, "-".join(map(str, ["speed", task, *options])), *options, device=DEVICE)
+    with NamedTemporaryFile("w", suffix=".yaml") as file:
+        print(train_settings_text(settings_for(task)), file=file, flush=True)
+        return train(
+            task, "-".join(map(str, ["speed", task, *options])), "--config", file.name, *options, device=DEVICE
+        )
 
 
 def hover():
@@ -170,8 +182,7 @@ def walk():
 
 
 def guard_rates(name, iterations):
-    task, pair = find_task(name), {}
-    settings = task.suited_to(DEVICE, task.train_settings)
+    settings, pair = settings_for(name), {}
     for guarded in (False, True):
         pair[str(guarded)] = peers.Ours(replace(settings, guard=guarded), DEVICE, name)
     return [rate for rate, _ in rates_in_turn(pair, iterations, settings.ppo.batch).values()]

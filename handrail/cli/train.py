@@ -92,7 +92,7 @@ def run(options: Options) -> Result:
     with ranks.joined(options.device) as device:
         # The first rank reads the files, so the others' machines need none of them.
         saved = ranks.from_first(lambda: run_folder.saved_run(options.out) if options.resume else None)
-        wanted = ranks.from_first(lambda: _resolve(options, saved, device))
+        wanted = ranks.from_first(lambda: _resolve(options, saved))
         if ranks.index():
             return Result({}, 0 if run_folder.train(wanted, options.out, device, saved).policy else 130)
         return _train_and_report(options, wanted, saved, device, started)
@@ -171,7 +171,7 @@ def _judge_cost(policy: Path, limit: float, wanted: "Run") -> dict[str, Any]:
     return {"cost": cost, "cost_interval": [low, high], "cost_limit": limit, "cost_limit_met": cost <= limit}
 
 
-def _resolve(options: Options, checkpoint: "Checkpoint | None", device: "torch.device") -> "Run":
+def _resolve(options: Options, checkpoint: "Checkpoint | None") -> "Run":
     """The task's defaults (or the saved run's), then the settings file, then the options."""
     from handrail.policies.checkpoint import Run
     from handrail.policies.vla.options import initial, require_sense
@@ -183,8 +183,6 @@ def _resolve(options: Options, checkpoint: "Checkpoint | None", device: "torch.d
     settings = _overridden(saved.settings if saved else task.train_settings, options)
     if not saved:  # Once more, since the defaults depend on the learner.
         defaults = task.defaults(settings.algo, bool(settings.base))
-        if settings.algo == "ppo" and not (settings.base or settings.learns_reward):
-            defaults = task.suited_to(device, defaults)
         if settings.init and issubclass(task, InstructedTask):
             first = initial(settings.init, options.task)
             defaults = replace(defaults, vla=first.run.settings.vla)

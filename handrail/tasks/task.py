@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from handrail.formats import plugins
 from handrail.formats.arrays import Array
 from handrail.formats.errors import UserError, unknown
-from handrail.formats.settings import parse
 from handrail.formats.signals import Signal, Signals, echoes
 from handrail.formats.training import TrainSettings
 from handrail.robots.robot import Robot
@@ -64,8 +63,6 @@ class Task(nn.Module, ABC):
     default_robot: ClassVar[str]
     train_settings: ClassVar[TrainSettings] = TrainSettings()
     """What `handrail train` uses unless told otherwise."""
-    gpu_settings: ClassVar[dict[str, Any]] = {}
-    """What plain PPO changes of them on a GPU, which needs thousands of worlds. A subclass does not inherit them."""
     fusable: ClassVar[bool] = False
     """That a step is the same operations every time, with all state in buffers. A subclass must promise this anew."""
     inputs: ClassVar[tuple[str, ...]]
@@ -81,7 +78,7 @@ class Task(nn.Module, ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.fusable, cls.gpu_settings = vars(cls).get("fusable", False), vars(cls).get("gpu_settings", {})
+        cls.fusable = vars(cls).get("fusable", False)
 
     def __init__(self, robot: Robot, count: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -107,11 +104,6 @@ class Task(nn.Module, ABC):
         """`train_settings`, suited to the learner. An off-policy one, or a base, needs far fewer steps."""
         most = OFF_POLICY_STEPS if algo == "sac" else RESIDUAL_STEPS if residual else math.inf
         return replace(cls.train_settings, steps=int(min(cls.train_settings.steps, most)))
-
-    @classmethod
-    def suited_to(cls, device: torch.device, defaults: TrainSettings) -> TrainSettings:
-        """Plain PPO's `defaults`, with the `gpu_settings` if they apply."""
-        return parse(TrainSettings, cls.gpu_settings if device.type == "cuda" else {}, defaults)
 
     @property
     def episode_steps(self) -> int:

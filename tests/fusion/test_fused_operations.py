@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+import warp as wp
 from torch.nn.functional import pad
 
 from handrail.sim.fusion import rules
@@ -93,6 +94,16 @@ def test_results_and_state_equal_torch_s(function, most_stages, device):
         scramble(theirs.values(), seed)
         torch.testing.assert_close(fused(), function(**theirs), equal_nan=True, atol=2e-5, rtol=2e-5)
         torch.testing.assert_close(ours, theirs, equal_nan=True)
+
+
+def test_every_rule_compiles_for_cuda(tmp_path, monkeypatch):
+    kernels, given = [], operands("cpu")
+    monkeypatch.setattr("handrail.sim.fusion.fused.BoundKernel", lambda kernel, *_: kernels.append(kernel))
+    Fused(lambda: within_a_world(**given), WORLDS, torch.Generator())
+    if not wp.get_cuda_supported_archs():
+        pytest.skip("this build of Warp has no CUDA compiler")
+    wp.compile_aot_module(kernels[0].module, arch=90, module_dir=tmp_path, use_ptx=True)
+    assert ".entry" in next(tmp_path.glob("*.ptx")).read_text()
 
 
 def test_recording_leaves_no_trace_and_a_replay_draws_and_calls_as_python_would():

@@ -251,7 +251,7 @@ def test_a_silent_server_gives_one_message(busy):
 
 def test_a_missing_client_names_the_extra(server, busy, monkeypatch):
     monkeypatch.setitem(sys.modules, "carla", None)
-    with pytest.raises(UserError, match=r"handrail\[carla\]"):
+    with pytest.raises(UserError, match=r"\.\[carla\]"):
         drive(busy)
 
 

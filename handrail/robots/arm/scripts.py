@@ -62,7 +62,8 @@ class Scripts:
         xp, cube, target = namespace(memory), signals[OBJECT[0].name], signals["goal_position"]
         handle, turn = cube + GRASP_HEIGHT * self._up, xp.arctan2(*misalignment(pose, signals[OBJECT[1].name])) / 4
         at_it, lost = (norm(handle - pose.position) < reach for reach in (0.15 * CUBE, 0.75 * CUBE))
-        closing = (memory[:, :1] + self._period) * xp.where(memory[:, :1] > 0, lost, at_it)
+        begun = memory[:, :1] > 0  # onnxruntime has no `where` between flags.
+        closing = (memory[:, :1] + self._period) * (begun & lost | ~begun & at_it)
         holding = closing > 0.75 / self._gripper.speed
         done = (memory[:, 1:2] > 0) | (holding & (norm(target - cube) < 0.2 * CUBE))
         free = done & (signals["gripper_opening"] > 0.75)

@@ -46,8 +46,8 @@ def test_an_arm_whose_goal_comes_from_a_tracker_can_be_armed_in_a_scenario(task)
 
 @pytest.mark.long
 def test_stress_says_why_a_scenario_that_needs_a_goal_fails_without_one(handrail):
-    status, out, _ = handrail.run("stress", "base", "--task", "arm-insert", "--only", "goal_nan")
-    assert status == 1 and "This task has no `goal_position`" in out
+    status, _, err = handrail.run("stress", "base", "--task", "arm-insert", "--only", "goal_nan")
+    assert status == 2 and "it needs a goal_position" in err and "--task arm-reach" in err
 
 
 def test_every_row_has_a_scenario_or_a_reason_and_the_arms_own_are_in_the_docs():
